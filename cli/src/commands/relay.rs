@@ -1,0 +1,13 @@
+//! `outbox-contracts relay`
+
+use anyhow::Result;
+
+use super::Outcome;
+use crate::context::Context;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: Args, _context: &Context) -> Result<Outcome> {
+    anyhow::bail!("`relay` is not built yet")
+}

@@ -1,0 +1,13 @@
+//! `outbox-contracts replay`
+
+use anyhow::Result;
+
+use super::Outcome;
+use crate::context::Context;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: Args, _context: &Context) -> Result<Outcome> {
+    anyhow::bail!("`replay` is not built yet")
+}

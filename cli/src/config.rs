@@ -1,0 +1,51 @@
+//! The optional `outbox.toml`. Each section is defined beside the code that uses it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use outbox_tooling::{files, toml_file};
+use serde::Deserialize;
+
+pub const FILE_NAME: &str = "outbox.toml";
+const FORMAT: u32 = 1;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    #[serde(rename = "format")]
+    _format: Option<u32>,
+    pub contracts: outbox_tooling::settings::Settings,
+    #[serde(rename = "waiver")]
+    pub waivers: Vec<outbox_tooling::settings::Waiver>,
+    pub database: outbox_ops::database::Settings,
+    pub debezium: outbox_ops::setup::Settings,
+    pub relay: outbox_ops::relay::Settings,
+    pub cleanup: outbox_ops::cleanup::Settings,
+    pub status: outbox_ops::status::Settings,
+}
+
+/// Read on its own first, so that a newer file is reported as newer and not as misspelt.
+#[derive(Deserialize)]
+struct Header {
+    format: Option<u32>,
+}
+
+impl Config {
+    pub fn read(path: &Path) -> Result<Self> {
+        let text = files::read_text(path)?;
+        let header: Header = toml_file::parse(&text, path)?;
+        if let Some(format) = header.format.filter(|format| *format != FORMAT) {
+            let path = path.display();
+            bail!(
+                "{path} has format {format}, and this release reads {FORMAT}; upgrade outbox-contracts"
+            );
+        }
+        toml_file::parse(&text, path)
+    }
+}
+
+/// The nearest file in `folder` or above it, within the git repository if there is one.
+pub fn find(folder: &Path) -> Option<PathBuf> {
+    let is_last = |folder: &&Path| folder.join(FILE_NAME).exists() || folder.join(".git").exists();
+    Some(folder.ancestors().find(is_last)?.join(FILE_NAME)).filter(|file| file.exists())
+}

@@ -1,0 +1,87 @@
+//! What every command is given: the settings, the project's place, and the two output streams.
+
+use std::fmt::Display;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use sqlx::postgres::PgConnectOptions;
+
+use crate::config::{self, Config};
+
+pub struct Context {
+    config_flag: Option<PathBuf>,
+}
+
+/// A project's settings and where they came from.
+pub struct Project {
+    pub config: Config,
+    /// The absolute path of `outbox.toml`, if there is one.
+    pub config_file: Option<PathBuf>,
+}
+
+impl Project {
+    /// The folder that paths in the settings are relative to: that of `outbox.toml`, or without
+    /// one `fallback` (the Cargo workspace's root, where that is known).
+    pub fn root<'a>(&'a self, fallback: &'a Path) -> &'a Path {
+        self.config_file.as_deref().and_then(Path::parent).unwrap_or(fallback)
+    }
+}
+
+impl Context {
+    pub fn new(config_flag: Option<PathBuf>) -> Self {
+        Self { config_flag }
+    }
+
+    /// The project that holds the current folder.
+    pub fn project(&self) -> Result<Project> {
+        self.project_at(Path::new("."))
+    }
+
+    /// The project that holds `folder`, unless `--config` names another.
+    pub fn project_at(&self, folder: &Path) -> Result<Project> {
+        let resolve = |path: &Path| {
+            std::path::absolute(path).with_context(|| format!("cannot find {}", path.display()))
+        };
+        let config_file = match &self.config_flag {
+            Some(file) => Some(resolve(file)?),
+            None => config::find(&resolve(folder)?),
+        };
+        let config = config_file.as_deref().map(Config::read).transpose()?.unwrap_or_default();
+        Ok(Project { config, config_file })
+    }
+
+    /// Writes a result to stdout as it is, adding no newline. Colour is stripped unless stdout
+    /// is a terminal that wants it. A reader that has gone away, such as `head`, is no error.
+    pub fn print(&self, text: impl Display) -> Result<()> {
+        let mut stdout = anstream::stdout().lock();
+        match stdout.write_all(text.to_string().as_bytes()).and_then(|()| stdout.flush()) {
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+            written => written.context("cannot write to stdout"),
+        }
+    }
+
+    /// Writes a line of progress or advice to stderr.
+    pub fn note(&self, line: impl Display) {
+        let _ = writeln!(anstream::stderr(), "{line}");
+    }
+
+    /// Runs the asynchronous part of a command.
+    pub fn block_on<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::runtime::Runtime::new().context("cannot start the async runtime")?.block_on(work)
+    }
+}
+
+/// The flag of every command that needs a database.
+#[derive(clap::Args)]
+pub struct DatabaseArgs {
+    /// The database, as postgres://USER:PASSWORD@HOST:PORT/DATABASE
+    #[arg(long, env = "DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    database_url: String,
+}
+
+impl DatabaseArgs {
+    pub fn options(&self) -> Result<PgConnectOptions> {
+        outbox_ops::database::options(&self.database_url)
+    }
+}

@@ -1,0 +1,3 @@
+//! A small shop that publishes its orders and payments through the outbox.
+
+pub mod events;

@@ -1,0 +1,1 @@
+//! Compares JSON Schemas.

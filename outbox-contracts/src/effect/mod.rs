@@ -1,0 +1,1 @@
+//! Effects on remote systems, which no local transaction can cover.

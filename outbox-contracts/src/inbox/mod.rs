@@ -1,0 +1,1 @@
+//! Applying each event once, in the transaction of its handler.

@@ -1,0 +1,81 @@
+//! Typed, versioned events for the transactional outbox on PostgreSQL.
+//!
+//! One struct defines an event. Its envelope, its insert and its published JSON Schema all come
+//! from that struct, and the `outbox-contracts` command fails CI when a change would break a
+//! consumer.
+//!
+//! ```
+//! use outbox_contracts::OutboxEvent;
+//! use schemars::JsonSchema;
+//! use serde::{Deserialize, Serialize};
+//!
+//! #[derive(Serialize, Deserialize, JsonSchema, OutboxEvent)]
+//! #[serde(rename_all = "camelCase")]
+//! #[outbox(aggregate = "order", version = 1)]
+//! struct OrderPlaced {
+//!     #[outbox(key)]
+//!     order_id: String,
+//!     total_cents: i64,
+//! }
+//!
+//! # #[cfg(feature = "postgres")]
+//! async fn place(pool: &sqlx::PgPool, event: OrderPlaced) -> Result<(), Box<dyn std::error::Error>> {
+//!     let mut tx = pool.begin().await?;
+//!     // The business write goes here: both are committed, or neither.
+//!     event.enqueue(&mut tx).await?;
+//!     Ok(tx.commit().await?)
+//! }
+//!
+//! let event = OrderPlaced { order_id: "A-17".into(), total_cents: 4200 };
+//! assert_eq!(
+//!     event.encode()?.payload(),
+//!     r#"{"type":"OrderPlaced","version":1,"orderId":"A-17","totalCents":4200}"#,
+//! );
+//! # Ok::<(), outbox_contracts::EncodeError>(())
+//! ```
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `postgres` (default) | Enqueue, the test helper, the inbox and remote effects, on sqlx. |
+//! | `relay` | The polling relay and its stdout sink. |
+//! | `http` | The relay's HTTP sink. |
+//! | `kafka` | The consumer loop and the relay's Kafka sink. Builds librdkafka. |
+
+#![warn(missing_docs)]
+
+#[cfg(feature = "postgres")]
+pub mod effect;
+#[cfg(feature = "postgres")]
+mod enqueue;
+mod envelope;
+mod event;
+#[doc(hidden)]
+pub mod export;
+#[cfg(feature = "postgres")]
+pub mod inbox;
+mod open_enum;
+#[cfg(feature = "relay")]
+pub mod relay;
+#[cfg(feature = "postgres")]
+mod table;
+#[cfg(feature = "postgres")]
+pub mod testing;
+
+#[cfg(feature = "postgres")]
+pub use enqueue::{Batch, EnqueueError, Outbox};
+pub use envelope::{DecodeError, EncodeError, EncodedEvent, Envelope};
+pub use event::{EventInfo, EventKind, OutboxEvent};
+pub use open_enum::OpenEnum;
+pub use outbox_derive::OutboxEvent;
+#[cfg(feature = "postgres")]
+pub use table::{InvalidName, Table};
+
+/// For generated code and this project's other crates. It can change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::event::{Payload, TOPIC_PREFIX, event_info};
+    #[cfg(feature = "postgres")]
+    pub use crate::table::{companion, quote_identifier};
+}

@@ -1,0 +1,1 @@
+//! The polling relay, for delivery without Kafka Connect.

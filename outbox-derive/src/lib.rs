@@ -1,0 +1,27 @@
+//! The `OutboxEvent` derive. Depend on `outbox-contracts`, which re-exports and documents it.
+
+mod errors;
+mod expand;
+mod model;
+mod parse;
+mod serde_attrs;
+mod validate;
+
+use proc_macro::TokenStream;
+use syn::{DeriveInput, parse_macro_input};
+
+use crate::errors::Errors;
+
+/// Makes a struct a versioned event. The options are listed on the `OutboxEvent` trait.
+#[proc_macro_derive(OutboxEvent, attributes(outbox))]
+pub fn derive_outbox_event(input: TokenStream) -> TokenStream {
+    let input = parse_macro_input!(input as DeriveInput);
+    let mut errors = Errors::default();
+    let event = parse::event(&input, &mut errors);
+    validate::event(&event, &mut errors);
+    match errors.finish() {
+        Ok(()) => expand::event(&event),
+        Err(errors) => expand::fallback(&event, &errors),
+    }
+    .into()
+}

@@ -1,0 +1,12 @@
+//! Delivery on a live database: setting it up, running it, watching it and repairing it.
+//!
+//! Internal to the `outbox-contracts` command. Its API can change in any release.
+
+pub mod cleanup;
+pub mod database;
+pub mod doctor;
+pub mod monitor;
+pub mod relay;
+pub mod replay;
+pub mod setup;
+pub mod status;

@@ -1,0 +1,6 @@
+//! The setup module.
+
+/// The `[debezium]` section of `outbox.toml`.
+#[derive(Clone, Debug, Default, serde::Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Settings {}

@@ -1,0 +1,42 @@
+//! Reads a TOML file that people edit, with errors that give the line and a suggestion.
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+use serde::de::DeserializeOwned;
+
+use crate::files;
+
+pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    parse(&files::read_text(path)?, path)
+}
+
+/// The error leaves out the line's text, which may hold a secret.
+pub fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
+    toml::from_str(text).map_err(|error| {
+        let line = error.span().map(|span| format!(":{}", line_at(text, span.start)));
+        let message = error.message().trim_end();
+        let help = suggestion(message).map(|name| format!("\n  help: did you mean `{name}`?"));
+        let (line, help) = (line.unwrap_or_default(), help.unwrap_or_default());
+        anyhow!("{}{line}: {message}{help}", path.display())
+    })
+}
+
+/// The line, counted from 1, that holds the byte at `offset`.
+pub fn line_at(text: &str, offset: usize) -> usize {
+    1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
+}
+
+/// The candidate that `typed` is most likely a misspelling of.
+pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = typed.to_lowercase();
+    let scored =
+        candidates.into_iter().map(|name| (strsim::jaro(&typed, &name.to_lowercase()), name));
+    scored.filter(|(score, _)| *score > 0.75).max_by(|a, b| a.0.total_cmp(&b.0)).map(|best| best.1)
+}
+
+/// serde writes "unknown field `a`, expected one of `b`, `c`", and likewise for variants.
+fn suggestion(message: &str) -> Option<&str> {
+    let mut quoted = message.strip_prefix("unknown ")?.split('`').skip(1).step_by(2);
+    closest(quoted.next()?, quoted)
+}

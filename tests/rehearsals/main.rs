@@ -1,0 +1,1 @@
+//! The rehearsals suite.
