@@ -1,0 +1,14 @@
+use outbox_contracts::OutboxEvent;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize, JsonSchema, OutboxEvent)]
+#[outbox(aggregate = "order", version = 1)]
+struct Placed {
+    #[outbox(key)]
+    id: u64,
+    #[outbox(key)]
+    other: u64,
+}
+
+fn main() {}

@@ -1,0 +1,16 @@
+use outbox_contracts::OutboxEvent;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize, JsonSchema, OutboxEvent)]
+#[outbox(aggregate = "order", version = 1)]
+struct Placed {
+    #[outbox(key)]
+    id: u64,
+    #[outbox(sequence)]
+    a: u64,
+    #[outbox(sequence)]
+    b: u64,
+}
+
+fn main() {}

@@ -1,0 +1,13 @@
+use outbox_contracts::OutboxEvent;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize, JsonSchema, OutboxEvent)]
+#[outbox(aggregate = "order", version = 1)]
+struct Placed<T> {
+    #[outbox(key)]
+    id: u64,
+    data: T,
+}
+
+fn main() {}

@@ -1,0 +1,10 @@
+use outbox_contracts::OutboxEvent;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize, JsonSchema, OutboxEvent)]
+struct Placed {
+    id: u64,
+}
+
+fn main() {}
