@@ -1,0 +1,93 @@
+//! Decides whether a finding at one path concerns the reader of another.
+
+use serde_json::Value;
+
+use super::field::{self, Step};
+use super::manifest::Read;
+use super::place::{self, Place};
+
+/// One finding in the change from one schema to the next.
+pub(super) struct Change<'a> {
+    old: Place<'a>,
+    new: Place<'a>,
+    steps: Vec<Step>,
+    /// The edited definition that holds the finding, and how many steps lead to it. A finding
+    /// in a shared or recursive definition has one path, but concerns every use.
+    definition: Option<(&'a str, usize)>,
+}
+
+impl<'a> Change<'a> {
+    pub fn new(old_schema: &'a Value, new_schema: &'a Value, path: &str) -> Self {
+        let (old, new) = (Place::root(old_schema), Place::root(new_schema));
+        let mut steps = field::steps(path);
+        if concerns_parent(&old, &steps) {
+            steps.pop();
+        }
+        let is_edited = |reference: &&str| {
+            place::resolve(old_schema, reference) != place::resolve(new_schema, reference)
+        };
+        let trail = old.trail(&steps);
+        let definition = (trail.iter().enumerate().rev())
+            .find_map(|(depth, place)| Some((place.references().find(is_edited)?, depth)));
+        Self { old, new, steps, definition }
+    }
+
+    /// The fields through which these reads are touched, or `None` if they are not.
+    pub fn touches<'r>(&self, reads: impl Iterator<Item = &'r Read>) -> Option<Vec<String>> {
+        let mut touched: Option<Vec<String>> = None;
+        for read in reads {
+            let Some(fields) = &read.fields else { return Some(Vec::new()) };
+            if self.steps.is_empty() {
+                touched.get_or_insert_default();
+            }
+            for field in fields.iter().filter(|field| self.touches_field(&field.steps)) {
+                let touched = touched.get_or_insert_default();
+                if !touched.contains(&field.text) {
+                    touched.push(field.text.clone());
+                }
+            }
+        }
+        touched
+    }
+
+    fn touches_field(&self, field: &[Step]) -> bool {
+        let reaches = field::overlap(&self.steps, field) || self.shares_definition(field);
+        reaches && !self.is_in_another_variant(field)
+    }
+
+    fn shares_definition(&self, field: &[Step]) -> bool {
+        let Some((definition, depth)) = self.definition else { return false };
+        let within = &self.steps[depth..];
+        let trail = self.old.trail(field);
+        let passes_through = trail.iter().enumerate().any(|(depth, place)| {
+            place.references().any(|used| used == definition)
+                && field::overlap(within, &field[depth..])
+        });
+        passes_through
+            || trail.get(field.len()).is_some_and(|end| end.definitions().contains_key(definition))
+    }
+
+    /// A finding's path names no variant, so one inside a union spares a field only if the
+    /// variant that the field selects is unedited.
+    fn is_in_another_variant(&self, field: &[Step]) -> bool {
+        let selectors = (1..=field.len()).map(|end| &field[..end]);
+        selectors.filter(|selector| matches!(selector.last(), Some(Step::Variant { .. }))).any(
+            |selector| {
+                self.steps.len() > field::descents(selector).count()
+                    && (self.old.follow(selector).zip(self.new.follow(selector)))
+                        .is_some_and(|(old, new)| old.is_spelt_like(&new))
+            },
+        )
+    }
+}
+
+/// Some findings stop a reader from decoding the enclosing object, whichever field it wants: a
+/// new property in a closed object, a union's tag, and the envelope.
+fn concerns_parent(old: &Place<'_>, steps: &[Step]) -> bool {
+    let Some((Step::Name(name), parents)) = steps.split_last() else { return false };
+    if parents.is_empty() && (name == "type" || name == "version") {
+        return true;
+    }
+    old.follow(parents)
+        .is_some_and(|parent| parent.is_tag(name) || (parent.is_closed() && !parent.declares(name)))
+}
