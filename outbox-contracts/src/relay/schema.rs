@@ -1,0 +1,231 @@
+//! The relay's tables, and the rules for changing them while relays run.
+//!
+//! An event is in exactly one place: the outbox, `held`, or gone (with a copy in `archive`, if
+//! that table exists). Every aggregate with rows in `held` has a row in `blocked`, which describes
+//! its *head*: the held row with the lowest `seq`. The rest wait behind the head.
+//!
+//! Other tools need no lease. They keep to these rules, in a short READ COMMITTED transaction:
+//!
+//! - **Lock first.** Take the aggregate's `blocked` row `FOR UPDATE` (several in
+//!   `aggregateid, aggregatetype` order), and read or change `held` only in a later statement.
+//!   Relays hold the same lock when they add to `held` or remove from it.
+//! - **Replay** sets `attempts = 0, failures = 0, retry_at = now()` and leaves `held` alone, so
+//!   the id, payload and position stay. The shard's owner notices within a second.
+//! - **Discard** deletes from `held`. If the head went, it resets `blocked` as replay does and
+//!   clears `last_error`. It may delete the `blocked` row if nothing is held any more; otherwise
+//!   the relay does. An event that is not quarantined may be in flight, and arrive all the same.
+//! - **Resend** copies the six columns from `archive` into the outbox, `ORDER BY seq`, with
+//!   `ON CONFLICT DO NOTHING`. The copy must draw a new `seq`: relays do not look behind them.
+//! - Never move a held row back to the outbox, where it would follow its own successors, and
+//!   never delete a `blocked` row that still has held rows.
+
+use crate::Table;
+use crate::table::{companion, quote_identifier};
+
+/// The layout of the tables. A relay refuses any other.
+pub const FORMAT: i32 = 1;
+/// Part of the format: the drain index is built on it.
+pub const SHARDS: usize = 16;
+/// The shard of a row, spelt as the drain index spells it.
+pub const SHARD_OF_ROW: &str = "(hashtextextended(aggregateid, 0) & 15)";
+
+/// The names of an outbox's companion tables.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct Tables {
+    pub outbox: Table,
+    pub format: Table,
+    pub relays: Table,
+    pub lease: Table,
+    pub held: Table,
+    pub blocked: Table,
+    pub audit: Table,
+    pub archive: Table,
+}
+
+impl Tables {
+    /// Names the companions of `outbox`.
+    #[must_use]
+    pub fn of(outbox: &Table) -> Self {
+        Self {
+            outbox: outbox.clone(),
+            format: companion(outbox, "format"),
+            relays: companion(outbox, "relays"),
+            lease: companion(outbox, "lease"),
+            held: companion(outbox, "held"),
+            blocked: companion(outbox, "blocked"),
+            audit: companion(outbox, "audit"),
+            archive: companion(outbox, "archive"),
+        }
+    }
+}
+
+const EVENT_COLUMNS: &str = "id uuid NOT NULL,
+    aggregatetype text NOT NULL,
+    aggregateid text NOT NULL,
+    type text NOT NULL,
+    payload jsonb NOT NULL,
+    created_at timestamptz NOT NULL,
+    seq bigint GENERATED ALWAYS AS IDENTITY";
+
+/// The SQL that adds what the relay needs to an outbox, empty or not.
+///
+/// It can be run again, and then changes nothing and blocks no writer. The first run locks the
+/// outbox while it numbers the rows that are there, oldest first. With `archive` it also creates
+/// the table in which relays keep a copy of each delivered event.
+#[must_use]
+pub fn setup_sql(outbox: &Table, archive: bool) -> String {
+    let tables = Tables::of(outbox);
+    let mut parts = vec![format_sql(&tables), sequence_sql(outbox), companions_sql(&tables)];
+    if archive {
+        parts.push(archive_sql(&tables));
+    }
+    parts.join("\n")
+}
+
+fn format_sql(Tables { format, .. }: &Tables) -> String {
+    let refuse_newer = block(&format!(
+        "    IF EXISTS (SELECT FROM {format} WHERE version > {FORMAT}) THEN
+        RAISE 'a newer release set up the relay''s tables; upgrade outbox-contracts';
+    END IF;"
+    ));
+    format!(
+        "-- The layout of the relay's tables.
+CREATE TABLE IF NOT EXISTS {format} (version integer PRIMARY KEY);
+{refuse_newer}
+INSERT INTO {format} VALUES ({FORMAT}) ON CONFLICT DO NOTHING;
+"
+    )
+}
+
+fn sequence_sql(outbox: &Table) -> String {
+    let name = literal(&outbox.to_string());
+    // One transaction's rows share a `created_at`. Version 7 ids tell their order exactly.
+    let add_column = block(&format!(
+        "    IF NOT EXISTS (SELECT FROM pg_attribute
+                   WHERE attrelid = {name}::regclass AND attname = 'seq') THEN
+        ALTER TABLE {outbox} ADD seq bigint;
+        UPDATE {outbox} AS event SET seq = numbered.seq
+        FROM (SELECT id, row_number() OVER (ORDER BY created_at,
+                  CASE WHEN substr(id::text, 15, 1) = '7' THEN id END, ctid) AS seq
+              FROM {outbox}) AS numbered
+        WHERE event.id = numbered.id;
+        ALTER TABLE {outbox} ALTER seq SET NOT NULL;
+        ALTER TABLE {outbox} ALTER seq ADD GENERATED ALWAYS AS IDENTITY (CACHE 1);
+        PERFORM setval(pg_get_serial_sequence({name}, 'seq'), max(seq)) FROM {outbox};
+    END IF;"
+    ));
+    let drain = index(outbox, "drain", outbox, &format!("({SHARD_OF_ROW}, seq)"));
+    format!(
+        "-- The order of delivery. A larger sequence cache would break it.\n{add_column}\n{drain}\n"
+    )
+}
+
+fn companions_sql(tables: &Tables) -> String {
+    let Tables { outbox, relays, lease, held, blocked, audit, .. } = tables;
+    let last_shard = SHARDS - 1;
+    let held_id = index(outbox, "held_id", held, "(id)");
+    let due = index(outbox, "blocked_due", blocked, "(retry_at) WHERE retry_at IS NOT NULL");
+    format!(
+        "-- The running relays, among which the shards are shared out.
+CREATE TABLE IF NOT EXISTS {relays} (
+    instance uuid PRIMARY KEY,
+    name text NOT NULL,
+    started_at timestamptz NOT NULL DEFAULT now(),
+    expires_at timestamptz NOT NULL
+);
+
+-- Who delivers each shard. A lease counts only until expires_at.
+CREATE TABLE IF NOT EXISTS {lease} (
+    shard bigint PRIMARY KEY,
+    token bigint NOT NULL DEFAULT 0,
+    instance uuid,
+    owner text,
+    expires_at timestamptz NOT NULL DEFAULT 'epoch'
+);
+INSERT INTO {lease} (shard) SELECT generate_series(0, {last_shard}) ON CONFLICT DO NOTHING;
+
+-- Events that failed, and the later events of their aggregates.
+CREATE TABLE IF NOT EXISTS {held} (
+    {EVENT_COLUMNS},
+    held_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (aggregateid, aggregatetype, seq)
+);
+{held_id}
+
+-- The state of each aggregate's first held event.
+CREATE TABLE IF NOT EXISTS {blocked} (
+    aggregatetype text NOT NULL,
+    aggregateid text NOT NULL,
+    shard bigint GENERATED ALWAYS AS {SHARD_OF_ROW} STORED,
+    attempts integer NOT NULL DEFAULT 0, -- failures that count towards quarantine
+    failures integer NOT NULL DEFAULT 0, -- all failures, which set the backoff
+    last_error text,
+    last_attempt_at timestamptz NOT NULL DEFAULT now(),
+    blocked_at timestamptz NOT NULL DEFAULT now(),
+    retry_at timestamptz, -- NULL: attempts are exhausted and the event is quarantined
+    PRIMARY KEY (aggregateid, aggregatetype)
+);
+{due}
+
+-- A row for each event that an operator replayed, resent or discarded.
+CREATE TABLE IF NOT EXISTS {audit} (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    at timestamptz NOT NULL DEFAULT now(),
+    actor text NOT NULL,
+    database_user text NOT NULL DEFAULT session_user,
+    action text NOT NULL,
+    reason text NOT NULL,
+    event_id uuid NOT NULL,
+    aggregatetype text NOT NULL,
+    aggregateid text NOT NULL,
+    type text NOT NULL,
+    last_error text,
+    payload jsonb -- kept for a discarded event, of which it is the last copy
+);
+"
+    )
+}
+
+fn archive_sql(Tables { outbox, archive, .. }: &Tables) -> String {
+    let by_key = index(outbox, "archive_key", archive, "(aggregateid, aggregatetype, seq)");
+    let by_time = index(outbox, "archive_time", archive, "(delivered_at)");
+    format!(
+        "-- While this table exists, relays copy each event here on its first delivery.
+CREATE TABLE IF NOT EXISTS {archive} (
+    {EVENT_COLUMNS},
+    delivered_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (id)
+);
+{by_key}
+{by_time}
+"
+    )
+}
+
+/// `CREATE INDEX IF NOT EXISTS` would wait for the table's writers even with nothing to do.
+fn index(outbox: &Table, suffix: &'static str, table: &Table, definition: &str) -> String {
+    let index = companion(outbox, suffix);
+    block(&format!(
+        "    IF to_regclass({}) IS NULL THEN
+        CREATE INDEX {} ON {table} {definition};
+    END IF;",
+        literal(&index.to_string()),
+        quote_identifier(index.name()),
+    ))
+}
+
+/// A `DO` block, quoted with a tag that no table name in it can close.
+fn block(body: &str) -> String {
+    let mut tag = "$do$".to_owned();
+    while body.contains(&tag) {
+        tag.insert(1, '_');
+    }
+    format!("DO {tag} BEGIN\n{body}\nEND {tag};")
+}
+
+/// A string that reads the same whatever `standard_conforming_strings` is.
+fn literal(text: &str) -> String {
+    let prefix = if text.contains('\\') { "E" } else { "" };
+    format!("{prefix}'{}'", text.replace('\\', "\\\\").replace('\'', "''"))
+}
