@@ -1,1 +1,22 @@
-//! What the end-to-end suites share.
+//! What the end-to-end suites share: real servers, child processes and waiting.
+//!
+//! Run the suites with `tests/run`. A shared server starts when a test first asks for it, and
+//! `tests/run` stops it. Everything here panics on failure, with the log that explains it.
+
+mod cli;
+mod connect;
+mod database;
+mod kafka;
+mod postgres;
+mod process;
+mod run;
+mod wait;
+
+pub use cli::{Output, binary, built, cli, output, repository};
+pub use connect::Connect;
+pub use database::Database;
+pub use kafka::{Kafka, Record};
+pub use postgres::{Cluster, postgres_program, postgres_version};
+pub use process::Process;
+pub use run::{free_port, http_client, unique};
+pub use wait::{eventually, eventually_some};
