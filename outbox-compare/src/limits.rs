@@ -1,0 +1,41 @@
+//! The bounds that keep every input from exhausting time, memory or the stack.
+
+use std::fmt;
+
+/// The longest schema text, in bytes. Check a file's size against it before reading the file.
+pub const MAX_BYTES: usize = 16 << 20;
+
+/// The deepest nesting of JSON, of references and combinators, and of a payload.
+pub const MAX_NESTING: usize = 128;
+
+/// The most subschemas that one schema may apply to a single value, with references expanded.
+pub const MAX_EXPANSION: u64 = 100_000;
+
+/// The most steps that one comparison may take.
+pub const MAX_WORK: u64 = 3_000_000;
+
+/// A bound that an input went past.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    /// [`MAX_BYTES`].
+    FileSize,
+    /// [`MAX_NESTING`].
+    Nesting,
+    /// [`MAX_EXPANSION`].
+    Expansion,
+    /// [`MAX_WORK`].
+    Work,
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::FileSize => write!(out, "the file size limit of {} MiB", MAX_BYTES >> 20),
+            Self::Nesting => write!(out, "the nesting limit of {MAX_NESTING} levels"),
+            Self::Expansion => {
+                write!(out, "the comparison work limit of {MAX_EXPANSION} subschemas for one value")
+            }
+            Self::Work => write!(out, "the comparison work limit of {MAX_WORK} steps"),
+        }
+    }
+}

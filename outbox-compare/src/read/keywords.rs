@@ -1,0 +1,286 @@
+//! Turns the keywords of one subschema into clauses.
+
+use jsonschema::Draft;
+use serde_json::Value;
+
+use super::references::place_of;
+use super::{Clause, Keyword, NodeId, Reader, vocabulary};
+use crate::decimal::Decimal;
+use crate::kind::{Kind, Kinds};
+use crate::{Error, formats};
+
+impl<'a> Reader<'a> {
+    pub(super) fn clauses(
+        &mut self,
+        schema: &'a Value,
+        resource: &'a Value,
+    ) -> Result<Vec<Clause>, Error> {
+        let keywords = match schema {
+            Value::Object(keywords) => keywords,
+            Value::Bool(true) => return Ok(Vec::new()),
+            Value::Bool(false) => {
+                return Ok(vec![leaf(Keyword::Type { kinds: Kinds::NONE, integer: false })]);
+            }
+            _ => return Err(self.malformed(schema, "a schema: an object or a boolean")),
+        };
+        let draft = self.graph.draft;
+        let only_reference = draft <= Draft::Draft7 && keywords.contains_key("$ref");
+        let resource = if self.references.is_resource(schema) { schema } else { resource };
+        let mut clauses = Vec::new();
+        for (name, value) in keywords {
+            if vocabulary::is_annotation(name) {
+                continue;
+            }
+            if vocabulary::is_foreign(name, draft) {
+                self.ignore(schema, name, || "the schema's draft does not have it".to_owned());
+            } else if only_reference && !matches!(name.as_str(), "$ref" | "default" | "examples") {
+                self.ignore(schema, name, || "up to draft 7, `$ref` hides its siblings".to_owned());
+            } else if let Some(keyword) = self.constraint(schema, name, value)? {
+                clauses.push(leaf(keyword));
+            } else {
+                self.applicator(schema, resource, name, value, &mut clauses)?;
+            }
+        }
+        Ok(clauses)
+    }
+
+    /// Reads a keyword that has no subschemas.
+    fn constraint(
+        &mut self,
+        schema: &Value,
+        name: &str,
+        value: &Value,
+    ) -> Result<Option<Keyword>, Error> {
+        let flag = |name| schema.get(name) == Some(&Value::Bool(true));
+        Ok(Some(match name {
+            "type" => self.types(value)?,
+            "const" => Keyword::Values(vec![self.literal(value)]),
+            "enum" => {
+                Keyword::Values(self.list(value)?.iter().map(|it| self.literal(it)).collect())
+            }
+            "minimum" => {
+                Keyword::Minimum { limit: self.number(value)?, exclusive: flag("exclusiveMinimum") }
+            }
+            "maximum" => {
+                Keyword::Maximum { limit: self.number(value)?, exclusive: flag("exclusiveMaximum") }
+            }
+            "exclusiveMinimum" | "exclusiveMaximum"
+                if value.is_boolean() && self.graph.draft == Draft::Draft4 =>
+            {
+                return Ok(None);
+            }
+            "exclusiveMinimum" => Keyword::Minimum { limit: self.number(value)?, exclusive: true },
+            "exclusiveMaximum" => Keyword::Maximum { limit: self.number(value)?, exclusive: true },
+            "multipleOf" => match self.number(value)? {
+                step if step > Decimal::ZERO => Keyword::MultipleOf(step),
+                _ => return Err(self.malformed(value, "a number above zero")),
+            },
+            "minLength" => Keyword::MinSize(Kind::String, self.count(value)?),
+            "maxLength" => Keyword::MaxSize(Kind::String, self.count(value)?),
+            "minItems" => Keyword::MinSize(Kind::Array, self.count(value)?),
+            "maxItems" => Keyword::MaxSize(Kind::Array, self.count(value)?),
+            "minProperties" => Keyword::MinSize(Kind::Object, self.count(value)?),
+            "maxProperties" => Keyword::MaxSize(Kind::Object, self.count(value)?),
+            "pattern" => Keyword::Pattern(self.text(value)?.to_owned()),
+            "format" => self.format(value)?,
+            "contentEncoding" | "contentMediaType" => {
+                Keyword::Content(self.text(value)?.to_owned())
+            }
+            "required" => Keyword::Required(self.names(value)?),
+            "uniqueItems" => match value.as_bool() {
+                Some(true) => Keyword::UniqueItems,
+                Some(false) => return Ok(None),
+                None => return Err(self.malformed(value, "a boolean")),
+            },
+            "default" => Keyword::Default(self.literal(value)),
+            "examples" => return Ok(value.as_array().cloned().map(Keyword::Examples)),
+            "x-extensible-enum" => return Ok(value.as_array().cloned().map(Keyword::KnownValues)),
+            _ => return Ok(None),
+        }))
+    }
+
+    /// Reads a keyword that has subschemas.
+    fn applicator(
+        &mut self,
+        schema: &'a Value,
+        resource: &'a Value,
+        name: &str,
+        value: &'a Value,
+        clauses: &mut Vec<Clause>,
+    ) -> Result<(), Error> {
+        const ANYTHING: &Value = &Value::Bool(true);
+        let one = std::slice::from_ref(value);
+        let (keyword, schemas) = match name {
+            "$ref" | "$dynamicRef" | "$recursiveRef" => {
+                let children = vec![self.reference(schema, resource, name, value)?];
+                clauses.push(Clause { keyword: Keyword::AllOf, children });
+                return Ok(());
+            }
+            "properties" | "patternProperties" => {
+                let members = self.members(value)?;
+                let names = members.keys().cloned().collect();
+                let keyword = match name {
+                    "properties" => Keyword::Properties(names),
+                    _ => Keyword::PatternProperties(names),
+                };
+                clauses.push(self.parent(keyword, members.values(), resource));
+                return Ok(());
+            }
+            "dependencies" | "dependentRequired" | "dependentSchemas" => {
+                self.graph.has_optional_assertions |= name == "dependencies";
+                for (trigger, needs) in self.members(value)? {
+                    clauses.push(if needs.is_array() {
+                        leaf(Keyword::DependentRequired(trigger.clone(), self.names(needs)?))
+                    } else {
+                        self.parent(Keyword::DependentSchema(trigger.clone()), [needs], resource)
+                    });
+                }
+                return Ok(());
+            }
+            "if" => {
+                let branch = |name| schema.get(name).unwrap_or(ANYTHING);
+                let schemas = [value, branch("then"), branch("else")];
+                clauses.push(self.parent(Keyword::Conditional, schemas, resource));
+                return Ok(());
+            }
+            "allOf" => (Keyword::AllOf, self.list(value)?),
+            "anyOf" => (Keyword::AnyOf, self.list(value)?),
+            "oneOf" => (Keyword::OneOf, self.list(value)?),
+            "not" => (Keyword::Not, one),
+            "additionalProperties" => (Keyword::AdditionalProperties, one),
+            "propertyNames" => (Keyword::PropertyNames, one),
+            "unevaluatedProperties" => (Keyword::Unevaluated(Kind::Object), one),
+            "unevaluatedItems" => (Keyword::Unevaluated(Kind::Array), one),
+            "prefixItems" => (Keyword::PrefixItems, self.list(value)?),
+            "items" if value.is_array() && self.graph.draft < Draft::Draft202012 => {
+                (Keyword::PrefixItems, self.list(value)?)
+            }
+            "items" => (Keyword::Items, one),
+            "additionalItems" if schema.get("items").is_some_and(Value::is_array) => {
+                (Keyword::Items, one)
+            }
+            "contains" => {
+                let count = |name, absent| match schema.get(name) {
+                    Some(count) if self.graph.draft >= Draft::Draft201909 => self.count(count),
+                    _ => Ok(absent),
+                };
+                let (min, max) = (count("minContains", 1)?, count("maxContains", u64::MAX)?);
+                (Keyword::Contains { min, max }, one)
+            }
+            // These are read with a sibling, or have no effect as they are written.
+            "then" | "else" | "minContains" | "maxContains" | "additionalItems" => return Ok(()),
+            "exclusiveMinimum" | "exclusiveMaximum" | "uniqueItems" => return Ok(()),
+            "examples" | "x-extensible-enum" => return Ok(()),
+            _ => {
+                self.ignore(schema, name, || vocabulary::explain_unknown(name));
+                return Ok(());
+            }
+        };
+        clauses.push(self.parent(keyword, schemas, resource));
+        Ok(())
+    }
+
+    fn parent(
+        &mut self,
+        keyword: Keyword,
+        schemas: impl IntoIterator<Item = &'a Value>,
+        resource: &'a Value,
+    ) -> Clause {
+        let children = schemas.into_iter().map(|schema| self.node(schema, resource)).collect();
+        Clause { keyword, children }
+    }
+
+    fn reference(
+        &mut self,
+        schema: &Value,
+        resource: &'a Value,
+        keyword: &str,
+        value: &Value,
+    ) -> Result<NodeId, Error> {
+        let reference = self.text(value)?;
+        let Some((target, resource)) = self.references.resolve(reference, resource) else {
+            let place = place_of(self.root, schema);
+            return Err(Error::Unresolvable { reference: reference.to_owned(), place });
+        };
+        // In a document of one resource, a dynamic reference can only mean what a plain one does.
+        if keyword != "$ref" && self.graph.approximation.is_none() && self.references.is_bundle() {
+            let keyword = if keyword == "$dynamicRef" { "$dynamicRef" } else { "$recursiveRef" };
+            self.graph.approximation = Some((keyword, place_of(self.root, schema)));
+        }
+        Ok(self.node(target, resource))
+    }
+
+    fn types(&self, value: &Value) -> Result<Keyword, Error> {
+        let names = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        let mut kinds = Kinds::NONE;
+        for name in names {
+            kinds = kinds.or(Kinds::only(match name.as_str() {
+                Some("string") => Kind::String,
+                Some("integer" | "number") => Kind::Number,
+                Some("boolean") => Kind::Boolean,
+                Some("object") => Kind::Object,
+                Some("array") => Kind::Array,
+                Some("null") => Kind::Null,
+                _ => return Err(self.malformed(name, "the name of a JSON type")),
+            }));
+        }
+        Ok(Keyword::Type { kinds, integer: names.iter().all(|name| name != "number") })
+    }
+
+    fn format(&mut self, value: &Value) -> Result<Keyword, Error> {
+        let name = self.text(value)?;
+        if !self.graph.formats.contains(name) {
+            let portable = formats::string_format(name).is_some_and(|format| format.portable)
+                || formats::INTEGER_FORMATS.contains(&(name, true))
+                || matches!(name, "float" | "double");
+            self.graph.has_optional_assertions |= !portable;
+            self.graph.formats.insert(name.to_owned());
+        }
+        Ok(Keyword::Format(name.to_owned()))
+    }
+
+    fn literal(&mut self, value: &Value) -> Value {
+        self.note_floats(value);
+        value.clone()
+    }
+
+    fn note_floats(&mut self, value: &Value) {
+        match value {
+            Value::Number(number) if number.is_f64() => self.graph.floats.extend(number.as_f64()),
+            Value::Array(items) => items.iter().for_each(|item| self.note_floats(item)),
+            Value::Object(members) => members.values().for_each(|it| self.note_floats(it)),
+            _ => {}
+        }
+    }
+
+    fn number(&mut self, value: &Value) -> Result<Decimal, Error> {
+        self.note_floats(value);
+        value.as_number().map(Decimal::of).ok_or_else(|| self.malformed(value, "a number"))
+    }
+
+    fn count(&self, value: &Value) -> Result<u64, Error> {
+        let whole = |float: &f64| *float >= 0.0 && float.fract() == 0.0;
+        let count = value.as_u64().or_else(|| value.as_f64().filter(whole).map(|it| it as u64));
+        count.ok_or_else(|| self.malformed(value, "a whole number, zero or more"))
+    }
+
+    fn text<'v>(&self, value: &'v Value) -> Result<&'v str, Error> {
+        value.as_str().ok_or_else(|| self.malformed(value, "a string"))
+    }
+
+    fn list<'v>(&self, value: &'v Value) -> Result<&'v [Value], Error> {
+        value.as_array().map(Vec::as_slice).ok_or_else(|| self.malformed(value, "an array"))
+    }
+
+    fn members<'v>(&self, value: &'v Value) -> Result<&'v serde_json::Map<String, Value>, Error> {
+        value.as_object().ok_or_else(|| self.malformed(value, "an object"))
+    }
+
+    fn names(&self, value: &Value) -> Result<Vec<String>, Error> {
+        self.list(value)?.iter().map(|name| self.text(name).map(str::to_owned)).collect()
+    }
+}
+
+fn leaf(keyword: Keyword) -> Clause {
+    Clause { keyword, children: Vec::new() }
+}

@@ -1,0 +1,131 @@
+//! Resolves references within one document. Nothing here can reach a file or the network.
+
+use std::cell::OnceCell;
+
+use jsonschema::Draft;
+use serde_json::Value;
+use url::Url;
+
+use crate::Map;
+use crate::path::escape;
+
+pub(super) struct References<'a> {
+    root: &'a Value,
+    draft: Draft,
+    /// Most documents use only JSON pointers, and never need this.
+    index: OnceCell<Index<'a>>,
+}
+
+#[derive(Default)]
+struct Index<'a> {
+    resources: Map<Url, &'a Value>,
+    addresses: Map<*const Value, Url>,
+    anchors: Map<(*const Value, String), &'a Value>,
+}
+
+impl<'a> References<'a> {
+    pub fn new(root: &'a Value, draft: Draft) -> Self {
+        Self { root, draft, index: OnceCell::new() }
+    }
+
+    /// Whether a schema has an address of its own, which references inside it start from.
+    pub fn is_resource(&self, schema: &Value) -> bool {
+        self.id(schema).is_some_and(|id| !id.is_empty() && !id.starts_with('#'))
+    }
+
+    /// Whether the document holds several resources.
+    pub fn is_bundle(&self) -> bool {
+        self.index().addresses.len() > 1
+    }
+
+    /// The target of a reference made within `resource`, and the resource that encloses it.
+    pub fn resolve(&self, reference: &str, resource: &'a Value) -> Option<(&'a Value, &'a Value)> {
+        let (address, fragment) = reference.split_once('#').unwrap_or((reference, ""));
+        let mut resource = if address.is_empty() {
+            resource
+        } else {
+            let base = self.index().addresses.get(&std::ptr::from_ref(resource))?;
+            self.index().resources.get(&base.join(address).ok()?)?
+        };
+        let fragment = percent_encoding::percent_decode_str(fragment).decode_utf8().ok()?;
+        if !fragment.is_empty() && !fragment.starts_with('/') {
+            let anchor = (std::ptr::from_ref(resource), fragment.into_owned());
+            return Some((self.index().anchors.get(&anchor)?, resource));
+        }
+        let mut target = resource;
+        for token in fragment.split('/').skip(1) {
+            if self.is_resource(target) {
+                resource = target;
+            }
+            target = match target {
+                Value::Array(items) => items.get(token.parse::<usize>().ok()?)?,
+                _ if token.contains('~') => {
+                    target.get(token.replace("~1", "/").replace("~0", "~"))?
+                }
+                _ => target.get(token)?,
+            };
+        }
+        Some((target, resource))
+    }
+
+    fn id<'v>(&self, schema: &'v Value) -> Option<&'v str> {
+        let id = schema.get(if self.draft == Draft::Draft4 { "id" } else { "$id" })?.as_str()?;
+        (self.draft > Draft::Draft7 || schema.get("$ref").is_none()).then_some(id)
+    }
+
+    fn index(&self) -> &Index<'a> {
+        self.index.get_or_init(|| {
+            let mut index = Index::default();
+            if let Ok(base) = Url::parse("json-schema:///") {
+                index.addresses.insert(self.root, base.clone());
+                self.add_to_index(self.root, self.root, &base, &mut index);
+            }
+            index
+        })
+    }
+
+    fn add_to_index(&self, schema: &'a Value, outer: &'a Value, base: &Url, index: &mut Index<'a>) {
+        let id = self.id(schema).unwrap_or_default();
+        let (address, fragment) = id.split_once('#').unwrap_or((id, ""));
+        let own = (!address.is_empty()).then(|| base.join(address).ok()).flatten();
+        if let Some(own) = &own {
+            index.resources.entry(own.clone()).or_insert(schema);
+            index.addresses.insert(schema, own.clone());
+        }
+        let (resource, base) = own.as_ref().map_or((outer, base), |own| (schema, own));
+        let named = ["$anchor", "$dynamicAnchor"].map(|key| schema.get(key)?.as_str());
+        for anchor in named.into_iter().flatten().chain([fragment]).filter(|it| !it.is_empty()) {
+            index.anchors.insert((resource, anchor.to_owned()), schema);
+        }
+        let mut visit = |inner| self.add_to_index(inner, resource, base, index);
+        for (keyword, value) in schema.as_object().into_iter().flatten() {
+            match (keyword.as_str(), value) {
+                ("const" | "enum" | "default" | "examples", _) => {}
+                (
+                    "properties" | "patternProperties" | "$defs" | "definitions" | "dependencies"
+                    | "dependentSchemas",
+                    Value::Object(schemas),
+                ) => schemas.values().for_each(&mut visit),
+                (_, Value::Array(schemas)) => schemas.iter().for_each(&mut visit),
+                (_, Value::Object(_)) => visit(value),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Where `target` is in `root`, as a fragment. Searching keeps this cost off the usual path.
+pub(super) fn place_of(root: &Value, target: &Value) -> String {
+    fn search(value: &Value, target: &Value) -> Option<String> {
+        match value {
+            _ if std::ptr::eq(value, target) => Some(String::new()),
+            Value::Array(items) => (items.iter().enumerate())
+                .find_map(|(at, item)| search(item, target).map(|rest| format!("/{at}{rest}"))),
+            Value::Object(members) => members.iter().find_map(|(name, member)| {
+                search(member, target).map(|rest| format!("/{}{rest}", escape(name)))
+            }),
+            _ => None,
+        }
+    }
+    format!("#{}", search(root, target).unwrap_or_default())
+}

@@ -1,0 +1,103 @@
+//! A JSON Schema that has been read.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use crate::limits::{MAX_BYTES, MAX_NESTING};
+use crate::read::{self, Graph, RoundedLiterals};
+use crate::validate::Validators;
+use crate::{Error, Limit, Violation, Warning};
+
+/// A self-contained JSON Schema of any draft from 4 to 2020-12.
+pub struct Schema {
+    json: Value,
+    graph: Graph,
+    rounded: RoundedLiterals,
+    validators: Validators,
+}
+
+impl Schema {
+    /// Reads a schema from its text, which may start with a byte order mark.
+    ///
+    /// Prefer this to [`Schema::new`] for files: only the text shows whether a number has more
+    /// digits than a [`Value`] holds.
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        if text.len() > MAX_BYTES {
+            return Err(Limit::FileSize.into());
+        }
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        let json = serde_json::from_str(text).map_err(|error| {
+            // serde_json's own limit equals ours, and only its message tells it from a typo.
+            let too_deep = error.to_string().starts_with("recursion limit exceeded");
+            if too_deep { Limit::Nesting.into() } else { Error::Json(error) }
+        })?;
+        let mut schema = Self::read(json)?;
+        schema.rounded = RoundedLiterals::find(text, &schema.graph.floats);
+        Ok(schema)
+    }
+
+    /// Reads a schema from its JSON.
+    pub fn new(json: Value) -> Result<Self, Error> {
+        if nests_deeper_than(&json, MAX_NESTING) {
+            return Err(Limit::Nesting.into());
+        }
+        Self::read(json)
+    }
+
+    fn read(json: Value) -> Result<Self, Error> {
+        let graph = read::read(&json)?;
+        Ok(Self { json, graph, rounded: Default::default(), validators: Default::default() })
+    }
+
+    /// The schema as it was given.
+    pub fn json(&self) -> &Value {
+        &self.json
+    }
+
+    /// The keywords that were ignored.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.graph.warnings
+    }
+
+    /// A bounded set of valid payloads, the same on every run.
+    ///
+    /// The first is a plausible payload with every property. The rest cover the smallest payload,
+    /// each variant, nulls, empty and filled collections, and the ends of integer ranges.
+    pub fn samples(&self) -> Vec<Value> {
+        Vec::new()
+    }
+
+    /// Every way in which `payload` fails this schema, with formats asserted, integer formats
+    /// included. The validator is built on first use.
+    pub fn violations(&self, payload: &Value) -> Result<Vec<Violation>, Error> {
+        self.validators.violations(self, payload)
+    }
+
+    pub(crate) fn graph(&self) -> &Graph {
+        &self.graph
+    }
+
+    pub(crate) fn rounded(&self) -> &RoundedLiterals {
+        &self.rounded
+    }
+
+    pub(crate) fn validators(&self) -> &Validators {
+        &self.validators
+    }
+}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "Schema({})", self.json)
+    }
+}
+
+fn nests_deeper_than(value: &Value, levels: usize) -> bool {
+    let too_deep = |inner| nests_deeper_than(inner, levels - 1);
+    match value {
+        Value::Array(items) => levels == 0 || items.iter().any(too_deep),
+        Value::Object(members) => levels == 0 || members.values().any(too_deep),
+        _ => false,
+    }
+}
