@@ -66,7 +66,10 @@ pub(crate) fn contracts(entries: Vec<Entry>) -> Result<Vec<Contract>> {
         if let Some(contract) = contract.with_context(|| file.clone())? {
             let home = contract.file();
             // A case-insensitive disk keeps a folder's first spelling.
-            ensure!(home.eq_ignore_ascii_case(&file), "{file}: by its aggregate it belongs in {home}");
+            ensure!(
+                home.eq_ignore_ascii_case(&file),
+                "{file}: by its aggregate it belongs in {home}"
+            );
             contracts.push(contract);
         }
     }

@@ -1,13 +1,35 @@
 //! `outbox-contracts diff`
 
+use std::path::PathBuf;
+
 use anyhow::Result;
+use outbox_compare::Mode;
+use outbox_tooling::check;
+use outbox_tooling::report::Format;
 
 use super::Outcome;
+use super::check::mode_parser;
 use crate::context::Context;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The schema as it was, in any draft from 4 to 2020-12
+    old: PathBuf,
 
-pub fn run(_args: Args, _context: &Context) -> Result<Outcome> {
-    anyhow::bail!("`diff` is not built yet")
+    /// The schema as it is now
+    new: PathBuf,
+
+    /// Which directions must hold
+    #[arg(long, value_parser = mode_parser(), default_value = "full")]
+    mode: Mode,
+
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Outcome> {
+    let report = check::diff(&args.old, &args.new, args.mode)?;
+    context.print(report.render(args.format))?;
+    Ok(Outcome::failing_if(report.fails()))
 }

@@ -1,13 +1,47 @@
 //! `outbox-contracts generate`
 
 use anyhow::Result;
+use outbox_tooling::check::Review;
+use outbox_tooling::report::counted;
 
 use super::Outcome;
+use super::check::ReviewArgs;
 use crate::context::Context;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Write breaking changes too; in a git repository, `check` still fails on them
+    #[arg(long)]
+    force: bool,
 
-pub fn run(_args: Args, _context: &Context) -> Result<Outcome> {
-    anyhow::bail!("`generate` is not built yet")
+    #[command(flatten)]
+    review: ReviewArgs,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Outcome> {
+    let Review { report, edits, breaks, problems } = args.review.run(context)?;
+    context.print(problems.diagnostics())?;
+    if problems.fails() {
+        context.note("Wrote nothing, because some events cannot be published.");
+        return Ok(Outcome::Findings);
+    }
+    if breaks.fails() && !args.force {
+        context.print(breaks.diagnostics())?;
+        context.note(format_args!(
+            "Wrote nothing: refusing to break what is released in {}.",
+            report.baseline
+        ));
+        return Ok(Outcome::Findings);
+    }
+    for edit in &edits {
+        edit.apply()?;
+        context.print(format_args!("{}\n", edit.describe(&report)))?;
+    }
+    let (contracts, changed) = (report.contracts.len(), edits.len());
+    context.print(format_args!(
+        "{}, {} changed\n",
+        counted(contracts, "contract"),
+        counted(changed, "file")
+    ))?;
+    Ok(Outcome::Fine)
 }

@@ -1,1 +1,18 @@
-//! The check module.
+//! Judges the events in the code against the released contracts and the files on disk.
+//!
+//! `check` and `generate` share one [`Review`], so a check passes exactly on what `generate` wrote.
+
+mod baseline;
+mod diff;
+mod fingerprint;
+mod judge;
+mod plan;
+mod review;
+mod revision;
+mod routing;
+mod waive;
+
+pub use self::diff::diff;
+pub(crate) use self::fingerprint::{FINGERPRINT_DIGITS, digest};
+pub use self::plan::Edit;
+pub use self::review::{Options, Review};

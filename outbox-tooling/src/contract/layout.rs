@@ -56,7 +56,9 @@ impl Serialize for Ordered<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Self(value, role) = *self;
         match value {
-            Value::Array(items) => serializer.collect_seq(items.iter().map(|item| Self(item, role))),
+            Value::Array(items) => {
+                serializer.collect_seq(items.iter().map(|item| Self(item, role)))
+            }
             Value::Object(members) => {
                 let mut members: Vec<_> = members.iter().collect();
                 members.sort_by_cached_key(|(key, _)| (role.rank(key), *key));

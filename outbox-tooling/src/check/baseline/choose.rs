@@ -1,0 +1,164 @@
+//! Decides which commit holds the released contracts. Where it cannot tell, it never guesses.
+
+use anyhow::{Result, anyhow, bail};
+
+use super::ci::Ci;
+use super::git::Repository;
+
+const USUAL_DEFAULT_BRANCHES: [&str; 3] = ["main", "master", "trunk"];
+const FETCH_BRANCHES: &str = "origin '+refs/heads/*:refs/remotes/origin/*'";
+
+pub enum Choice {
+    Commit(Commit),
+    /// On the default branch: this commit if the events were edited since, else its parent.
+    BeforeLastChange(String),
+    /// Nothing is committed, so nothing is released.
+    NoCommits,
+}
+
+pub struct Commit {
+    pub id: String,
+    /// Why it was chosen, such as "the merge base with origin/main".
+    pub reason: String,
+}
+
+impl Choice {
+    fn commit(id: String, reason: impl Into<String>) -> Self {
+        Self::Commit(Commit { id, reason: reason.into() })
+    }
+}
+
+/// `REF` is that commit, and `REF...` is the merge base with it, as in `git checkout`.
+pub fn named(repository: &Repository, against: &str) -> Result<Choice> {
+    let revision = against.strip_suffix("...").unwrap_or(against);
+    let Some(id) = repository.commit(revision)? else {
+        let fault = format!("`--against {against}` names no commit in this clone");
+        return Err(lacking(repository, &fault, FETCH_BRANCHES));
+    };
+    if revision == against {
+        Ok(Choice::commit(id, against))
+    } else {
+        merge_base(repository, revision).map(Choice::Commit)
+    }
+}
+
+pub fn automatic(repository: &Repository, ci: &Ci, configured: Option<&str>) -> Result<Choice> {
+    let Some(head) = repository.commit("HEAD")? else { return Ok(Choice::NoCommits) };
+    if let Some(base) = &ci.base_commit {
+        return present(repository, base, "the base of the merge request").map(Choice::Commit);
+    }
+    if ci.trial_merge.as_ref() == Some(&head)
+        && let Some(base) = repository.parent(&head)?
+    {
+        return present(repository, &base, "the base of the pull request").map(Choice::Commit);
+    }
+    let branches = Branches { repository, names: repository.branches()? };
+    if let Some(base) = &ci.base_branch {
+        return merge_base(repository, branches.tip(base)?).map(Choice::Commit);
+    }
+
+    let default = match configured.or(ci.default_branch.as_deref()) {
+        Some(name) => name.to_owned(),
+        None => branches.default()?,
+    };
+    let checked_out = repository.target("HEAD")?;
+    let checked_out = checked_out.as_deref().and_then(|name| name.strip_prefix("refs/heads/"));
+    let current = ci.branch.as_deref().or(checked_out);
+    if current == Some(&default) {
+        if let Some(before) = &ci.before_push {
+            let reason = format!("{default} before the push");
+            return present(repository, before, &reason).map(Choice::Commit);
+        }
+        if branches.find(&default).is_none() {
+            return Ok(Choice::BeforeLastChange(head));
+        }
+    }
+    // A commit that is its own merge base is on the default branch, and would pass any check.
+    let base = merge_base(repository, branches.tip(&default)?)?;
+    if base.id == head && current.is_none_or(|branch| branch == default) {
+        Ok(Choice::BeforeLastChange(head))
+    } else {
+        Ok(Choice::Commit(base))
+    }
+}
+
+/// A commit that is known by its id, and that a shallow clone may lack.
+pub fn present(repository: &Repository, id: &str, reason: &str) -> Result<Commit> {
+    match repository.commit(id)? {
+        Some(id) => Ok(Commit { id, reason: reason.to_owned() }),
+        None => {
+            let fault = format!("the baseline is {id} ({reason}), which this clone lacks");
+            Err(lacking(repository, &fault, &format!("origin {id}")))
+        }
+    }
+}
+
+fn merge_base(repository: &Repository, tip: &str) -> Result<Commit> {
+    let name = tip.trim_start_matches("refs/remotes/").trim_start_matches("refs/heads/");
+    let Some(id) = repository.merge_base(tip)? else {
+        let fault = format!("this clone has no commit that HEAD shares with {name}");
+        return Err(lacking(repository, &fault, FETCH_BRANCHES));
+    };
+    Ok(Commit { id, reason: format!("the merge base with {name}") })
+}
+
+/// An error for history that is not here, with the command that fetches it.
+fn lacking(repository: &Repository, fault: &str, refspec: &str) -> anyhow::Error {
+    const OR: &str = "help: or name the released commit with `--against REF`";
+    match repository.is_shallow() {
+        Ok(true) => anyhow!(
+            "the clone is too shallow to tell what was released: {fault}\n  \
+             help: run `git fetch --unshallow {refspec}`\n  \
+             help: in CI, set `fetch-depth: 0` (actions/checkout) or `GIT_DEPTH: 0` (GitLab)\n  {OR}"
+        ),
+        Ok(false) => anyhow!(
+            "cannot tell what was released: {fault}\n  help: run `git fetch {refspec}`\n  {OR}"
+        ),
+        Err(error) => error,
+    }
+}
+
+struct Branches<'a> {
+    repository: &'a Repository,
+    names: Vec<String>,
+}
+
+impl Branches<'_> {
+    /// The branch's full name. A remote's comes first, since what is not pushed is not released.
+    fn find(&self, branch: &str) -> Option<&str> {
+        let rank = |name: &str| match name.strip_prefix("refs/remotes/") {
+            Some(name) => {
+                let (remote, name) = name.split_once('/')?;
+                (name == branch).then_some(u8::from(remote != "origin"))
+            }
+            None => (name.strip_prefix("refs/heads/")? == branch).then_some(2),
+        };
+        let ranked = self.names.iter().filter_map(|name| Some((rank(name)?, name.as_str())));
+        ranked.min().map(|(_, name)| name)
+    }
+
+    fn tip(&self, branch: &str) -> Result<&str> {
+        self.find(branch).ok_or_else(|| {
+            lacking(self.repository, &format!("this clone has no branch {branch}"), FETCH_BRANCHES)
+        })
+    }
+
+    fn default(&self) -> Result<String> {
+        const SETTING: &str = "set `default-branch` under [contracts] in outbox.toml";
+        let remote_head = self.repository.target("refs/remotes/origin/HEAD")?.unwrap_or_default();
+        let mut candidates = remote_head
+            .strip_prefix("refs/remotes/origin/")
+            .into_iter()
+            .chain(USUAL_DEFAULT_BRANCHES);
+        if let Some(name) = candidates.find(|name| self.find(name).is_some()) {
+            return Ok(name.to_owned());
+        }
+        if let [only] = self.names.as_slice()
+            && let Some(name) = only.strip_prefix("refs/heads/")
+        {
+            return Ok(name.to_owned());
+        }
+        let error = lacking(self.repository, "this clone has no default branch", FETCH_BRANCHES);
+        bail!("{error}\n  help: if it has an unusual name, {SETTING}")
+    }
+}

@@ -1,0 +1,64 @@
+//! Compares any two JSON Schema files.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use outbox_compare::{Mode, Options, Schema, Verdict};
+
+use super::{baseline, routing};
+use crate::contract::{Contract, Id};
+use crate::files;
+use crate::report::{Finding, Judgement, Location, Report, Status};
+
+pub fn diff(old_file: &Path, new_file: &Path, mode: Mode) -> Result<Report> {
+    let (old, new) = (read(old_file)?, read(new_file)?);
+    let comparison = outbox_compare::compare(&old, &new, &Options { mode, examples: true })
+        .with_context(|| {
+            format!("cannot compare {} with {}", old_file.display(), new_file.display())
+        })?;
+
+    let here = std::env::current_dir().context("cannot find the current folder")?;
+    let file = baseline::resolved(&here.join(new_file));
+    let location = || Location::top(&file);
+    let ignored = Finding::of_ignored_keywords(&comparison, &location());
+    let changes = comparison.findings.into_iter().map(|it| Finding::of_change(it, location()));
+    let mut judgement = Judgement {
+        name: new_file.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        version: None,
+        semver: None,
+        file: file.clone(),
+        status: Status::Released,
+        verdict: comparison.verdict,
+        findings: changes.chain(ignored).collect(),
+    };
+    // Two published contracts promise more than their payloads.
+    if let (Some(old), Some(new)) = (as_contract(&old), as_contract(&new)) {
+        for broken in routing::broken(&old.meta, &new.meta) {
+            judgement.findings.push(Finding::of(broken.rule, broken.message, location()));
+            judgement.verdict = Verdict::Breaking;
+        }
+        (judgement.name, judgement.version) = (new.name, Some(new.version));
+        judgement.semver = Some(new.meta.semver);
+    }
+    Ok(Report {
+        root: baseline::repository_root(&here).unwrap_or_else(|| baseline::resolved(&here)),
+        baseline: old_file.display().to_string(),
+        mode,
+        contracts: vec![judgement],
+        findings: Vec::new(),
+    })
+}
+
+fn read(file: &Path) -> Result<Schema> {
+    Schema::parse(&files::read_text(file)?)
+        .with_context(|| format!("cannot read {}", file.display()))
+}
+
+/// A copy of a contract can have any file name, so its identity comes from its envelope.
+fn as_contract(schema: &Schema) -> Option<Contract> {
+    let document = schema.json();
+    let constant = |field: &str| &document["properties"][field]["const"];
+    let name = constant("type").as_str()?.to_owned();
+    let version = constant("version").as_u64()?.try_into().ok()?;
+    Contract::from_document(Id { name, version }, document.clone()).ok()?
+}

@@ -1,0 +1,34 @@
+//! `--format github`: a workflow command for each finding, which Actions shows on its line.
+
+use std::fmt::Write;
+
+use super::{Level, Report};
+
+pub fn render(report: &Report) -> String {
+    let mut commands = String::new();
+    for (headline, finding) in report.headlined() {
+        let command = match finding.level {
+            Level::Error => "error",
+            Level::Warning => "warning",
+            Level::Note => "notice",
+        };
+        let _ = writeln!(
+            commands,
+            "::{command} file={},line={},title={}::{}",
+            property(&report.path(&finding.location.file)),
+            finding.location.line,
+            property(finding.rule),
+            data(&finding.in_full(&headline)),
+        );
+    }
+    // The runner also obeys the older `##[command]` anywhere in a line that is no command.
+    commands + &report.summary().replace("##[", "## [") + "\n"
+}
+
+fn data(text: &str) -> String {
+    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+}
+
+fn property(text: &str) -> String {
+    data(text).replace(':', "%3A").replace(',', "%2C")
+}

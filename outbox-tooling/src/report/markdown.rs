@@ -1,0 +1,96 @@
+//! `--format markdown`: a comment for a pull request, or a job's summary.
+
+use std::fmt::Write;
+
+use super::{Finding, Judgement, Level, Report, counted, printable};
+
+/// GitHub refuses a comment of more than 65,536 characters.
+const MAX_BYTES: usize = 60_000;
+const MAX_ROWS: usize = 50;
+
+pub fn render(report: &Report) -> String {
+    let outcome = if report.fails() { "failed" } else { "passed" };
+    let mut page = format!("## Event contracts: {outcome}\n\n{}\n", prose(&report.summary()));
+    table(&mut page, report);
+    let findings = report.headlined();
+    for (shown, (headline, finding)) in findings.iter().enumerate() {
+        let section = section(report, headline, finding);
+        if page.len() + section.len() > MAX_BYTES {
+            let rest = counted(findings.len() - shown, "more finding");
+            let _ = writeln!(page, "\n{rest} did not fit. Run the check to see them all.");
+            break;
+        }
+        page += &section;
+    }
+    page
+}
+
+/// A row for each contract that there is something to say about, failing ones first.
+fn table(page: &mut String, report: &Report) {
+    let mut rows: Vec<&Judgement> =
+        report.contracts.iter().filter(|contract| !contract.findings.is_empty()).collect();
+    rows.sort_by_key(|contract| contract.findings.iter().map(|finding| finding.level).min());
+    if !rows.is_empty() {
+        page.push_str("\n| Contract | Verdict | Revision | Affects |\n|---|---|---|---|\n");
+    }
+    for contract in rows.iter().take(MAX_ROWS) {
+        let affected = contract.findings.iter().flat_map(|finding| &finding.affects);
+        let mut consumers: Vec<_> = affected.map(|it| text(&printable(&it.consumer))).collect();
+        consumers.sort();
+        consumers.dedup();
+        let revision = contract.semver.as_ref().map(ToString::to_string).unwrap_or_default();
+        let (title, verdict) = (text(&contract.title()), contract.label());
+        let _ = writeln!(page, "| {title} | {verdict} | {revision} | {} |", consumers.join(", "));
+    }
+    if rows.len() > MAX_ROWS {
+        let _ = writeln!(page, "| and {} more | | | |", rows.len() - MAX_ROWS);
+    }
+}
+
+fn section(report: &Report, headline: &str, finding: &Finding) -> String {
+    let level = match finding.level {
+        Level::Error => "Error",
+        Level::Warning => "Warning",
+        Level::Note => "Note",
+    };
+    let (rule, place) = (code(finding.rule), code(&report.place(&finding.location)));
+    let mut section = format!("\n**{level}** {rule}: {}\n\n- at {place}\n", prose(headline));
+    let example_label = finding.example_label();
+    for (label, detail) in finding.details() {
+        let detail = if example_label == Some(label) { code(&detail) } else { prose(&detail) };
+        let _ = writeln!(section, "- {label}: {detail}");
+    }
+    section
+}
+
+/// A line whose `quoted` parts become code, and whose other parts stay text.
+fn prose(line: &str) -> String {
+    let parts: Vec<&str> = line.split('`').collect();
+    // Adjacent backticks would merge into a fence of another length.
+    if parts.len().is_multiple_of(2) || line.contains("``") {
+        return text(line);
+    }
+    let part = |(index, part): (usize, &&str)| if index % 2 == 1 { code(part) } else { text(part) };
+    parts.iter().enumerate().map(part).collect()
+}
+
+fn text(line: &str) -> String {
+    let mut escaped = String::with_capacity(line.len());
+    for letter in line.chars() {
+        match letter {
+            '<' => escaped.push_str("&lt;"),
+            '>' => escaped.push_str("&gt;"),
+            '&' => escaped.push_str("&amp;"),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' => escaped.extend(['\\', letter]),
+            _ => escaped.push(letter),
+        }
+    }
+    escaped
+}
+
+/// A code span, whose fence is longer than any run of backticks inside it.
+fn code(line: &str) -> String {
+    let longest = line.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
+    let (fence, pad) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
+    format!("{fence}{pad}{line}{pad}{fence}")
+}
