@@ -11,7 +11,7 @@ pub fn event(event: &Event) -> TokenStream {
     let library = library(event);
     let ident = type_ident(event);
     let implementation = implementation(event);
-    let test = format_ident!("__outbox_export_{}", event.input.ident);
+    let test = format_ident!("__outbox_export_{}", event.input.ident, span = Span::call_site());
     quote! {
         #implementation
         #library::__export_event!(#ident, #test);
