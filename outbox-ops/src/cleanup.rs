@@ -1,6 +1,251 @@
-//! Cleanup.
+//! Deleting old rows in small batches, and never an event that has not been delivered.
+
+use std::fmt;
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use chrono::{DateTime, Utc};
+use humantime::format_duration;
+use outbox_contracts::__private::companion;
+use outbox_contracts::Table;
+use outbox_contracts::relay::{self, Tables};
+use serde::{Deserialize, Serialize};
+use sqlx::{AssertSqlSafe, PgConnection};
+use uuid::Uuid;
+
+use crate::database::Delivery;
+use crate::doctor::table::Shape;
+use crate::doctor::{self, Finding, refuse_errors};
+use crate::setup::{self, Coverage, Slot, Stream};
+
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+/// Any longer and the cut-off would leave the range of a timestamp.
+const MAX_RETENTION: Duration = DAY.saturating_mul(365_000);
+const INBOX_FORMAT: i32 = 1;
 
 /// The `[cleanup]` section of `outbox.toml`.
-#[derive(Clone, Debug, Default, serde::Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Settings {}
+pub struct Settings {
+    /// How long a delivered event is kept, in the outbox or the relay's archive.
+    #[serde(with = "humantime_serde")]
+    pub outbox_retention: Duration,
+    #[serde(with = "humantime_serde")]
+    pub inbox_retention: Duration,
+    /// How long after its first delivery an event can still arrive again.
+    #[serde(with = "humantime_serde")]
+    pub replay_window: Duration,
+    pub batch_size: NonZeroU32,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            outbox_retention: 7 * DAY,
+            inbox_retention: 30 * DAY,
+            // An event can be resent from the outbox for a week, and Kafka keeps it for another.
+            replay_window: 14 * DAY,
+            batch_size: const { NonZeroU32::new(1000).unwrap() },
+        }
+    }
+}
+
+/// One run of cleanup.
+pub struct Cleanup<'a> {
+    pub settings: &'a Settings,
+    /// Stands in for the retention in the settings.
+    pub older_than: Option<Duration>,
+    pub dry_run: bool,
+}
+
+/// What became of one table's old rows.
+#[derive(Debug, Serialize)]
+pub struct Swept {
+    pub table: String,
+    pub dry_run: bool,
+    pub deleted: i64,
+    /// Old enough, but not known to be delivered.
+    pub kept: i64,
+}
+
+impl Cleanup<'_> {
+    /// Cleans the outbox under Debezium, and the relay's archive if there is one.
+    pub async fn outbox(
+        &self,
+        connection: &mut PgConnection,
+        outbox: &Table,
+        delivery: Delivery,
+        debezium: &setup::Settings,
+    ) -> Result<Vec<Swept>> {
+        let retention = self.older_than.unwrap_or(self.settings.outbox_retention);
+        let cutoff = cutoff(connection, retention).await?;
+        require_table(connection, outbox).await?;
+        let mut swept = Vec::new();
+        // Relays delete what they deliver, so under polling all that is left is undelivered.
+        if delivery == Delivery::Debezium {
+            let stream = debezium.stream(outbox, &doctor::database_name(connection).await?)?;
+            require_working_slot(connection, &stream)
+                .await
+                .context("nothing was deleted, since there is no telling what was delivered")?;
+            swept.push(self.delete_confirmed(connection, &stream, cutoff).await?);
+        }
+        let Tables { archive, format, .. } = Tables::of(outbox);
+        if Shape::read(connection, &archive).await?.is_some() {
+            require_format(connection, &format, relay::FORMAT).await?;
+            swept.push(self.delete_by_age(connection, &archive, "delivered_at", cutoff).await?);
+        }
+        Ok(swept)
+    }
+
+    /// Cleans the record of handled events. Parked messages and sequence positions stay.
+    pub async fn inbox(&self, connection: &mut PgConnection, inbox: &Table) -> Result<Swept> {
+        let retention = self.older_than.unwrap_or(self.settings.inbox_retention);
+        ensure!(
+            retention >= self.settings.replay_window,
+            "an inbox retention of {} is shorter than the replay window of {}, so an event that \
+             arrived again would take effect twice; keep rows longer, or lower [cleanup] \
+             replay-window if no event can return that late",
+            format_duration(retention),
+            format_duration(self.settings.replay_window),
+        );
+        let exists = Shape::read(connection, inbox).await?.is_some();
+        ensure!(exists, "there is no table {inbox}; run `outbox-contracts migrate --inbox`");
+        require_format(connection, &companion(inbox, "format"), INBOX_FORMAT).await?;
+        let cutoff = cutoff(connection, retention).await?;
+        self.delete_by_age(connection, inbox, "processed_at", cutoff).await
+    }
+
+    /// Walks the primary key once, so it needs no index that would slow down enqueue.
+    ///
+    /// A row's time says when its transaction began, and nothing about when it committed. The
+    /// proof is the slot's `catalog_xmin`: PostgreSQL raises it past a transaction only when the
+    /// reader has confirmed a point in the WAL at which that transaction had ended, and Debezium
+    /// confirms only what Kafka has acknowledged. A savepoint's id is above its parent's, so it is
+    /// held back too. A frozen row can be so old that its age wraps round below zero.
+    async fn delete_confirmed(
+        &self,
+        connection: &mut PgConnection,
+        stream: &Stream,
+        cutoff: DateTime<Utc>,
+    ) -> Result<Swept> {
+        let (outbox, covered) = (&stream.outbox, Coverage::of(stream).covers_event());
+        let doomed = "SELECT id, xmin FROM batch WHERE is_old AND is_delivered";
+        // A row that was sent again in the meantime has a new `xmin`.
+        let delete = format!(
+            "DELETE FROM {outbox} AS event USING ({doomed}) AS doomed
+             WHERE event.id = ANY (ARRAY(SELECT id FROM batch))
+               AND event.id = doomed.id AND event.xmin = doomed.xmin RETURNING 1"
+        );
+        let sql = format!(
+            "WITH slot AS MATERIALIZED (
+                 SELECT age(catalog_xmin) AS age FROM pg_replication_slots
+                 WHERE slot_name = $1 AND database = current_database() AND wal_status <> 'lost'
+             ), batch AS MATERIALIZED (
+                 SELECT id, xmin, created_at < $2 AS is_old, {covered}
+                     AND coalesce(age(xmin) NOT BETWEEN 0 AND (SELECT age FROM slot), false)
+                     AND EXISTS (SELECT FROM slot WHERE age IS NOT NULL) AS is_delivered
+                 FROM {outbox} AS event WHERE id >= $3 ORDER BY id LIMIT $4
+             ), deleted AS ({})
+             SELECT (SELECT count(*) FROM deleted),
+                    (SELECT count(*) FROM batch WHERE is_old AND NOT is_delivered),
+                    (SELECT id FROM batch ORDER BY id DESC LIMIT 1)",
+            if self.dry_run { doomed } else { &delete },
+        );
+        let mut swept = self.nothing_yet(outbox);
+        let mut from = Some(Uuid::nil());
+        while let Some(first) = from {
+            // Planned afresh, since a plan that suits a full table does not suit an empty one.
+            let batch = sqlx::query_as(AssertSqlSafe(sql.as_str())).persistent(false);
+            let batch = batch.bind(&stream.slot).bind(cutoff).bind(first).bind(self.batch_size());
+            let (deleted, kept, last): (i64, i64, Option<Uuid>) =
+                batch.fetch_one(&mut *connection).await?;
+            swept.deleted += deleted;
+            swept.kept += kept;
+            from = last.and_then(|id| id.as_u128().checked_add(1)).map(Uuid::from_u128);
+        }
+        Ok(swept)
+    }
+
+    async fn delete_by_age(
+        &self,
+        connection: &mut PgConnection,
+        table: &Table,
+        time: &str,
+        cutoff: DateTime<Utc>,
+    ) -> Result<Swept> {
+        let mut swept = self.nothing_yet(table);
+        if self.dry_run {
+            let count = AssertSqlSafe(format!("SELECT count(*) FROM {table} WHERE {time} < $1"));
+            swept.deleted = sqlx::query_scalar(count).bind(cutoff).fetch_one(connection).await?;
+            return Ok(swept);
+        }
+        // Each batch starts where the last one ended, to skip the index's dead entries.
+        let sql = format!(
+            "WITH deleted AS (
+                 DELETE FROM {table} WHERE {time} < $1 AND ctid = ANY (ARRAY(
+                     SELECT ctid FROM {table} WHERE {time} < $1 AND {time} >= $2::timestamptz
+                     ORDER BY {time} LIMIT $3))
+                 RETURNING {time})
+             SELECT count(*), max({time})::text FROM deleted"
+        );
+        let mut from = Some("-infinity".to_owned());
+        while let Some(first) = from {
+            let batch = sqlx::query_as(AssertSqlSafe(sql.as_str())).persistent(false);
+            let batch = batch.bind(cutoff).bind(first).bind(self.batch_size());
+            let (deleted, last): (i64, _) = batch.fetch_one(&mut *connection).await?;
+            swept.deleted += deleted;
+            from = last;
+        }
+        Ok(swept)
+    }
+
+    fn nothing_yet(&self, table: &Table) -> Swept {
+        Swept { table: table.to_string(), dry_run: self.dry_run, deleted: 0, kept: 0 }
+    }
+
+    fn batch_size(&self) -> i64 {
+        self.settings.batch_size.get().into()
+    }
+}
+
+impl fmt::Display for Swept {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verb = if self.dry_run { "would delete" } else { "deleted" };
+        write!(formatter, "{}: {verb} {}", self.table, self.deleted)?;
+        if self.kept > 0 {
+            write!(formatter, ", kept {} old but not known to be delivered", self.kept)?;
+        }
+        Ok(())
+    }
+}
+
+/// By the server's clock, which is the one that stamped the rows.
+async fn cutoff(connection: &mut PgConnection, retention: Duration) -> Result<DateTime<Utc>> {
+    let cutoff = sqlx::query_scalar("SELECT now() - make_interval(secs => $1)");
+    Ok(cutoff.bind(retention.min(MAX_RETENTION).as_secs_f64()).fetch_one(connection).await?)
+}
+
+async fn require_table(connection: &mut PgConnection, outbox: &Table) -> Result<()> {
+    let shape = Shape::read(connection, outbox).await?;
+    refuse_errors(shape.map_or(vec![doctor::table::missing(outbox)], |shape| shape.findings()))
+}
+
+/// Heartbeats move a slot on even when it is not being sent the outbox.
+async fn require_working_slot(connection: &mut PgConnection, stream: &Stream) -> Result<()> {
+    if Slot::read(connection, &stream.slot).await?.is_none() {
+        return refuse_errors(vec![doctor::slot::missing(stream)]);
+    }
+    refuse_errors(doctor::slot::obstacles(connection, stream).await?)?;
+    refuse_errors(doctor::publication::check(connection, stream).await?)?;
+    let Finding { message, fix, .. } = doctor::slot::unrecorded(stream);
+    ensure!(Coverage::of(stream).is_current(connection).await?, "{message}\n  fix: {fix}");
+    Ok(())
+}
+
+async fn require_format(connection: &mut PgConnection, table: &Table, known: i32) -> Result<()> {
+    let query = sqlx::query_scalar(AssertSqlSafe(format!("SELECT max(version) FROM {table}")));
+    let format: Option<i32> = query.fetch_one(connection).await?;
+    ensure!(format <= Some(known), "a newer release has written {table}; upgrade outbox-contracts");
+    Ok(())
+}

@@ -1,13 +1,72 @@
 //! `outbox-contracts cleanup`
 
 use anyhow::Result;
+use outbox_ops::cleanup::Cleanup;
+use outbox_ops::database;
+use serde_json::json;
 
 use super::Outcome;
-use crate::context::Context;
+use super::doctor::Format;
+use super::sql::DeliveryArgs;
+use crate::context::{Context, DatabaseArgs};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// What to clean
+    #[arg(value_enum, default_value_t)]
+    target: Target,
 
-pub fn run(_args: Args, _context: &Context) -> Result<Outcome> {
-    anyhow::bail!("`cleanup` is not built yet")
+    #[command(flatten)]
+    database: DatabaseArgs,
+
+    #[command(flatten)]
+    delivery: DeliveryArgs,
+
+    /// Delete rows older than this, such as 7d [default: the retention in outbox.toml]
+    #[arg(long, value_name = "DURATION")]
+    older_than: Option<humantime::Duration>,
+
+    /// Count the rows and delete none
+    #[arg(long)]
+    dry_run: bool,
+
+    /// How to write the counts
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Target {
+    /// Delivered events, in the outbox or the relay's archive
+    #[default]
+    Outbox,
+    /// The ids of events that consumers have handled
+    Inbox,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Outcome> {
+    let config = context.project()?.config;
+    let older_than = args.older_than.map(Into::into);
+    let cleanup = Cleanup { settings: &config.cleanup, older_than, dry_run: args.dry_run };
+    let tables = context.block_on(async {
+        let connection = &mut database::connect(&args.database.options()?).await?;
+        match args.target {
+            Target::Outbox => {
+                let delivery = args.delivery.or_configured(&config);
+                cleanup
+                    .outbox(connection, &config.database.outbox()?, delivery, &config.debezium)
+                    .await
+            }
+            Target::Inbox => Ok(vec![cleanup.inbox(connection, &config.database.inbox()?).await?]),
+        }
+    })?;
+    context.print(match args.format {
+        Format::Json => format!("{:#}\n", json!({ "tables": tables })),
+        Format::Human if tables.is_empty() => {
+            "nothing to clean: relays delete what they deliver, and there is no archive\n"
+                .to_owned()
+        }
+        Format::Human => tables.iter().map(|table| format!("{table}\n")).collect(),
+    })?;
+    Ok(Outcome::failing_if(tables.iter().any(|table| table.kept > 0)))
 }

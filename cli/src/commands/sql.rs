@@ -1,13 +1,89 @@
 //! `outbox-contracts sql`
 
-use anyhow::Result;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use outbox_ops::database::Delivery;
+use outbox_ops::setup::{self, Migration, Plan};
+use outbox_tooling::files;
 
 use super::Outcome;
+use crate::config::Config;
 use crate::context::Context;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    plan: PlanArgs,
 
-pub fn run(_args: Args, _context: &Context) -> Result<Outcome> {
-    anyhow::bail!("`sql` is not built yet")
+    /// Write sqlx migrations into this folder, never changing one that is there
+    #[arg(long, value_name = "FOLDER", num_args = 0..=1, default_missing_value = "migrations")]
+    migrations: Option<PathBuf>,
+}
+
+/// What to set up. `sql` and `migrate` share these, so that they cannot disagree.
+#[derive(clap::Args)]
+pub struct PlanArgs {
+    #[command(flatten)]
+    delivery: DeliveryArgs,
+
+    /// Set up the consumers' inbox as well
+    #[arg(long)]
+    inbox: bool,
+
+    /// Set up the inbox and no outbox, for a database that only consumes
+    #[arg(long, conflicts_with_all = ["inbox", "delivery"])]
+    inbox_only: bool,
+}
+
+#[derive(clap::Args)]
+pub struct DeliveryArgs {
+    /// How events leave the outbox [default: from outbox.toml, or else debezium]
+    #[arg(long, value_parser = PossibleValuesParser::new(["debezium", "polling"]).map(delivery))]
+    delivery: Option<Delivery>,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Outcome> {
+    let plan = args.plan.plan(&context.project()?.config)?;
+    match args.migrations {
+        Some(folder) => write_migrations(&plan, &folder, context)?,
+        None => context.print(plan.script()?)?,
+    }
+    Ok(Outcome::Fine)
+}
+
+fn write_migrations(plan: &Plan, folder: &Path, context: &Context) -> Result<()> {
+    for migration in setup::migration_files(folder, plan.parts()?, files::read_text)? {
+        match migration {
+            Migration::Present(path) => context.print(format!("unchanged {}\n", path.display()))?,
+            Migration::New(path, sql) => {
+                ensure!(files::create_new(&path, sql)?, "{} is in the way", path.display());
+                context.print(format!("created {}\n", path.display()))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+impl PlanArgs {
+    pub fn plan(&self, config: &Config) -> Result<Plan> {
+        Ok(Plan {
+            outbox: (!self.inbox_only).then(|| config.database.outbox()).transpose()?,
+            inbox: (self.inbox || self.inbox_only).then(|| config.database.inbox()).transpose()?,
+            delivery: self.delivery.or_configured(config),
+            archive: config.relay.archive,
+            debezium: config.debezium.clone(),
+        })
+    }
+}
+
+impl DeliveryArgs {
+    pub fn or_configured(&self, config: &Config) -> Delivery {
+        self.delivery.unwrap_or(config.database.delivery)
+    }
+}
+
+fn delivery(name: String) -> Delivery {
+    if name == "polling" { Delivery::Polling } else { Delivery::Debezium }
 }

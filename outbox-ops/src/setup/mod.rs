@@ -1,6 +1,32 @@
-//! The setup module.
+//! The SQL and the connector that deliver an outbox, made from one set of settings.
 
-/// The `[debezium]` section of `outbox.toml`.
-#[derive(Clone, Debug, Default, serde::Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Settings {}
+mod connector;
+mod coverage;
+mod migrate;
+mod migration_files;
+mod settings;
+mod slot;
+mod sql;
+
+pub use connector::connector;
+pub(crate) use connector::{ROUTER, STRING_CONVERTER};
+pub(crate) use coverage::Coverage;
+pub use coverage::ExistingRows;
+pub use migrate::{MigrateOptions, migrate};
+pub use migration_files::{Migration, migration_files};
+pub use settings::Settings;
+pub use slot::Slot;
+pub(crate) use sql::{AUTOVACUUM, literal};
+pub use sql::{Part, Plan};
+
+use outbox_contracts::Table;
+
+/// An outbox, and the names under which Debezium reads it.
+#[derive(Clone, Debug)]
+pub struct Stream {
+    pub outbox: Table,
+    pub role: String,
+    pub publication: String,
+    pub slot: String,
+    pub failover: bool,
+}
