@@ -1,5 +1,54 @@
 //! Applying each event once, in the transaction of its handler.
+//!
+//! Events are delivered at least once. The inbox records each event's id in the same transaction
+//! as its effect, so a second delivery finds the id and does nothing. This covers effects in that
+//! database only.
+//!
+//! ```no_run
+//! use outbox_contracts::inbox::{Dispatcher, HandlerError, Inbox, Message, Received};
+//! # #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+//! # #[derive(outbox_contracts::OutboxEvent)]
+//! # #[outbox(aggregate = "order", version = 1)]
+//! # struct OrderPlaced { #[outbox(key)] order_id: String }
+//!
+//! async fn invoice(
+//!     tx: &mut sqlx::PgTransaction<'_>,
+//!     order: Received<OrderPlaced>,
+//! ) -> Result<(), HandlerError> {
+//!     let insert = sqlx::query("INSERT INTO invoices VALUES ($1)").bind(&order.order_id);
+//!     insert.execute(&mut **tx).await?;
+//!     Ok(())
+//! }
+//!
+//! # async fn run(pool: sqlx::PgPool, id: uuid::Uuid, payload: Vec<u8>)
+//! # -> Result<(), Box<dyn std::error::Error>> {
+//! let dispatcher = Dispatcher::new(pool, Inbox::new("billing")).on(invoice);
+//! // Acknowledge the message after any `Ok`, and deliver it again after an `Err`.
+//! let outcome = dispatcher.dispatch(&Message::new(id, payload)).await?;
+//! # Ok(()) }
+//! ```
+//!
+//! With the `kafka` feature, `KafkaConsumer` feeds a dispatcher from Kafka.
 
+mod dispatcher;
+mod handler;
+#[cfg(feature = "kafka")]
+mod kafka;
+mod message;
+mod outcome;
+mod parked;
+mod routes;
+mod sequence;
+mod settle;
+mod store;
 mod tables;
 
+pub use dispatcher::Dispatcher;
+pub use handler::{Handler, HandlerError, Received};
+#[cfg(feature = "kafka")]
+pub use kafka::{ConsumerError, KafkaConsumer};
+pub use message::Message;
+pub use outcome::{InboxError, Outcome, Reason};
+pub use parked::ParkedMessage;
+pub use store::Inbox;
 pub use tables::setup_sql;

@@ -1,0 +1,106 @@
+//! What users write: a function from a transaction and an event to a result.
+
+use std::error::Error;
+use std::ops::Deref;
+
+use futures_util::future::BoxFuture;
+use sqlx::PgTransaction;
+use uuid::Uuid;
+
+use crate::{DecodeError, Envelope, OutboxEvent};
+
+/// An event and its id. It dereferences to the event.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Received<E> {
+    id: Uuid,
+    event: E,
+}
+
+impl<E> Received<E> {
+    /// Pairs `event` with `id`, to call a handler from a test.
+    pub fn new(id: Uuid, event: E) -> Self {
+        Self { id, event }
+    }
+
+    /// The event's id. It is the same on every delivery, so it can be an idempotency key.
+    pub fn event_id(&self) -> Uuid {
+        self.id
+    }
+
+    /// The event itself.
+    pub fn into_event(self) -> E {
+        self.event
+    }
+}
+
+impl<E> Deref for Received<E> {
+    type Target = E;
+
+    fn deref(&self) -> &E {
+        &self.event
+    }
+}
+
+/// A handler's failure. `?` makes one from any error; the message is then tried again.
+#[derive(Debug)]
+pub struct HandlerError {
+    pub(super) source: Box<dyn Error + Send + Sync>,
+    pub(super) rejected: bool,
+}
+
+impl HandlerError {
+    /// A failure that trying again would not mend. The handler's writes are rolled back and the
+    /// message is parked.
+    pub fn reject(why: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+        Self { source: why.into(), rejected: true }
+    }
+}
+
+impl<E: Into<Box<dyn Error + Send + Sync>>> From<E> for HandlerError {
+    fn from(error: E) -> Self {
+        Self { source: error.into(), rejected: false }
+    }
+}
+
+/// Says that a handler's future is `Send`, which `AsyncFnOnce` cannot. It is implemented for
+/// every such `async fn` and async closure.
+pub trait Handler<'a, E>: sealed::Call<'a, E> {}
+
+impl<'a, E, H: sealed::Call<'a, E>> Handler<'a, E> for H {}
+
+type Running<'a> = BoxFuture<'a, Result<(), HandlerError>>;
+
+mod sealed {
+    use super::{HandlerError, PgTransaction, Received, Running};
+
+    pub trait Call<'a, E> {
+        fn start(self, tx: &'a mut PgTransaction<'static>, event: Received<E>) -> Running<'a>;
+    }
+
+    impl<'a, E, H, F> Call<'a, E> for H
+    where
+        H: FnOnce(&'a mut PgTransaction<'static>, Received<E>) -> F,
+        F: Future<Output = Result<(), HandlerError>> + Send + 'a,
+    {
+        fn start(self, tx: &'a mut PgTransaction<'static>, event: Received<E>) -> Running<'a> {
+            Box::pin(self(tx, event))
+        }
+    }
+}
+
+/// A handler that has its decoded event and lacks only the transaction.
+pub type Job = Box<dyn for<'a> FnOnce(&'a mut PgTransaction<'static>) -> Running<'a> + Send>;
+
+/// A handler with its event's type erased.
+pub type Prepare = Box<dyn Fn(Uuid, &Envelope<'_>) -> Result<Job, DecodeError> + Send + Sync>;
+
+pub fn erase<E, H>(handler: H) -> Prepare
+where
+    E: OutboxEvent + Send + 'static,
+    H: for<'a> Handler<'a, E> + Clone + Send + Sync + 'static,
+{
+    Box::new(move |id, envelope| {
+        let (handler, event) = (handler.clone(), Received::new(id, envelope.decode()?));
+        Ok(Box::new(move |tx| handler.start(tx, event)))
+    })
+}

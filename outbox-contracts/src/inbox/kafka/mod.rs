@@ -1,0 +1,201 @@
+//! The consumer loop on librdkafka.
+
+mod record;
+mod session;
+
+use std::collections::BTreeSet;
+use std::error::Error;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rdkafka::ClientConfig;
+use rdkafka::consumer::{Consumer, StreamConsumer};
+use rdkafka::error::KafkaError;
+
+use self::session::Session;
+use super::{Dispatcher, InboxError};
+use crate::EventInfo;
+
+/// librdkafka commits only the offsets that the loop stores: on a timer, before it gives up a
+/// partition, and on closing.
+const OFFSET_SETTINGS: [(&str, &str); 2] =
+    [("enable.auto.offset.store", "false"), ("enable.auto.commit", "true")];
+
+/// Feeds a [`Dispatcher`] from Kafka. An offset is committed only after the database has
+/// committed its message's outcome.
+///
+/// ```no_run
+/// # use outbox_contracts::inbox::{ConsumerError, Dispatcher, KafkaConsumer};
+/// # async fn run(dispatcher: Dispatcher, shutdown: impl Future) -> Result<(), ConsumerError> {
+/// KafkaConsumer::new(dispatcher, "localhost:9092").set("client.id", "billing-1").run(shutdown).await
+/// # }
+/// ```
+///
+/// It handles one message at a time; run several for more throughput. A message that fails holds
+/// up its own partition while it is retried, and the others carry on.
+pub struct KafkaConsumer {
+    dispatcher: Arc<Dispatcher>,
+    config: ClientConfig,
+    topics: BTreeSet<String>,
+    retry: RetryPolicy,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct RetryPolicy {
+    first_delay: Duration,
+    longest_delay: Duration,
+    max_attempts: Option<u32>,
+}
+
+impl RetryPolicy {
+    fn delay_after(&self, failures: u32) -> Duration {
+        let doublings = 2_u32.saturating_pow(failures.saturating_sub(1));
+        self.first_delay.saturating_mul(doublings).min(self.longest_delay)
+    }
+}
+
+/// Why a consumer stopped. No offset was committed past a message that is not settled.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ConsumerError {
+    /// A client setting is unknown, invalid or reserved.
+    #[error("cannot use the Kafka setting `{key}`: {reason}")]
+    #[non_exhaustive]
+    Setting {
+        /// The setting's name. Its value may be a secret, and is left out.
+        key: String,
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// The Kafka client cannot start or go on.
+    #[error("cannot consume from Kafka")]
+    Kafka(#[source] Box<dyn Error + Send + Sync>),
+    /// The dispatcher failed in a way that trying again would not mend.
+    #[error("stopped at {origin}")]
+    #[non_exhaustive]
+    Stopped {
+        /// The message's topic, partition and offset.
+        origin: String,
+        /// What the dispatcher said.
+        source: InboxError,
+    },
+    /// The inbox could not be used at start-up.
+    #[error(transparent)]
+    Inbox(InboxError),
+}
+
+impl ConsumerError {
+    fn from_client(error: KafkaError) -> Self {
+        match error {
+            KafkaError::ClientConfig(_, reason, key, _value) => Self::Setting { key, reason },
+            other => Self::Kafka(other.into()),
+        }
+    }
+}
+
+impl KafkaConsumer {
+    /// Reads the topics of the dispatcher's handlers from `brokers` (`host:port`, separated by
+    /// commas). The group is the inbox's consumer id, and a new group starts at the earliest offset.
+    #[must_use]
+    pub fn new(dispatcher: impl Into<Arc<Dispatcher>>, brokers: &str) -> Self {
+        let dispatcher = dispatcher.into();
+        let mut config = ClientConfig::new();
+        config
+            .set("bootstrap.servers", brokers)
+            .set("group.id", dispatcher.inbox.consumer_id())
+            .set("auto.offset.reset", "earliest")
+            .set("auto.commit.interval.ms", "1000")
+            // A topic appears with its first event, and by default would go unseen for 5 minutes.
+            .set("topic.metadata.refresh.interval.ms", "10000");
+        for (key, value) in OFFSET_SETTINGS {
+            config.set(key, value);
+        }
+        Self {
+            topics: dispatcher.routes.handled_events().map(EventInfo::topic).collect(),
+            dispatcher,
+            config,
+            retry: RetryPolicy {
+                first_delay: Duration::from_millis(100),
+                longest_delay: Duration::from_secs(30),
+                max_attempts: None,
+            },
+        }
+    }
+
+    /// Sets a librdkafka property, such as `security.protocol`. `enable.auto.commit` and
+    /// `enable.auto.offset.store` cannot be changed.
+    #[must_use]
+    pub fn set(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.config.set(key, value);
+        self
+    }
+
+    /// Reads these topics instead of those of the handlers.
+    #[must_use]
+    pub fn topics(mut self, topics: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.topics = topics.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Sets the delay before the first retry, which then doubles up to `longest`. The defaults are
+    /// 100 milliseconds and 30 seconds.
+    #[must_use]
+    pub fn backoff(mut self, first: Duration, longest: Duration) -> Self {
+        self.retry = RetryPolicy { first_delay: first, longest_delay: longest, ..self.retry };
+        self
+    }
+
+    /// Parks a message once its handler has failed `attempts` times in this process. By default
+    /// it is retried until it succeeds.
+    #[must_use]
+    pub fn max_attempts(mut self, attempts: u32) -> Self {
+        self.retry.max_attempts = Some(attempts);
+        self
+    }
+
+    /// Consumes until `shutdown` completes. It then finishes the message in hand, commits its
+    /// offsets and leaves the group.
+    ///
+    /// # Errors
+    ///
+    /// Fails if it cannot start, or at a message that the dispatcher stops on. Once it is running,
+    /// outages of Kafka and PostgreSQL are logged through `tracing` and waited out.
+    pub async fn run(self, shutdown: impl Future) -> Result<(), ConsumerError> {
+        self.check_settings()?;
+        self.dispatcher.check_format().await.map_err(ConsumerError::Inbox)?;
+        let client: StreamConsumer = self.config.create().map_err(ConsumerError::from_client)?;
+        let topics: Vec<&str> = self.topics.iter().map(String::as_str).collect();
+        client.subscribe(&topics).map_err(ConsumerError::from_client)?;
+
+        let consumed = Session::new(&client, &self.dispatcher, self.retry).run(shutdown).await;
+        // Closing blocks while it commits and leaves the group.
+        let closed = tokio::task::spawn_blocking(move || drop(client)).await;
+        consumed.and(closed.map_err(|error| ConsumerError::Kafka(error.into())))
+    }
+
+    fn check_settings(&self) -> Result<(), ConsumerError> {
+        if self.topics.is_empty() {
+            return Err(ConsumerError::Kafka("there is no topic to read; add a handler".into()));
+        }
+        match OFFSET_SETTINGS.iter().find(|(key, value)| self.config.get(key) != Some(value)) {
+            Some((key, value)) => Err(ConsumerError::Setting {
+                key: (*key).to_owned(),
+                reason: format!("it must stay {value}, so that offsets follow the database"),
+            }),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Leaves out the client's settings, which can hold passwords.
+impl fmt::Debug for KafkaConsumer {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("KafkaConsumer")
+            .field("dispatcher", &self.dispatcher)
+            .field("topics", &self.topics)
+            .field("retry", &self.retry)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,82 @@
+//! A delivery, whatever carried it.
+
+use uuid::Uuid;
+
+/// Short enough for an index entry, whatever the characters.
+const MAX_LABEL_CHARS: usize = 500;
+
+/// A message as it arrived. Any bytes will do: what cannot be read is parked.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Message {
+    pub(super) id: Option<Uuid>,
+    pub(super) payload: Vec<u8>,
+    pub(super) topic: Option<String>,
+    pub(super) key: Option<Vec<u8>>,
+    pub(super) origin: Option<String>,
+}
+
+impl Message {
+    /// A message with its event id, which is the header `id`. Pass `None` if there is none.
+    #[must_use]
+    pub fn new(id: impl Into<Option<Uuid>>, payload: impl Into<Vec<u8>>) -> Self {
+        Self { id: id.into(), payload: payload.into(), topic: None, key: None, origin: None }
+    }
+
+    /// Sets the topic, which tells whose sequence an event of an unknown type belongs to.
+    #[must_use]
+    pub fn with_topic(mut self, topic: &str) -> Self {
+        self.topic = Some(storable(topic, MAX_LABEL_CHARS));
+        self
+    }
+
+    /// Sets the key, which is the aggregate's id.
+    #[must_use]
+    pub fn with_key(mut self, key: impl Into<Vec<u8>>) -> Self {
+        self.key = Some(key.into());
+        self
+    }
+
+    /// Says where the message can be found again, such as its partition and offset. A message
+    /// with no id is then parked once, however often it is delivered.
+    #[must_use]
+    pub fn with_origin(mut self, origin: &str) -> Self {
+        self.origin = Some(storable(origin, MAX_LABEL_CHARS));
+        self
+    }
+
+    /// The event's id.
+    #[must_use]
+    pub fn id(&self) -> Option<Uuid> {
+        self.id
+    }
+
+    /// The payload, byte for byte.
+    #[must_use]
+    pub fn payload(&self) -> &[u8] {
+        &self.payload
+    }
+
+    /// The topic, if one was set.
+    #[must_use]
+    pub fn topic(&self) -> Option<&str> {
+        self.topic.as_deref()
+    }
+
+    /// The key, if one was set.
+    #[must_use]
+    pub fn key(&self) -> Option<&[u8]> {
+        self.key.as_deref()
+    }
+
+    /// The origin, if one was set.
+    #[must_use]
+    pub fn origin(&self) -> Option<&str> {
+        self.origin.as_deref()
+    }
+}
+
+/// Text for people that a `text` column accepts. Errors can quote a payload's NUL or all of it.
+pub fn storable(text: &str, max_chars: usize) -> String {
+    let without_nul = |character| if character == '\0' { '\u{FFFD}' } else { character };
+    text.chars().take(max_chars).map(without_nul).collect()
+}

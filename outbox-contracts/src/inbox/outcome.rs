@@ -1,0 +1,173 @@
+//! What became of a message.
+
+use std::error::Error;
+use std::fmt;
+
+use uuid::Uuid;
+
+use super::tables::FORMAT;
+use crate::Table;
+
+/// What was committed for a message. After any outcome it is safe to acknowledge the message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// Its handlers ran.
+    Applied,
+    /// This consumer was already done with the event.
+    Duplicate,
+    /// It is a snapshot, and newer state has been applied.
+    Stale,
+    /// The dispatcher was told to ignore its type.
+    Ignored,
+    /// It was not applied, and is kept in the parking table.
+    Parked(Reason),
+}
+
+/// Why a message was not applied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reason {
+    /// It has no event id, so a second delivery could not be recognised.
+    MissingId,
+    /// It is not an event, or does not fit the handler's struct.
+    Undecodable,
+    /// Its type is neither handled nor ignored.
+    UnknownType,
+    /// Its version is above every one that is handled.
+    NewerVersion,
+    /// Its version is not handled, though a later one is.
+    OlderVersion,
+    /// Its predecessor has not arrived. It is applied as soon as that has been.
+    Waiting,
+    /// It is a new delta, but its sequence number is not above the last one applied.
+    OutOfSequence,
+    /// Its handler returned [`HandlerError::reject`](super::HandlerError::reject).
+    Rejected,
+    /// Its handler failed on the last attempt.
+    Failed,
+    /// Another program parked it, under a reason that this release does not know.
+    Other,
+}
+
+impl Reason {
+    /// The name in the parking table's `reason` column, such as `unknown-type`.
+    #[must_use]
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::MissingId => "missing-id",
+            Self::Undecodable => "undecodable",
+            Self::UnknownType => "unknown-type",
+            Self::NewerVersion => "newer-version",
+            Self::OlderVersion => "older-version",
+            Self::Waiting => "waiting",
+            Self::OutOfSequence => "out-of-sequence",
+            Self::Rejected => "rejected",
+            Self::Failed => "failed",
+            Self::Other => "other",
+        }
+    }
+
+    pub(super) fn from_column(name: &str) -> Self {
+        let known = [
+            Self::MissingId,
+            Self::Undecodable,
+            Self::UnknownType,
+            Self::NewerVersion,
+            Self::OlderVersion,
+            Self::Waiting,
+            Self::OutOfSequence,
+            Self::Rejected,
+            Self::Failed,
+        ];
+        known.into_iter().find(|reason| reason.as_str() == name).unwrap_or(Self::Other)
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.as_str())
+    }
+}
+
+/// A reason, and its particulars for the operator.
+#[derive(Debug)]
+pub struct Refusal {
+    pub reason: Reason,
+    pub detail: String,
+}
+
+impl Refusal {
+    pub fn new(reason: Reason, detail: impl fmt::Display) -> Self {
+        Self { reason, detail: detail.to_string() }
+    }
+}
+
+/// Why a message is not settled. Do not acknowledge it; dispatching it again is always safe.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum InboxError {
+    /// A handler failed, and its transaction was rolled back.
+    #[error("the handler of event {event_id} failed")]
+    #[non_exhaustive]
+    Handler {
+        /// The message's event, or one that was waiting for it.
+        event_id: Uuid,
+        /// What the handler returned.
+        source: Box<dyn Error + Send + Sync>,
+    },
+    /// The message cannot be handled, and the dispatcher was told to stop rather than park.
+    #[error("cannot handle the message ({reason}): {detail}")]
+    #[non_exhaustive]
+    Unhandled {
+        /// Why it would have been parked.
+        reason: Reason,
+        /// The particulars.
+        detail: String,
+    },
+    /// The inbox's tables do not exist.
+    #[error(
+        "the inbox {table} is not set up; create it with `outbox-contracts migrate --inbox-only`"
+    )]
+    #[non_exhaustive]
+    NotSetUp {
+        /// The inbox table.
+        table: Table,
+        /// What the driver said.
+        source: sqlx::Error,
+    },
+    /// A later release has changed the inbox's tables.
+    #[error(
+        "the inbox {table} has format {found}, and this release knows format {FORMAT}; upgrade \
+         outbox-contracts"
+    )]
+    #[non_exhaustive]
+    NewerFormat {
+        /// The inbox table.
+        table: Table,
+        /// Its format version.
+        found: i32,
+    },
+    /// The database could not be reached, or refused a statement.
+    #[error("cannot use the inbox {table}")]
+    #[non_exhaustive]
+    Database {
+        /// The inbox table.
+        table: Table,
+        /// What the driver said.
+        source: sqlx::Error,
+    },
+}
+
+/// An error and its causes on one line.
+pub fn with_causes(error: &(dyn Error + 'static)) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
+        let cause = cause.to_string();
+        // sqlx's errors already quote their source.
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}

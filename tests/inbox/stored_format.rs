@@ -1,0 +1,31 @@
+//! Tables written by an earlier release still open, and those of a later one are refused.
+
+use outbox_contracts::inbox::{InboxError, Message, Outcome, Reason};
+use outbox_contracts_tests::Database;
+use uuid::Uuid;
+
+use crate::fixture::*;
+
+#[tokio::test]
+async fn format_1_keeps_its_rows_through_set_up() {
+    let db = Database::new().await;
+    db.execute(include_str!("format-1.sql")).await;
+    prepare(&db).await;
+    let bank = bank(&db).on(record::<Renamed>);
+    assert_eq!(reasons(&bank).await, [Reason::Waiting, Reason::MissingId, Reason::Other]);
+
+    let seen = Message::new(Uuid::from_u128(1), numbered::<Deposited>(1).payload());
+    let outcomes =
+        dispatch_all(&bank, &[seen, numbered::<Renamed>(6), numbered::<Deposited>(2)]).await;
+    assert_eq!(outcomes, [Outcome::Duplicate, Outcome::Stale, Outcome::Applied]);
+    assert_eq!(effects(&db).await, ["Deposited 2", "Deposited 3"]);
+}
+
+#[tokio::test]
+async fn a_newer_format_is_refused() {
+    let db = database().await;
+    db.execute("INSERT INTO inbox_format VALUES (2)").await;
+    let error = bank(&db).dispatch(&note("x")).await.unwrap_err();
+    assert!(matches!(error, InboxError::NewerFormat { found: 2, .. }), "{error}");
+    assert!(effects(&db).await.is_empty());
+}
