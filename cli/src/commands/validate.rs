@@ -1,13 +1,60 @@
 //! `outbox-contracts validate`
 
-use anyhow::Result;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result, ensure};
+use outbox_tooling::store;
+use outbox_tooling::validate::{Fault, Tally, Validator};
 
 use super::Outcome;
+use super::consumers::SchemasArg;
 use crate::context::Context;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Files of JSON or JSON Lines; `-` is stdin
+    #[arg(value_name = "FILE", default_value = "-")]
+    files: Vec<PathBuf>,
 
-pub fn run(_args: Args, _context: &Context) -> Result<Outcome> {
-    anyhow::bail!("`validate` is not built yet")
+    #[command(flatten)]
+    schemas: SchemasArg,
+
+    /// How to print each fault
+    #[arg(long, default_value = "human")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// FILE:LINE: EVENT: PATH: MESSAGE
+    Human,
+    /// A JSON object on a line of its own
+    Json,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Outcome> {
+    let contracts = store::read(&args.schemas.folder(&context.project()?))?;
+    let mut validator = Validator::new(&contracts);
+    let print = |fault: Fault<'_>| match args.format {
+        Format::Human => context.print(format_args!("{fault}\n")),
+        Format::Json => context.print(format_args!("{}\n", serde_json::json!(fault))),
+    };
+    for file in &args.files {
+        let (name, input): (String, io::Result<Box<dyn BufRead>>) = if file.as_os_str() == "-" {
+            ("stdin".into(), Ok(Box::new(io::stdin().lock())))
+        } else {
+            (
+                file.display().to_string(),
+                File::open(file).map(|it| Box::new(BufReader::new(it)) as _),
+            )
+        };
+        let checked = input.map_err(Into::into).and_then(|it| validator.check(&name, it, print));
+        checked.with_context(|| format!("cannot validate {name}"))?;
+    }
+    let Tally { valid, invalid } = validator.tally();
+    ensure!(valid + invalid > 0, "the input holds no payloads, so nothing was validated");
+    context.note(format_args!("{valid} valid, {invalid} invalid"));
+    Ok(Outcome::failing_if(invalid > 0))
 }

@@ -46,12 +46,20 @@ pub(crate) fn spell(steps: &[Step]) -> String {
 }
 
 /// Whether one path leads to, through or into the other.
-pub(crate) fn overlap(left: &[Step], right: &[Step]) -> bool {
+pub(super) fn overlap(left: &[Step], right: &[Step]) -> bool {
     descents(left).zip(descents(right)).all(|(a, b)| a == b || *a == Step::Any || *b == Step::Any)
 }
 
+/// Whether the paths part ways by selecting different variants of one union.
+pub(super) fn select_apart(left: &[Step], right: &[Step]) -> bool {
+    matches!(
+        left.iter().zip(right).find(|(a, b)| a != b),
+        Some((Step::Variant { tag: a, .. }, Step::Variant { tag: b, .. })) if a == b
+    )
+}
+
 /// The steps that go one level deeper into a payload.
-pub(super) fn descents(steps: &[Step]) -> impl Iterator<Item = &Step> {
+pub(crate) fn descents(steps: &[Step]) -> impl Iterator<Item = &Step> {
     steps.iter().filter(|step| !matches!(step, Step::Variant { .. }))
 }
 

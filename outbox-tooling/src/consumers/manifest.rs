@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::field::Field;
+use super::field::{self, Field, Step};
 use crate::{files, toml_file};
 
 const FORMAT: u32 = 1;
@@ -112,6 +112,16 @@ impl Consumer {
 
     pub(crate) fn reads_of(&self, event: &str, version: u32) -> impl Iterator<Item = &Read> {
         self.reads.iter().filter(move |read| read.event == event && read.version == version)
+    }
+}
+
+impl Read {
+    /// Whether the value at `path` is read, in whole or in part.
+    pub(crate) fn includes(&self, path: &[Step]) -> bool {
+        let covers = |field: &Field| {
+            field::overlap(&field.steps, path) && !field::select_apart(&field.steps, path)
+        };
+        self.fields.as_ref().is_none_or(|fields| fields.iter().any(covers))
     }
 }
 
