@@ -1,13 +1,47 @@
 //! `outbox-contracts init`
 
-use anyhow::Result;
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result};
+use outbox_tooling::init;
 
 use super::Outcome;
+use crate::config;
 use crate::context::Context;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Also write a job that runs `check` on this CI service
+    #[arg(long, value_name = "SERVICE")]
+    ci: Option<Service>,
+}
 
-pub fn run(_args: Args, _context: &Context) -> Result<Outcome> {
-    anyhow::bail!("`init` is not built yet")
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Service {
+    Github,
+    Gitlab,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Outcome> {
+    let here = std::env::current_dir().context("cannot find the current folder")?;
+    // A second file would hide the one that already governs this folder.
+    let config_file = context.project()?.config_file;
+    let config_file = config_file.unwrap_or_else(|| here.join(config::FILE_NAME));
+    let ci = args.ci.map(|service| match service {
+        Service::Github => init::Ci::GitHub,
+        Service::Gitlab => init::Ci::GitLab,
+    });
+    let setup = init::run(&config_file, ci)?;
+
+    let shown = |file: &PathBuf| file.strip_prefix(&here).unwrap_or(file).display().to_string();
+    for file in &setup.created {
+        context.print(format_args!("created {}\n", shown(file)))?;
+    }
+    for file in &setup.kept {
+        context.print(format_args!("kept {}, which already exists\n", shown(file)))?;
+    }
+    for step in &setup.next_steps {
+        context.note(format_args!("next: {step}"));
+    }
+    Ok(Outcome::Fine)
 }
