@@ -1,13 +1,60 @@
 //! `outbox-contracts catalog`
 
+use std::path::PathBuf;
+
 use anyhow::Result;
+use outbox_tooling::catalog::{self, Built, Options};
+use outbox_tooling::consumers::Consumers;
 
 use super::Outcome;
+use super::consumers::{SchemasArg, in_project};
 use crate::context::Context;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The folder to build in. Files that `catalog` did not write are left alone
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
 
-pub fn run(_args: Args, _context: &Context) -> Result<Outcome> {
-    anyhow::bail!("`catalog` is not built yet")
+    #[command(flatten)]
+    schemas: SchemasArg,
+
+    /// A consumer manifest or a folder of them; may be repeated [default: the project's]
+    #[arg(long, value_name = "PATH")]
+    consumers: Vec<PathBuf>,
+
+    /// The URL that the folder is served at, which gives each schema its `$id`
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+
+    /// The name of the site and of the AsyncAPI document
+    #[arg(long, default_value = "Event catalogue")]
+    title: String,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Outcome> {
+    let project = context.project()?;
+    let settings = &project.config.contracts;
+    let consumers = if args.consumers.is_empty() {
+        Consumers::load(&in_project(&project, &settings.consumers))?
+    } else {
+        Consumers::load_paths(&args.consumers)?
+    };
+    let Built { events, contracts, problems } = catalog::build(&Options {
+        schemas: &args.schemas.folder(&project),
+        consumers: &consumers,
+        out: &args.out,
+        title: &args.title,
+        base_url: args.base_url.as_deref().or(settings.base_url.as_deref()),
+    })?;
+    for mut problem in problems {
+        problem.is_warning = true;
+        context.note(format_args!("{problem}\n"));
+    }
+    let index = args.out.join("index.html");
+    context.print(format_args!(
+        "built {} (events: {events}, versions: {contracts})\n",
+        index.display()
+    ))?;
+    Ok(Outcome::Fine)
 }
