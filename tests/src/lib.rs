@@ -3,6 +3,7 @@
 //! Run the suites with `tests/run`. A shared server starts when a test first asks for it, and
 //! `tests/run` stops it. Everything here panics on failure, with the log that explains it.
 
+pub mod browser;
 mod cli;
 mod connect;
 mod database;
