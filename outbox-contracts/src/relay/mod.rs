@@ -1,7 +1,211 @@
-//! The polling relay.
+//! The polling relay, for delivery without Kafka Connect.
+//!
+//! A [`Relay`] reads committed events from the outbox, hands them to a [`Sink`] and deletes the
+//! ones that the sink acknowledged. Delivery is at least once, and in order within an aggregate.
+//! Any number of relays can serve one outbox: they share it out through leases in PostgreSQL.
+//!
+//! ```no_run
+//! use outbox_contracts::relay::{Message, Relay, Sink, SinkError};
+//!
+//! struct Log;
+//!
+//! impl Sink for Log {
+//!     async fn send(&self, message: &Message) -> Result<(), SinkError> {
+//!         eprintln!("{} {}", message.topic(), message.payload());
+//!         Ok(())
+//!     }
+//! }
+//!
+//! # async fn example(stop: impl Future<Output = ()>) -> Result<(), Box<dyn std::error::Error>> {
+//! let database = "postgres://localhost/shop".parse()?;
+//! Relay::builder(database, Log).name("shop-1").build()?.run(stop).await?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! The outbox needs the additions that [`setup_sql`] makes.
 
+mod backoff;
+mod builder;
+mod error;
+mod health;
+mod horizon;
+mod publish;
 mod schema;
+mod session;
+mod shard;
+mod sink;
+mod sinks;
+mod stats;
+mod store;
 
-pub use schema::setup_sql;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sqlx::postgres::PgConnectOptions;
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+use self::backoff::Backoff;
+use self::builder::Config;
+pub use self::builder::RelayBuilder;
+use self::error::Interruption;
+pub use self::error::RelayError;
+use self::health::SinkHealth;
+use self::publish::Publisher;
+pub use self::schema::setup_sql;
 #[doc(hidden)]
-pub use schema::{FORMAT, SHARD_OF_ROW, SHARDS, Tables};
+pub use self::schema::{FORMAT, SHARD_OF_ROW, SHARDS, Tables};
+use self::session::{Goal, Session};
+pub use self::sink::{Message, Sink, SinkError, SinkErrorKind};
+#[cfg(feature = "kafka")]
+pub use self::sinks::kafka::KafkaSink;
+pub use self::sinks::lines::LineSink;
+#[cfg(feature = "http")]
+pub use self::sinks::http::{HttpSink, HttpSinkBuilder};
+pub use self::stats::{Snapshot, Stats};
+
+const RECONNECT: Backoff = Backoff { min: Duration::from_millis(100), max: Duration::from_secs(5) };
+/// The time that a stopping relay gives the database, beyond the sink's grace.
+const TIME_TO_LEAVE: Duration = Duration::from_secs(5);
+
+/// Delivers an outbox's events to a sink, over one database connection.
+pub struct Relay<S> {
+    config: Config,
+    publisher: Arc<Publisher<S>>,
+    stats: Stats,
+}
+
+/// What [`Relay::drain`] left behind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Drained {
+    /// Every event was delivered.
+    Everything,
+    /// Only quarantined events, and those waiting behind them, are left.
+    AllButQuarantined,
+    /// The relay was stopped, or ran out of patience with an event that is still being retried.
+    Partly,
+}
+
+impl<S: Sink> Relay<S> {
+    /// Starts describing a relay for `public.outbox` in `database`.
+    ///
+    /// Connect directly or through a session pooler: the relay relies on session settings.
+    pub fn builder(database: PgConnectOptions, sink: S) -> RelayBuilder<S> {
+        RelayBuilder::new(database, sink)
+    }
+
+    /// A handle on this relay's counters, to keep while it runs.
+    #[must_use]
+    pub fn stats(&self) -> Stats {
+        self.stats.clone()
+    }
+
+    /// Delivers until `stop` completes, then finishes what is in flight and gives its leases up.
+    ///
+    /// It outlasts database and sink outages. Dropping the future instead loses nothing, but the
+    /// events in flight are sent again and other relays have to wait for the leases to expire.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the database refuses the relay or is not set up when it starts, or if the sink
+    /// reports a [fatal](SinkError::fatal) error.
+    pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), RelayError> {
+        self.work(None, stop).await.map(drop)
+    }
+
+    /// Delivers the events that are in the outbox now, and returns when each is delivered or
+    /// quarantined, by this relay or another. It ends early if `stop` completes, or if every try
+    /// has failed for as long as `patience`.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`run`](Self::run) does, and if a database or sink outage outlasts `patience`.
+    pub async fn drain(
+        self,
+        patience: Duration,
+        stop: impl Future<Output = ()>,
+    ) -> Result<Drained, RelayError> {
+        self.work(Some(Goal::new(patience)), stop).await
+    }
+
+    async fn work(
+        self,
+        goal: Option<Goal>,
+        stop: impl Future<Output = ()>,
+    ) -> Result<Drained, RelayError> {
+        let stopping = CancellationToken::new();
+        let overdue = async {
+            stop.await;
+            stopping.cancel();
+            sleep(self.config.shutdown_grace + TIME_TO_LEAVE).await;
+            tracing::warn!("the database does not answer; leaving the leases to expire");
+        };
+        let ended = tokio::select! {
+            ended = self.keep_connected(goal, &stopping) => ended,
+            () = overdue => Ok(Drained::Partly),
+        };
+        self.stats.disconnected();
+        ended
+    }
+
+    async fn keep_connected(
+        &self,
+        mut goal: Option<Goal>,
+        stopping: &CancellationToken,
+    ) -> Result<Drained, RelayError> {
+        let mut health = SinkHealth::new(self.config.backoff, self.stats.clone());
+        let mut has_started = false;
+        let mut failing_since = Instant::now();
+        let mut failures = 0;
+        loop {
+            let opening = Session::open(self, &mut health, goal.as_mut());
+            let interruption = match stopping.run_until_cancelled(opening).await {
+                None => return Ok(Drained::Partly),
+                Some(Err(interruption)) => interruption,
+                Some(Ok(session)) => {
+                    has_started = true;
+                    let opened_at = Instant::now();
+                    let ended = session.serve(stopping).await;
+                    if opened_at.elapsed() > RECONNECT.max {
+                        failures = 0;
+                    }
+                    match ended {
+                        Ok(drained) => return Ok(drained),
+                        Err(interruption) => interruption,
+                    }
+                }
+            };
+            self.stats.disconnected();
+            if failures == 0 {
+                failing_since = Instant::now();
+            }
+            failures += 1;
+            match interruption {
+                Interruption::LeaseLost => {
+                    self.stats.update(|stats| stats.leases_lost += 1);
+                    tracing::warn!("a lease expired; what was in flight will be sent again");
+                }
+                Interruption::Error(error) => {
+                    let is_impatient =
+                        goal.as_ref().is_some_and(|goal| failing_since.elapsed() >= goal.patience);
+                    if is_impatient || error.ends_relay(has_started) {
+                        return Err(error);
+                    }
+                    self.stats.update(|stats| stats.reconnects += 1);
+                    tracing::warn!(%error, "connecting again");
+                }
+            }
+            stopping.run_until_cancelled(sleep(RECONNECT.delay(failures))).await;
+        }
+    }
+}
+
+/// Leaves out the connection options, which hold the password.
+impl<S> fmt::Debug for Relay<S> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Relay").field("name", &self.config.name).finish_non_exhaustive()
+    }
+}

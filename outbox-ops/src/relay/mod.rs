@@ -1,9 +1,116 @@
-//! The `relay` command.
+//! The `relay` command: the library's relay, with settings, signals and a monitor around it.
 
-/// The `[relay]` section of `outbox.toml`.
-#[derive(Clone, Debug, Default, serde::Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Settings {
-    /// Whether `sql` and `migrate` create the archive.
-    pub archive: bool,
+mod settings;
+mod sinks;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use outbox_contracts::Table;
+use outbox_contracts::relay::{Drained, LineSink, Relay, Sink};
+use sqlx::Connection;
+use sqlx::postgres::PgConnectOptions;
+
+pub use self::settings::{Settings, SinkName, Template};
+use crate::database;
+
+pub struct Job {
+    pub database: PgConnectOptions,
+    pub outbox: Table,
+    pub settings: Settings,
+    /// Drain and exit, giving up after this long without progress.
+    pub once: Option<Duration>,
+}
+
+/// Relays until a signal comes or, with `once`, the outbox is drained. Returns whether the job
+/// is done, which a drain that left events behind is not.
+pub async fn run(job: Job) -> Result<bool> {
+    match job.settings.sink {
+        Some(SinkName::Stdout) => deliver(LineSink::stdout()?, job).await,
+        Some(SinkName::Http) => deliver(sinks::http(&job.settings.http)?, job).await,
+        #[cfg(feature = "kafka")]
+        Some(SinkName::Kafka) => deliver(sinks::kafka(&job.settings.kafka)?, job).await,
+        #[cfg(not(feature = "kafka"))]
+        Some(SinkName::Kafka) => {
+            bail!("this build has no Kafka sink; install it again with `--features kafka`")
+        }
+        // No default: delivery deletes events, and a terminal is no place to lose them.
+        None => bail!("name a sink: --sink kafka, http or stdout, or `sink` in [relay]"),
+    }
+}
+
+async fn deliver(sink: impl Sink, job: Job) -> Result<bool> {
+    let relay = build(sink, &job)?;
+    let stats = relay.stats();
+    if job.once.is_some() {
+        // A service may start before its database. A single run should say so at once.
+        database::connect(&job.database).await?.close().await?;
+    }
+    let stop = stop_signal().context("cannot listen for signals")?;
+    let drained = match job.once {
+        Some(patience) => relay.drain(patience, stop).await?,
+        None => relay.run(stop).await.map(|()| Drained::Everything)?,
+    };
+    tracing::info!(delivered = stats.snapshot().delivered, "stopped");
+    match drained {
+        Drained::Everything => return Ok(true),
+        Drained::AllButQuarantined => {
+            tracing::warn!("quarantined events remain; see `outbox-contracts replay`");
+        }
+        _ => tracing::warn!("undelivered events remain; see `outbox-contracts status`"),
+    }
+    Ok(false)
+}
+
+fn build<S: Sink>(sink: S, Job { database, outbox, settings, .. }: &Job) -> Result<Relay<S>> {
+    let mut builder = Relay::builder(database.clone(), sink).table(outbox.clone());
+    if let Some(name) = &settings.name {
+        builder = builder.name(name);
+    }
+    if let Some(lease) = settings.lease {
+        builder = builder.lease(lease);
+    }
+    if let Some(interval) = settings.poll_interval {
+        builder = builder.poll_interval(interval);
+    }
+    if let Some(events) = settings.batch_size {
+        builder = builder.batch_size(events);
+    }
+    if let Some(attempts) = settings.max_attempts {
+        builder = builder.max_attempts(attempts);
+    }
+    if let Some(delay) = settings.min_backoff {
+        builder = builder.min_backoff(delay);
+    }
+    if let Some(delay) = settings.max_backoff {
+        builder = builder.max_backoff(delay);
+    }
+    if let Some(grace) = settings.shutdown_grace {
+        builder = builder.shutdown_grace(grace);
+    }
+    Ok(builder.build()?)
+}
+
+#[cfg(unix)]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tracing::info!("finishing the events in flight");
+    })
+}
+
+#[cfg(windows)]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move {
+        interrupt.recv().await;
+        tracing::info!("finishing the events in flight");
+    })
 }

@@ -1,0 +1,34 @@
+//! Exponential backoff with jitter.
+
+use std::time::Duration;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Backoff {
+    pub min: Duration,
+    pub max: Duration,
+}
+
+impl Backoff {
+    /// The wait after `failures` in a row: between half and all of a span that doubles from
+    /// `min` to `max`, so that things which failed together do not try again together.
+    pub fn delay(self, failures: u32) -> Duration {
+        let doubled = self.min.saturating_mul(2_u32.saturating_pow(failures.saturating_sub(1)));
+        doubled.min(self.max).mul_f64(0.5 + fastrand::f64() / 2.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn delays_double_up_to_the_limit_and_vary() {
+        fastrand::seed(1);
+        let backoff = Backoff { min: Duration::from_secs(2), max: Duration::from_secs(60) };
+        for (failures, span) in [(1, 2.0), (2, 4.0), (5, 32.0), (6, 60.0), (u32::MAX, 60.0)] {
+            let delays = [(); 20].map(|()| backoff.delay(failures).as_secs_f64());
+            assert!(delays.iter().all(|delay| (span / 2.0..=span).contains(delay)), "{delays:?}");
+            assert!(delays.iter().any(|delay| (delay - delays[0]).abs() > span / 10.0));
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! A relay's settings.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sqlx::postgres::PgConnectOptions;
+use uuid::Uuid;
+
+use super::backoff::Backoff;
+use super::publish::Publisher;
+use super::{Relay, RelayError, Sink, Stats, Tables};
+use crate::Table;
+
+pub struct Config {
+    pub database: PgConnectOptions,
+    pub tables: Tables,
+    /// Tells apart relays that share a name, and a relay from its own earlier life.
+    pub instance: Uuid,
+    pub name: String,
+    pub lease: Duration,
+    pub poll_interval: Duration,
+    pub batch_size: u32,
+    pub max_attempts: u32,
+    pub backoff: Backoff,
+    pub send_timeout: Duration,
+    pub shutdown_grace: Duration,
+}
+
+impl Config {
+    /// How long the database may take before the connection is given up for dead.
+    pub fn database_timeout(&self) -> Duration {
+        self.lease.max(Duration::from_secs(30))
+    }
+}
+
+/// The settings of a [`Relay`], from [`Relay::builder`].
+#[must_use]
+pub struct RelayBuilder<S> {
+    config: Config,
+    sink: S,
+}
+
+impl<S: Sink> RelayBuilder<S> {
+    pub(super) fn new(database: PgConnectOptions, sink: S) -> Self {
+        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "relay".to_owned());
+        let config = Config {
+            database,
+            tables: Tables::of(&Table::in_public("outbox")),
+            instance: Uuid::now_v7(),
+            name: format!("{host}-{}", std::process::id()),
+            lease: Duration::from_secs(10),
+            poll_interval: Duration::from_millis(100),
+            batch_size: 500,
+            max_attempts: 10,
+            backoff: Backoff { min: Duration::from_millis(500), max: Duration::from_secs(60) },
+            send_timeout: Duration::from_secs(120),
+            shutdown_grace: Duration::from_secs(15),
+        };
+        Self { config, sink }
+    }
+
+    /// The outbox. The default is `public.outbox`.
+    pub fn table(mut self, table: Table) -> Self {
+        self.config.tables = Tables::of(&table);
+        self
+    }
+
+    /// The name that operators see as a lease's owner. It need not be unique. The default is
+    /// `$HOSTNAME` and the process id.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.config.name = name.into();
+        self
+    }
+
+    /// How long a relay that has died or hung keeps its shards. The default is 10 seconds.
+    pub fn lease(mut self, lease: Duration) -> Self {
+        self.config.lease = lease;
+        self
+    }
+
+    /// How often a quiet outbox is read. The default is 100 ms; a busy one is read every 10 ms.
+    pub fn poll_interval(mut self, interval: Duration) -> Self {
+        self.config.poll_interval = interval;
+        self
+    }
+
+    /// The most events read from one shard at a time. The default is 500. A batch also ends
+    /// once its payloads pass 1 MiB.
+    pub fn batch_size(mut self, events: u32) -> Self {
+        self.config.batch_size = events;
+        self
+    }
+
+    /// How often the sink may reject an event before it is quarantined. The default is 10.
+    pub fn max_attempts(mut self, attempts: u32) -> Self {
+        self.config.max_attempts = attempts;
+        self
+    }
+
+    /// The first wait before a retry. It doubles with each failure, and jitter takes off up to
+    /// half. The default is 500 ms.
+    pub fn min_backoff(mut self, delay: Duration) -> Self {
+        self.config.backoff.min = delay;
+        self
+    }
+
+    /// The longest wait before a retry, unless the sink asks for more. The default is 60 seconds.
+    pub fn max_backoff(mut self, delay: Duration) -> Self {
+        self.config.backoff.max = delay;
+        self
+    }
+
+    /// How long one call of the sink may take before it is abandoned as
+    /// [unclear](super::SinkError::unclear). The default is 2 minutes.
+    pub fn send_timeout(mut self, timeout: Duration) -> Self {
+        self.config.send_timeout = timeout;
+        self
+    }
+
+    /// How long a stopping relay waits for the events in flight. The default is 15 seconds.
+    pub fn shutdown_grace(mut self, grace: Duration) -> Self {
+        self.config.shutdown_grace = grace;
+        self
+    }
+
+    /// Checks the settings. Nothing connects until the relay runs.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a setting is out of range; the message gives the range.
+    pub fn build(self) -> Result<Relay<S>, RelayError> {
+        let Self { config, sink } = self;
+        check(&config).map_err(RelayError::Settings)?;
+        let publisher = Arc::new(Publisher::new(sink, config.send_timeout));
+        Ok(Relay { config, publisher, stats: Stats::default() })
+    }
+}
+
+fn check(config: &Config) -> Result<(), String> {
+    const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+    let millis = Duration::from_millis;
+    for (name, value, least) in [
+        ("lease", config.lease, millis(100)),
+        ("poll interval", config.poll_interval, millis(1)),
+        ("min backoff", config.backoff.min, millis(1)),
+        ("max backoff", config.backoff.max, millis(1)),
+        ("send timeout", config.send_timeout, millis(1)),
+        ("shutdown grace", config.shutdown_grace, Duration::ZERO),
+    ] {
+        if !(least..=DAY).contains(&value) {
+            return Err(format!("the {name} is {value:?}; use between {least:?} and a day"));
+        }
+    }
+    for (name, value, most) in
+        [("batch size", config.batch_size, 10_000), ("max attempts", config.max_attempts, 1_000_000)]
+    {
+        if !(1..=most).contains(&value) {
+            return Err(format!("{name} is {value}; use between 1 and {most}"));
+        }
+    }
+    if config.name.is_empty() || config.name.contains(char::is_control) {
+        return Err("the relay's name is empty or holds a control character".to_owned());
+    }
+    Ok(())
+}
+
+/// Leaves out the connection options, which hold the password.
+impl<S> fmt::Debug for RelayBuilder<S> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("RelayBuilder").finish_non_exhaustive()
+    }
+}

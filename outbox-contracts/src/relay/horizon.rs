@@ -1,0 +1,89 @@
+//! The `seq` at or below which no row can still appear.
+//!
+//! Reads may start above the rows that are settled, and so skip the dead index entries that an
+//! old snapshot keeps. But a number is drawn before its row is committed. Whoever draws one locks
+//! the sequence until their transaction ends, so once the lock holders seen after reading
+//! `last_value` have all gone, every number up to it is committed or abandoned.
+
+/// Below every `seq`.
+pub const START: i64 = i64::MIN;
+
+/// The sequence's last value, and then the transactions that held its lock.
+pub struct Sighting {
+    pub last_value: i64,
+    pub writers: Vec<String>,
+    /// A prepared transaction changes its name in `pg_locks`, so it cannot be followed.
+    pub has_prepared_writer: bool,
+}
+
+pub struct Horizon {
+    seq: i64,
+    awaited: Option<Sighting>,
+}
+
+impl Horizon {
+    pub fn new() -> Self {
+        Self { seq: START, awaited: None }
+    }
+
+    pub fn seq(&self) -> i64 {
+        self.seq
+    }
+
+    /// Whether the sequence was set back, which voids all that is known.
+    pub fn is_past(&self, last_value: i64) -> bool {
+        last_value < self.awaited.as_ref().map_or(self.seq, |awaited| awaited.last_value)
+    }
+
+    pub fn advance(&mut self, now: Sighting) {
+        if now.has_prepared_writer {
+            return;
+        }
+        let has_ended = |awaited: &mut Sighting| {
+            !awaited.writers.iter().any(|writer| now.writers.contains(writer))
+        };
+        if let Some(awaited) = self.awaited.take_if(has_ended) {
+            self.seq = awaited.last_value;
+        }
+        if now.writers.is_empty() {
+            self.seq = now.last_value;
+        } else {
+            self.awaited.get_or_insert(now);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sighting(last_value: i64, writers: &[&str]) -> Sighting {
+        let writers = writers.iter().map(ToString::to_string).collect();
+        Sighting { last_value, writers, has_prepared_writer: false }
+    }
+
+    #[test]
+    fn it_advances_under_constant_writes_but_not_past_an_open_writer() {
+        let mut horizon = Horizon::new();
+        for (last_value, writers, expected) in [
+            (10, &["a"][..], START),
+            (20, &["a", "b"], START),
+            (30, &["b", "c"], 10),
+            (40, &["c"], 10),
+            (50, &["d"], 30),
+            (60, &[], 60),
+        ] {
+            horizon.advance(sighting(last_value, writers));
+            assert_eq!(horizon.seq(), expected, "at {last_value}");
+        }
+        assert!(horizon.is_past(59) && !horizon.is_past(60));
+    }
+
+    #[test]
+    fn a_writer_that_prepares_under_another_name_still_pins_it() {
+        let mut horizon = Horizon::new();
+        horizon.advance(sighting(10, &["3/7"]));
+        horizon.advance(Sighting { has_prepared_writer: true, ..sighting(20, &["-1/900"]) });
+        assert_eq!(horizon.seq(), START);
+    }
+}

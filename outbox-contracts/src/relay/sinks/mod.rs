@@ -1,0 +1,7 @@
+//! The sinks that come with the relay.
+
+#[cfg(feature = "http")]
+pub mod http;
+#[cfg(feature = "kafka")]
+pub mod kafka;
+pub mod lines;
