@@ -86,6 +86,10 @@ async fn two_versions_of_one_change_may_share_a_number() {
     let (old, new) = (numbered::<Deposited>, numbered::<DepositedV2>);
     let outcomes = dispatch_all(&newest, &[old(1), new(1), new(2), old(2)]).await;
     assert_eq!(outcomes, [Ignored, Applied, Applied, Ignored]);
+
+    // The ignored copy does not stand in for the one that is still to be applied.
+    assert_eq!(dispatch_all(&newest, &[old(3), new(4), new(3)]).await, [Ignored, WAITING, Applied]);
+    assert_eq!(effects(&db).await, [1, 2, 3, 4].map(|entry| format!("Deposited {entry}")));
 }
 
 #[tokio::test]
@@ -149,9 +153,10 @@ async fn keys_and_numbers_at_their_limits() {
     }
     let db = database().await;
     let meters = bare(&db).on(async |_, _: Received<Ticked>| Ok(())).join_midstream(true);
-    let messages = [(u128::MAX, i64::MAX), (u128::MAX, i64::MAX), (u128::MAX - 1, i64::MIN)].map(
-        |(id, tick)| Message::new(Uuid::now_v7(), Ticked { id, tick }.encode().unwrap().payload()),
-    );
+    let messages =
+        [(u128::MAX, i64::MAX), (u128::MAX, i64::MAX), (u128::MAX - 1, 0)].map(|(id, tick)| {
+            Message::new(Uuid::now_v7(), Ticked { id, tick }.encode().unwrap().payload())
+        });
     let outcomes = dispatch_all(&meters, &messages).await;
     assert_eq!(outcomes, [Applied, Parked(Reason::OutOfSequence), Applied]);
 }

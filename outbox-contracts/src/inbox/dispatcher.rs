@@ -65,7 +65,7 @@ impl Dispatcher {
     }
 
     /// Passes over `E`, and over every version of its type if none is handled. It still counts
-    /// in its aggregate's sequence.
+    /// in its aggregate's sequence, unless another version is handled: it is then taken for a copy.
     #[must_use]
     pub fn ignore<E: OutboxEvent>(mut self) -> Self {
         self.routes.ignored.push(E::INFO);

@@ -103,7 +103,9 @@ impl Routes {
     }
 
     fn filler(&self, info: &EventInfo, envelope: &Envelope<'_>) -> Result<Option<Place>, Refusal> {
-        if !self.is_counted(info) {
+        // Another version of a handled type is a copy, and the handled one must take the place.
+        let is_copy = self.handled_events().any(|handled| handled.name == info.name);
+        if is_copy || !self.is_counted(info) {
             return Ok(None);
         }
         Ok(self.place(info, envelope)?.map(|place| Place { role: Role::Filler, ..place }))

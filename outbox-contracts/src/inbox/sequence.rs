@@ -34,7 +34,7 @@ pub enum Role {
 pub struct Position {
     /// The counter has no gap up to here.
     pub reached: Option<i64>,
-    /// Below `reached` after a filler, whose number another version of the event may share.
+    /// Below `reached` after a snapshot or filler, which may share its number with a delta.
     pub last_delta: Option<i64>,
     /// Of the event's own type: snapshots of other types hold other state.
     pub last_snapshot: Option<i64>,
