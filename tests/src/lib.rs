@@ -11,6 +11,7 @@ mod kafka;
 mod postgres;
 mod process;
 mod run;
+pub mod stage;
 mod wait;
 
 pub use cli::{Output, binary, built, cli, output, repository};

@@ -1,13 +1,143 @@
 //! `outbox-contracts status`
 
+use std::fmt::Display;
+use std::time::Duration;
+
 use anyhow::Result;
+use chrono::{DateTime, Utc};
+use outbox_contracts::Table;
+use outbox_ops::database;
+use outbox_ops::status::reconcile::{Consumer, reconcile};
+use outbox_ops::status::{self, Settings, Subject, parse_moment};
+use serde::Serialize;
 
 use super::Outcome;
-use crate::context::Context;
+use crate::context::{Context, DatabaseArgs};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    database: DatabaseArgs,
+    /// How to print the result
+    #[arg(long, value_enum, default_value = "human")]
+    format: Format,
+    #[command(flatten)]
+    limits: Limits,
+    #[command(flatten)]
+    inbox: InboxArgs,
+}
 
-pub fn run(_args: Args, _context: &Context) -> Result<Outcome> {
-    anyhow::bail!("`status` is not built yet")
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Human,
+    Json,
+}
+
+impl Format {
+    pub fn print(self, context: &Context, result: &(impl Display + Serialize)) -> Result<()> {
+        match self {
+            Self::Human => context.print(result),
+            Self::Json => context.print(serde_json::to_string_pretty(result)? + "\n"),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Thresholds (exit 1 when over; also [status] in outbox.toml)")]
+struct Limits {
+    /// Pending events [default: no limit]
+    #[arg(long, value_name = "EVENTS")]
+    max_backlog: Option<u64>,
+    /// The age of the oldest pending event [default: 5m]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    max_age: Option<Duration>,
+    /// Events that are being retried [default: no limit]
+    #[arg(long, value_name = "EVENTS")]
+    max_retrying: Option<u64>,
+    /// Quarantined events [default: 0]
+    #[arg(long, value_name = "EVENTS")]
+    max_quarantined: Option<u64>,
+    /// WAL that Debezium has not confirmed [default: 1024]
+    #[arg(long, value_name = "MB")]
+    max_slot_lag_mb: Option<u64>,
+}
+
+impl Limits {
+    fn over(self, settings: &Settings) -> Settings {
+        Settings {
+            max_backlog: self.max_backlog.or(settings.max_backlog),
+            max_age: self.max_age.unwrap_or(settings.max_age),
+            max_retrying: self.max_retrying.or(settings.max_retrying),
+            max_quarantined: self.max_quarantined.unwrap_or(settings.max_quarantined),
+            max_slot_lag_mb: self.max_slot_lag_mb.unwrap_or(settings.max_slot_lag_mb),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reconciling")]
+struct InboxArgs {
+    /// List delivered events that had no effect in this consumer
+    #[arg(long, value_name = "ID")]
+    consumer: Option<String>,
+    /// The database that holds its inbox [default: the outbox's]
+    #[arg(long, env = "CONSUMER_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    consumer_database_url: Option<String>,
+    /// The inbox's schema [default: `schema` under [database]]
+    #[arg(long, requires = "consumer", value_name = "NAME")]
+    inbox_schema: Option<String>,
+    /// The inbox's table [default: `inbox-table` under [database]]
+    #[arg(long, requires = "consumer", value_name = "NAME")]
+    inbox_table: Option<String>,
+    /// An aggregate whose topic it reads; repeat for more [default: all]
+    #[arg(long, requires = "consumer", value_name = "NAME")]
+    aggregate: Vec<String>,
+    /// Check events delivered since this time, or this long ago
+    #[arg(long, requires = "consumer", default_value = "24h", value_name = "TIME")]
+    #[arg(value_parser = parse_moment)]
+    since: DateTime<Utc>,
+    /// Leave out events younger than this, which may still be on their way
+    #[arg(long, requires = "consumer", default_value = "5m", value_name = "DURATION")]
+    #[arg(value_parser = humantime::parse_duration)]
+    grace: Duration,
+    /// How many events to list
+    #[arg(long, requires = "consumer", default_value_t = 100, value_name = "EVENTS")]
+    limit: u32,
+}
+
+impl InboxArgs {
+    fn consumer(&self, settings: &database::Settings) -> Result<Option<Consumer>> {
+        let Some(id) = self.consumer.clone() else { return Ok(None) };
+        let schema = self.inbox_schema.as_ref().unwrap_or(&settings.schema);
+        let table = self.inbox_table.as_ref().unwrap_or(&settings.inbox_table);
+        Ok(Some(Consumer {
+            id,
+            inbox: Table::new(schema, table)?,
+            aggregates: self.aggregate.clone(),
+            since: self.since,
+            grace: self.grace,
+            limit: self.limit,
+        }))
+    }
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Outcome> {
+    let config = context.project()?.config;
+    let options = args.database.options()?;
+    let limits = args.limits.over(&config.status);
+    let status = context.block_on(async {
+        let mut connection = database::connect(&options).await?;
+        let subject = Subject::new(&mut connection, &config.database, &config.debezium).await?;
+        let mut reconciliation = None;
+        if let Some(consumer) = args.inbox.consumer(&config.database)? {
+            let url = args.inbox.consumer_database_url.as_deref();
+            let options = url.map(database::options).transpose()?.unwrap_or(options);
+            let mut inbox = database::connect(&options).await?;
+            reconciliation =
+                Some(reconcile(&mut connection, &mut inbox, &subject, &consumer).await?);
+        }
+        status::read(&mut connection, &subject, &limits, reconciliation).await
+    })?;
+    args.format.print(context, &status)?;
+    Ok(Outcome::failing_if(!status.alerts.is_empty()))
 }

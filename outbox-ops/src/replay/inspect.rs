@@ -1,0 +1,221 @@
+//! Looking at blocked aggregates, single events and the audit. Nothing here writes.
+
+use anyhow::{Context, Result};
+use chrono::{DateTime, Utc};
+use outbox_contracts::relay::Tables;
+use serde::Serialize;
+use serde_json::value::RawValue;
+use sqlx::postgres::PgRow;
+use sqlx::{AssertSqlSafe, FromRow, PgConnection, Row};
+use uuid::Uuid;
+
+use super::{Event, IN_AGGREGATE, Selection, join_head};
+use crate::status::{JSON_FORMAT, exists, polling, snapshot};
+
+/// The first rows of a list.
+#[derive(Debug, Serialize)]
+pub struct Listing<T> {
+    format: u32,
+    pub(super) total: i64,
+    pub(crate) events: Vec<T>,
+}
+
+/// The event that blocks an aggregate.
+#[derive(Clone, Debug, Serialize)]
+pub struct Blocked {
+    #[serde(flatten)]
+    pub event: Event,
+    /// Whether it has used all its tries.
+    pub quarantined: bool,
+    pub attempts: i32,
+    /// How many later events of the aggregate wait behind it.
+    pub waiting: i64,
+    pub blocked_at: DateTime<Utc>,
+    pub last_error: Option<String>,
+}
+
+/// One thing that an operator did to one event.
+#[derive(Debug, Serialize)]
+pub struct Audit {
+    #[serde(flatten)]
+    pub event: Event,
+    pub at: DateTime<Utc>,
+    pub action: String,
+    pub actor: String,
+    pub database_user: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(tag = "state", rename_all = "lowercase")]
+pub enum Place {
+    Pending,
+    Retrying,
+    Quarantined,
+    Waiting { behind: Uuid },
+    Delivered,
+    Discarded,
+}
+
+/// All that is known of one event.
+#[derive(Debug, Serialize)]
+pub struct Details {
+    format: u32,
+    #[serde(flatten)]
+    pub(super) event: Event,
+    #[serde(flatten)]
+    pub(super) place: Place,
+    /// When it was written, held, delivered or discarded, as fits its place.
+    pub(super) since: DateTime<Utc>,
+    pub(super) last_error: Option<String>,
+    /// As stored, so that no number loses a digit.
+    pub(super) payload: Box<RawValue>,
+    pub(super) audit: Vec<Audit>,
+}
+
+/// The event at the front of each blocked aggregate: quarantined ones first, then the oldest.
+pub async fn list(
+    connection: &mut PgConnection,
+    tables: &Tables,
+    selection: &Selection,
+    limit: u32,
+) -> Result<Listing<Blocked>> {
+    polling::check_format(connection, tables).await?;
+    let Tables { held, blocked, .. } = tables;
+    let order = "ORDER BY retry_at IS NOT NULL, blocked_at, aggregateid, aggregatetype";
+    let sql = format!(
+        "SELECT blocked.*, head.*, (SELECT count(*) - 1 FROM {held} AS held \
+             WHERE (held.aggregateid, held.aggregatetype) \
+                 = (blocked.aggregateid, blocked.aggregatetype)) AS waiting \
+         FROM (SELECT aggregatetype, aggregateid, retry_at, failures, blocked_at, last_error, \
+                 count(*) OVER () AS total \
+               FROM {blocked} WHERE {IN_AGGREGATE} {order} LIMIT $3) AS blocked {} {order}",
+        join_head(held)
+    );
+    let select = sqlx::query(AssertSqlSafe(sql)).bind(&selection.aggregate).bind(&selection.key);
+    listing(&select.bind(i64::from(limit)).fetch_all(connection).await?, |row| {
+        Ok(Blocked {
+            event: Event::from_row(row)?,
+            quarantined: row.try_get::<Option<DateTime<Utc>>, _>("retry_at")?.is_none(),
+            attempts: row.try_get("failures")?,
+            waiting: row.try_get("waiting")?,
+            blocked_at: row.try_get("blocked_at")?,
+            last_error: row.try_get("last_error")?,
+        })
+    })
+}
+
+/// What operators have done, newest first.
+pub async fn audit(
+    connection: &mut PgConnection,
+    tables: &Tables,
+    selection: &Selection,
+    limit: u32,
+) -> Result<Listing<Audit>> {
+    polling::check_format(connection, tables).await?;
+    let sql = format!(
+        "SELECT event_id AS id, aggregatetype, aggregateid, type, at, action, actor, \
+           database_user, reason, count(*) OVER () AS total \
+         FROM {} AS audit WHERE {IN_AGGREGATE} AND (cardinality($3) = 0 OR event_id = ANY($3)) \
+         ORDER BY audit.id DESC LIMIT $4",
+        tables.audit
+    );
+    let select = sqlx::query(AssertSqlSafe(sql)).bind(&selection.aggregate).bind(&selection.key);
+    let rows = select.bind(&selection.ids).bind(i64::from(limit)).fetch_all(connection).await?;
+    listing(&rows, |row| {
+        Ok(Audit {
+            event: Event::from_row(row)?,
+            at: row.try_get("at")?,
+            action: row.try_get("action")?,
+            actor: row.try_get("actor")?,
+            database_user: row.try_get("database_user")?,
+            reason: row.try_get("reason")?,
+        })
+    })
+}
+
+fn listing<T>(rows: &[PgRow], read: impl Fn(&PgRow) -> sqlx::Result<T>) -> Result<Listing<T>> {
+    Ok(Listing {
+        format: JSON_FORMAT,
+        total: rows.first().map_or(Ok(0), |row| row.try_get("total"))?,
+        events: rows.iter().map(read).collect::<sqlx::Result<_>>()?,
+    })
+}
+
+pub async fn show(connection: &mut PgConnection, tables: &Tables, id: Uuid) -> Result<Details> {
+    let mut tx = snapshot(connection).await?;
+    let selection = Selection { ids: vec![id], ..Selection::default() };
+    let audit = audit(&mut tx, tables, &selection, u32::MAX).await?.events;
+    let details = locate(&mut tx, tables, id).await?.with_context(|| {
+        format!("no event {id} is pending, held or archived; delivered ones need the archive")
+    })?;
+    tx.commit().await?;
+    Ok(Details { audit, ..details })
+}
+
+/// Finds an event's latest place, leaving its audit empty.
+pub async fn locate(tx: &mut PgConnection, tables: &Tables, id: Uuid) -> Result<Option<Details>> {
+    let Tables { outbox, held, blocked, audit, archive, .. } = tables;
+    let columns = "aggregatetype::text, aggregateid::text, event.type::text, payload::text";
+    let unblocked = "NULL::text AS last_error";
+    let mut places = vec![
+        (
+            Place::Quarantined,
+            format!(
+                "SELECT event.id, {columns}, held_at AS since, last_error, head.id AS head, \
+                   retry_at IS NOT NULL AS retrying \
+                 FROM {held} AS event JOIN {blocked} AS blocked USING (aggregateid, aggregatetype) \
+                 {} WHERE event.id = $1",
+                join_head(held)
+            ),
+        ),
+        (
+            Place::Pending,
+            format!(
+                "SELECT id, {columns}, created_at AS since, {unblocked} \
+                 FROM {outbox} AS event WHERE id = $1"
+            ),
+        ),
+    ];
+    if exists(tx, archive).await? {
+        let sql = format!(
+            "SELECT id, {columns}, delivered_at AS since, {unblocked} \
+             FROM {archive} AS event WHERE id = $1"
+        );
+        places.push((Place::Delivered, sql));
+    }
+    let sql = format!(
+        "SELECT event_id AS id, {columns}, at AS since, last_error FROM {audit} AS event \
+         WHERE event_id = $1 AND action = 'discard' ORDER BY at DESC LIMIT 1"
+    );
+    places.push((Place::Discarded, sql));
+    for (place, sql) in places {
+        if let Some(row) = sqlx::query(AssertSqlSafe(sql)).bind(id).fetch_optional(&mut *tx).await?
+        {
+            return details(&row, place).map(Some);
+        }
+    }
+    Ok(None)
+}
+
+fn details(row: &PgRow, found_in: Place) -> Result<Details> {
+    let event = Event::from_row(row)?;
+    let place = match found_in {
+        Place::Quarantined => match row.try_get("head")? {
+            behind if behind != event.id => Place::Waiting { behind },
+            _ if row.try_get("retrying")? => Place::Retrying,
+            _ => Place::Quarantined,
+        },
+        other => other,
+    };
+    let last_error: Option<String> = row.try_get("last_error")?;
+    Ok(Details {
+        format: JSON_FORMAT,
+        event,
+        place,
+        since: row.try_get("since")?,
+        last_error: last_error.filter(|_| !matches!(place, Place::Waiting { .. })),
+        payload: RawValue::from_string(row.try_get("payload")?)?,
+        audit: Vec::new(),
+    })
+}

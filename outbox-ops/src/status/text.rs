@@ -1,0 +1,115 @@
+//! Figures and tables for people to read.
+
+use chrono::{DateTime, SecondsFormat, Utc};
+use outbox_contracts::Table;
+
+/// Keys and errors come from outside, and must not steer the terminal or forge a line.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+pub fn table_name(table: &Table) -> String {
+    format!("{}.{}", table.schema(), table.name())
+}
+
+/// `1,234,567`
+pub fn count(number: i64) -> String {
+    let mut text = number.to_string();
+    let first_digit = usize::from(number < 0);
+    for place in (first_digit + 1..=text.len().saturating_sub(3)).rev().step_by(3) {
+        text.insert(place, ',');
+    }
+    text
+}
+
+pub fn events(number: i64) -> String {
+    format!("{} event{}", count(number), if number == 1 { "" } else { "s" })
+}
+
+/// The two largest units: `0.4s`, `12s`, `5m 3s`, `2h`, `3d 4h`.
+pub fn duration(seconds: f64) -> String {
+    if seconds > 0.0 && seconds < 9.95 {
+        return format!("{seconds:.1}s");
+    }
+    let whole = seconds.round() as u64;
+    let ((large, large_unit), (small, small_unit)) = match whole {
+        0..60 => ((whole, 's'), (0, 's')),
+        60..3600 => ((whole / 60, 'm'), (whole % 60, 's')),
+        3600..86400 => ((whole / 3600, 'h'), (whole % 3600 / 60, 'm')),
+        _ => ((whole / 86400, 'd'), (whole % 86400 / 3600, 'h')),
+    };
+    match small {
+        0 => format!("{large}{large_unit}"),
+        _ => format!("{large}{large_unit} {small}{small_unit}"),
+    }
+}
+
+/// In PostgreSQL's units, which are powers of 1,024.
+pub fn bytes(bytes: i64) -> String {
+    let units = [(1_i64 << 30, "GB"), (1 << 20, "MB"), (1 << 10, "kB")];
+    match units.into_iter().find(|(size, _)| bytes >= *size) {
+        Some((size, unit)) => format!("{:.1} {unit}", bytes as f64 / size as f64),
+        None => format!("{bytes} bytes"),
+    }
+}
+
+pub fn time(time: DateTime<Utc>) -> String {
+    time.to_rfc3339_opts(SecondsFormat::Secs, true)
+}
+
+/// Lines of aligned, printable cells.
+pub fn columns<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| printable(&cell))).collect();
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
+    });
+    let line = |row: &[String; N]| {
+        let pad = |(cell, width): (&String, usize)| {
+            cell.clone() + &" ".repeat(width + 2 - cell.chars().count())
+        };
+        row.iter().zip(widths).map(pad).collect::<String>().trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
+/// Columns under their headings.
+pub fn table<const N: usize>(
+    headings: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    columns(std::iter::once(headings.map(str::to_owned)).chain(rows))
+}
+
+/// The line under a list that was cut short.
+pub fn rest(total: i64, shown: usize) -> String {
+    match total - shown as i64 {
+        ..=0 => String::new(),
+        more => format!("and {} more; raise --limit to see them\n", count(more)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn figures_read_well() {
+        assert_eq!(
+            [0, 999, 1000, -123, -1234567].map(count),
+            ["0", "999", "1,000", "-123", "-1,234,567"]
+        );
+        assert_eq!(
+            [0.0, 0.42, 59.7, 303.0, 7200.0, 273_600.0].map(duration),
+            ["0s", "0.4s", "1m", "5m 3s", "2h", "3d 4h"]
+        );
+        assert_eq!([12, 1536, 5 << 30].map(bytes), ["12 bytes", "1.5 kB", "5.0 GB"]);
+    }
+}

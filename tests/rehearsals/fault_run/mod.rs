@@ -1,0 +1,111 @@
+//! Writers, three relays and a consumer, under a seeded series of faults.
+//!
+//! `FAULT_RUN_EVENTS`, `FAULT_RUN_FAULTS` and `FAULT_RUN_SEED` size it. The seed fixes the faults,
+//! their order and each writer's choices; how they interleave is up to the machine.
+
+mod faults;
+mod ledger;
+mod writers;
+
+use std::cell::Cell;
+use std::time::Instant;
+
+use outbox_contracts_tests::stage::Stage;
+
+use self::faults::Faults;
+use self::ledger::{Violations, check};
+
+struct Plan {
+    events: usize,
+    faults: usize,
+    seed: u64,
+    /// How many faults have struck so far. Writers keep pace, so that none strikes an idle system.
+    struck: Cell<usize>,
+}
+
+impl Plan {
+    fn from_environment() -> Self {
+        let number = |name, default| {
+            let given = std::env::var(name).ok();
+            given.map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name}={text}")))
+        };
+        let (events, faults) = (number("FAULT_RUN_EVENTS", 12_000), number("FAULT_RUN_FAULTS", 36));
+        assert!(faults >= faults::DECK.len(), "too few faults to have one of each kind");
+        assert!(events >= 100 * faults, "a fault needs at least 100 events to strike among");
+        Self { events, faults, seed: number("FAULT_RUN_SEED", 1) as u64, struck: Cell::new(0) }
+    }
+
+    /// How many events are delivered between two faults. The last fault has some left to strike.
+    fn stride(&self) -> usize {
+        self.events / (self.faults + 2)
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn fault_run_loses_invents_reorders_and_repeats_nothing() {
+    let (plan, stage, started) = (Plan::from_environment(), Stage::new().await, Instant::now());
+    let faults = Faults::start(&stage, &plan);
+    let deliver = async {
+        let (written, ()) = tokio::join!(writers::write(&stage, &plan), faults.strike());
+        stage.until_drained().await;
+        written
+    };
+    let written = tokio::select! {
+        written = deliver => written,
+        never = faults.recover() => match never {},
+    };
+    let tally = faults.finish();
+
+    let (delivered, effects) = (stage.webhook.delivered(), stage.effects().await);
+    let duplicates = delivered.len() - stage.webhook.distinct();
+    println!(
+        "seed {}: {} events, {} late commits, {} rollbacks, {duplicates} duplicates in {:.0?}\n{tally:?}",
+        plan.seed,
+        written.committed.len(),
+        written.late_commits,
+        written.rollbacks,
+        started.elapsed(),
+    );
+    assert_eq!(check(&written.committed, &delivered, &effects), Violations::default());
+    assert_eq!((written.committed.len(), effects.len()), (plan.events, plan.events));
+
+    // A run in which the faults missed would prove nothing.
+    assert!(written.late_commits > 0 && written.rollbacks > 0 && duplicates > 0);
+    tally.assert_all_were_felt();
+    let audited: i64 = stage.producer.value("SELECT count(*) FROM outbox_audit").await;
+    assert_eq!(audited, tally.recoveries as i64);
+}
+
+/// The control: the same path and the same check, with each promise broken behind the relay's back.
+#[tokio::test]
+async fn the_check_names_each_event_that_was_tampered_with() {
+    let stage = Stage::new().await;
+    let committed = stage.commit(1, 1..=6).await;
+    let [_, lost, overtaken, _, repeated, _] = committed[..] else { unreachable!() };
+    let invented = uuid::Uuid::now_v7();
+    let insert = |id, account, step| {
+        format!(
+            "INSERT INTO outbox (id, aggregatetype, aggregateid, type, payload) VALUES ('{id}', \
+             'account', '{account}', 'Stepped', '{{\"account\": {account}, \"step\": {step}}}')"
+        )
+    };
+    let db = &stage.producer;
+    db.execute(&format!("DELETE FROM outbox WHERE id = '{}'", lost.id)).await;
+    db.execute(&format!("UPDATE outbox SET seq = DEFAULT WHERE id = '{}'", overtaken.id)).await;
+    db.execute(&insert(invented, 2, 1)).await;
+    let _relay = stage.relay("control", &[]);
+    stage.until_drained().await;
+    stage.consumer.execute(&format!("DELETE FROM inbox WHERE event_id = '{}'", repeated.id)).await;
+    db.execute(&insert(repeated.id, repeated.account, repeated.step)).await;
+    stage.until_drained().await;
+
+    assert_eq!(
+        check(&committed, &stage.webhook.delivered(), &stage.effects().await),
+        Violations {
+            lost: vec![lost.id],
+            invented: vec![invented],
+            overtaken: vec![overtaken.id],
+            not_once: vec![repeated.id],
+        }
+    );
+}
