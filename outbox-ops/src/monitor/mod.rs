@@ -8,6 +8,7 @@ mod dashboard;
 mod metrics;
 mod sampler;
 
+use std::convert::Infallible;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
@@ -24,7 +25,6 @@ use outbox_contracts::relay::{Snapshot, Stats, Tables};
 use sqlx::postgres::PgConnectOptions;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
-use tokio_util::sync::CancellationToken;
 
 use self::sampler::Readings;
 use crate::status::text;
@@ -63,20 +63,15 @@ impl Monitor {
         Ok(Self { listener, address })
     }
 
-    pub fn address(&self) -> SocketAddr {
-        self.address
-    }
-
-    /// Serves until `shutdown`, with one database connection of its own.
+    /// Serves until it is dropped, with one database connection of its own.
     pub async fn serve(
         self,
         options: &PgConnectOptions,
-        outbox: Table,
+        outbox: &Table,
         stats: Stats,
-        shutdown: CancellationToken,
-    ) -> Result<()> {
+    ) -> Infallible {
         let (publisher, readings) = watch::channel(Readings::default());
-        let watched = Watched { table: text::table_name(&outbox), stats: stats.clone(), readings };
+        let watched = Watched { table: text::table_name(outbox), stats: stats.clone(), readings };
         let mut pages = Router::new().route("/", get(dashboard));
         if self.address.ip().is_loopback() {
             pages = pages.route_layer(middleware::from_fn(refuse_foreign_host));
@@ -86,12 +81,9 @@ impl Monitor {
             .route("/health", get(health))
             .layer(middleware::map_response(add_safety_headers))
             .with_state(Arc::new(watched));
-        // Not a graceful shutdown: a client that keeps a request open must not keep the relay up.
-        tokio::select! {
-            served = axum::serve(self.listener, routes) => served.context("the monitor stopped"),
-            never = sampler::run(options, Tables::of(&outbox), stats, publisher) => match never {},
-            () = shutdown.cancelled() => Ok(()),
-        }
+        // Neither ends: axum waits out errors in accepting, and the sampler reconnects.
+        let sampling = sampler::run(options, Tables::of(outbox), stats, publisher);
+        tokio::join!(axum::serve(self.listener, routes).into_future(), sampling).1
     }
 }
 

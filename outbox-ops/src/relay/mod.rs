@@ -13,6 +13,9 @@ use sqlx::postgres::PgConnectOptions;
 
 pub use self::settings::{Settings, SinkName, Template};
 use crate::database;
+use crate::monitor::Monitor;
+
+const DEFAULT_PORT: &str = "9464";
 
 pub struct Job {
     pub database: PgConnectOptions,
@@ -47,9 +50,22 @@ async fn deliver(sink: impl Sink, job: Job) -> Result<bool> {
         database::connect(&job.database).await?.close().await?;
     }
     let stop = stop_signal().context("cannot listen for signals")?;
-    let drained = match job.once {
-        Some(patience) => relay.drain(patience, stop).await?,
-        None => relay.run(stop).await.map(|()| Drained::Everything)?,
+    let monitor = bind_monitor(&job).await?;
+    let watch = async {
+        match monitor {
+            Some(monitor) => monitor.serve(&job.database, &job.outbox, stats.clone()).await,
+            None => std::future::pending().await,
+        }
+    };
+    let work = async {
+        match job.once {
+            Some(patience) => relay.drain(patience, stop).await,
+            None => relay.run(stop).await.map(|()| Drained::Everything),
+        }
+    };
+    let drained = tokio::select! {
+        drained = work => drained?,
+        never = watch => match never {},
     };
     tracing::info!(delivered = stats.snapshot().delivered, "stopped");
     match drained {
@@ -60,6 +76,19 @@ async fn deliver(sink: impl Sink, job: Job) -> Result<bool> {
         _ => tracing::warn!("undelivered events remain; see `outbox-contracts status`"),
     }
     Ok(false)
+}
+
+/// Several relays may share a host, so only an address that was asked for has to be free.
+async fn bind_monitor(job: &Job) -> Result<Option<Monitor>> {
+    match job.settings.listen.as_deref() {
+        Some("off") => Ok(None),
+        Some(address) => Monitor::bind(address).await.map(Some),
+        None if job.once.is_some() => Ok(None),
+        None => {
+            let bound = Monitor::bind(DEFAULT_PORT).await;
+            Ok(bound.inspect_err(|error| tracing::warn!("no monitor: {error:#}")).ok())
+        }
+    }
 }
 
 fn build<S: Sink>(sink: S, Job { database, outbox, settings, .. }: &Job) -> Result<Relay<S>> {
