@@ -1,1 +1,13 @@
-//! The relay suite.
+//! The polling relay and its sinks, on real PostgreSQL, Kafka and Debezium.
+
+mod command;
+mod delivery;
+mod failures;
+mod http;
+mod kafka;
+mod leases;
+mod parity;
+mod restarts;
+mod scale;
+mod setup;
+mod support;

@@ -1,0 +1,144 @@
+//! `outbox-contracts relay`, and the line sink behind `--sink stdout`.
+
+use std::io::{self, Write};
+use std::process::Stdio;
+
+use outbox_contracts::relay::{LineSink, RelayError};
+use outbox_contracts_tests::{Database, Process, eventually, free_port, output};
+use serde_json::{Value, json};
+
+use crate::http::Endpoint;
+use crate::support::*;
+
+#[tokio::test]
+async fn the_first_example_drains_everything_to_stdout() {
+    let database = Database::new().await;
+    let example = documented("console", "--once");
+    let commands: Vec<Vec<&str>> = (example.lines())
+        .filter_map(|line| Some(line.strip_prefix("$ outbox-contracts ")?.split(' ').collect()))
+        .collect();
+    database.run(&commands[0]).await.exits(0);
+    fill(&database, 0..2000, 50).await;
+    let payload = r#"{"n": 2000, "big": 340282366920938463463374607431768211455, "text": "a\nb"}"#;
+    let id = insert_json(database.pool(), "order", "\"\n", payload).await;
+
+    let stdout = database.run(&commands[1]).await.exits(0).stdout;
+
+    let lines: Vec<Value> = stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let key_and_number = |line: &Value| (line["key"].to_string(), line["payload"]["n"].as_i64().unwrap());
+    assert_eq!(lines.len(), 2001);
+    assert_complete(lines.iter().map(key_and_number), 2001);
+    let expected = format!(
+        r#"{{"id":"{id}","topic":"outbox.event.order","key":"\"\n","type":"Counted","payload":{payload}}}"#
+    );
+    assert!(stdout.lines().any(|line| line == expected));
+    assert_eq!(database.run(&commands[1]).await.exits(0).stdout, "");
+}
+
+#[tokio::test]
+async fn the_printed_sql_is_enough_too() {
+    let database = Database::new().await;
+    database.execute(&database.run(&["sql", "--delivery", "polling"]).await.exits(0).stdout).await;
+    insert(database.pool(), "a", 1).await;
+    let line = database.run(&["relay", "--sink", "stdout", "--once"]).await.exits(0).json();
+    assert_eq!(line["payload"], json!({"n": 1}));
+}
+
+#[tokio::test]
+async fn a_closed_pipe_ends_the_relay_and_loses_nothing() {
+    let database = outbox().await;
+    fill(&database, 0..100, 10).await;
+    let (reader, writer) = io::pipe().unwrap();
+    drop(reader);
+
+    let mut command = database.command(&["relay", "--sink=stdout", "--listen=off"]);
+    let ended = command.stdout(writer).stderr(Stdio::piped()).output().unwrap();
+
+    assert_eq!(ended.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&ended.stderr).contains("cannot write a line"));
+    assert_eq!(count(&database, "outbox").await, 100);
+}
+
+struct FailsToFlush;
+
+impl Write for FailsToFlush {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Err(io::ErrorKind::StorageFull.into())
+    }
+}
+
+#[tokio::test]
+async fn a_line_is_not_delivered_until_it_is_flushed() {
+    let database = outbox().await;
+    insert(database.pool(), "a", 1).await;
+    let ended = drain(relay(&database, LineSink::new(FailsToFlush).unwrap())).await;
+    assert!(matches!(ended, Err(RelayError::Sink(_))), "{ended:?}");
+    assert_eq!(count(&database, "outbox").await, 1);
+}
+
+#[tokio::test]
+async fn sigterm_finishes_what_is_in_flight_and_frees_the_leases() {
+    let (database, endpoint) = (outbox().await, Endpoint::start().await);
+    insert(database.pool(), "a", 1).await;
+    endpoint.close_gate();
+    database.configure("[relay]\nlease = \"1h\"\nshutdown-grace = \"1h\"\nhttp.timeout = \"1h\"");
+    let arguments = ["relay", "--sink=http", "--url", &endpoint.url, "--listen=0", "--log-format=json"];
+    let mut process = Process::spawn(&mut database.command(&arguments));
+    eventually("the event is in flight", async || endpoint.requests().len() == 1).await;
+
+    process.signal(nix::sys::signal::Signal::SIGTERM);
+    eventually("it is stopping", async || process.stderr().contains("finishing the events")).await;
+    endpoint.open_gate();
+
+    let log = process.wait().await.exits(0).stderr;
+    assert!(log.lines().all(|line| serde_json::from_str::<Value>(line).is_ok()), "{log}");
+    assert_eq!(count(&database, "outbox").await, 0);
+    assert_eq!(count(&database, "outbox_lease WHERE expires_at > now()").await, 0);
+}
+
+#[tokio::test]
+async fn once_waits_out_the_leases_of_a_relay_that_was_killed() {
+    let database = outbox().await;
+    let arguments = ["relay", "--sink=stdout", "--lease=3s", "--listen=off"];
+    let mut killed = Process::spawn(&mut database.command(&arguments));
+    wait_for_count(&database, "outbox_lease WHERE expires_at > now()", 16).await;
+    killed.kill();
+    fill(&database, 0..100, 100).await;
+
+    let stdout = database.run(&["relay", "--sink=stdout", "--once"]).await.exits(0).stdout;
+    assert_eq!(stdout.lines().count(), 100);
+}
+
+#[tokio::test]
+async fn once_tells_an_outage_from_a_quarantine_by_its_exit_code() {
+    let (database, endpoint) = (outbox().await, Endpoint::start().await);
+    insert(database.pool(), "a", 1).await;
+    let once = ["relay", "--sink=http", "--url", &endpoint.url, "--once", "--max-attempts=1", "--patience=50ms"];
+
+    endpoint.answer(|_| (503, None));
+    database.run(&once).await.exits(2).says("503");
+    endpoint.answer(|_| (422, None));
+    database.run(&once).await.exits(1).says("quarantined");
+}
+
+#[tokio::test]
+async fn mistakes_are_explained() {
+    let database = Database::new().await;
+    for (arguments, advice) in [
+        (&["relay"][..], "--sink"),
+        (&["relay", "--sink=http"], "--url"),
+        (&["relay", "--sink=kafka"], "--brokers"),
+        (&["relay", "--sink=stdout", "--lease=1ms"], "lease is 1ms"),
+        (&["relay", "--sink=stdout", "--listen=off"], "migrate --delivery polling"),
+        (&["relay", "--sink=http", "--url=${NO_SUCH_VARIABLE}"], "set that environment variable"),
+    ] {
+        database.run(arguments).await.exits(2).says(advice);
+    }
+    let mut unreachable = database.command(&["relay", "--sink=stdout", "--once"]);
+    unreachable.env("DATABASE_URL", format!("postgres://me:hunter2@127.0.0.1:{}/shop", free_port()));
+    assert!(!output(&mut unreachable).exits(2).says("cannot connect").stderr.contains("hunter2"));
+}

@@ -1,0 +1,111 @@
+//! The Kafka sink, on a real broker.
+
+use outbox_contracts::relay::{Drained, KafkaSink};
+use outbox_contracts_tests::{Kafka, Process, Record, eventually, free_port, unique};
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::client::DefaultClientContext;
+
+use crate::support::*;
+
+pub fn sink(kafka: &Kafka) -> KafkaSink {
+    KafkaSink::new(&kafka.bootstrap(), [("topic.metadata.propagation.max.ms", "60000")]).unwrap()
+}
+
+pub fn keys_and_numbers(records: &[Record]) -> Vec<(String, i64)> {
+    let read = |record: &Record| (record.key.clone().unwrap(), number(record.value.as_ref().unwrap()));
+    records.iter().map(read).collect()
+}
+
+fn padded(n: i64, bytes: usize) -> String {
+    format!(r#"{{"n": {n}, "pad": "{}"}}"#, "x".repeat(bytes))
+}
+
+#[tokio::test]
+async fn hot_and_quiet_aggregates_arrive_once_and_in_order() {
+    let (database, kafka, aggregate) = (outbox().await, Kafka::shared().await, unique("hot"));
+    fill_aggregate(&database, &aggregate, 0..5000, 2).await;
+    fill_aggregate(&database, &aggregate, 5000..7000, 1500).await;
+    insert_json(database.pool(), &aggregate, "k0", &padded(7000, 1_039_970)).await;
+    database.configure("[relay]\nlease = \"1m\"\nkafka.properties = { linger.ms = 1, \"client.id\" = \"test\" }");
+
+    let once = ["relay", "--sink=kafka", "--brokers", &kafka.bootstrap(), "--once", "--patience=5m"];
+    database.run(&once).await.exits(0);
+
+    let records = kafka.records(&format!("outbox.event.{aggregate}")).await;
+    assert_eq!(records.len(), 7001);
+    assert_complete(keys_and_numbers(&records), 7001);
+}
+
+#[tokio::test]
+async fn nothing_in_flight_overtakes_a_record_that_the_broker_refuses() {
+    let (database, kafka, aggregate) = (outbox().await, Kafka::shared().await, unique("strict"));
+    let topic = format!("outbox.event.{aggregate}");
+    let admin: AdminClient<DefaultClientContext> = kafka.client_config().create().unwrap();
+    let strict = NewTopic::new(&topic, 1, TopicReplication::Fixed(1)).set("max.message.bytes", "20000");
+    admin.create_topics([&strict], &AdminOptions::new()).await.unwrap().remove(0).unwrap();
+    fill_aggregate(&database, &aggregate, 0..100, 2).await;
+    insert_json(database.pool(), &aggregate, "k0", &padded(-1, 30_000)).await;
+    fill_aggregate(&database, &aggregate, 100..200, 2).await;
+    insert_json(database.pool(), "not a topic", "k0", "{}").await;
+
+    // Small batches put the refused record's successors in requests of their own.
+    let properties = [("batch.num.messages", "4"), ("topic.metadata.propagation.max.ms", "60000")];
+    let sink = KafkaSink::new(&kafka.bootstrap(), properties).unwrap();
+    assert_eq!(drain(relay(&database, sink).max_attempts(1)).await.unwrap(), Drained::AllButQuarantined);
+
+    let mut arrived: Vec<i64> = keys_and_numbers(&kafka.records(&topic).await).iter().map(|(_, n)| *n).collect();
+    arrived.sort_unstable();
+    arrived.dedup();
+    assert_eq!(arrived, (0..200).filter(|n| *n < 100 || n % 2 == 1).collect::<Vec<_>>());
+    let errors: Vec<String> = database.column("SELECT last_error FROM outbox_blocked ORDER BY aggregatetype").await;
+    assert!(errors[0].contains("cannot name a Kafka topic") && errors[1].contains("too large"), "{errors:?}");
+    assert_eq!(count(&database, "outbox_held").await, 52);
+}
+
+#[tokio::test]
+async fn a_broker_that_hangs_quarantines_nothing() {
+    let (database, mut kafka) = (outbox().await, Kafka::private().await);
+    kafka.create_topic("outbox.event.order", 3).await;
+    let sink = KafkaSink::new(&kafka.bootstrap(), [("message.timeout.ms", "2000")]).unwrap();
+    let running = Running::start(relay(&database, sink).max_attempts(1));
+    fill(&database, 0..200, 100).await;
+    wait_for_count(&database, "outbox", 0).await;
+
+    kafka.process().pause();
+    let before = running.snapshot().outages;
+    fill(&database, 200..400, 100).await;
+    fill(&database, 400..500, 1).await;
+    eventually("it pauses twice", async || running.snapshot().outages > before + 1).await;
+    kafka.process().resume();
+
+    wait_for_count(&database, "outbox", 0).await;
+    assert_eq!(count(&database, "outbox_blocked").await, 0);
+    assert_complete(keys_and_numbers(&kafka.records("outbox.event.order").await), 500);
+}
+
+#[tokio::test]
+async fn the_documented_tls_and_sasl_settings_reach_the_client() {
+    let database = outbox().await;
+    insert(database.pool(), "a", 1).await;
+    database.configure(&documented("toml", "[relay.kafka]"));
+    let nobody = format!("127.0.0.1:{}", free_port());
+    let mut command = database.command(&["relay", "--brokers", &nobody, "--listen=off"]);
+
+    let process = Process::spawn(command.env("KAFKA_PASSWORD", "hunter2"));
+
+    eventually("it tries", async || process.stderr().contains(&format!("sasl_ssl://{nobody}"))).await;
+    assert!(!process.stderr().contains("hunter2"));
+}
+
+#[test]
+fn properties_that_are_unknown_or_unsafe_are_refused() {
+    for (name, value) in [
+        ("acks", "1"),
+        ("enable.idempotence", "false"),
+        ("transactional.id", "hunter2"),
+        ("sasl.pasword", "hunter2"),
+    ] {
+        let error = KafkaSink::new("127.0.0.1:1", [(name, value)]).unwrap_err().to_string();
+        assert!(error.contains(name) && !error.contains("hunter2"), "{error}");
+    }
+}

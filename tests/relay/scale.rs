@@ -1,0 +1,100 @@
+//! The work of draining grows with the backlog and no faster. It is counted, never timed.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use outbox_contracts::relay::{Message, Sink, SinkError};
+use outbox_contracts_tests::{Cluster, Database, eventually};
+use sqlx::Executor;
+
+use crate::support::*;
+
+struct Discard;
+
+impl Sink for Discard {
+    async fn send(&self, _: &Message) -> Result<(), SinkError> {
+        Ok(())
+    }
+}
+
+/// Rows and index entries read from the outbox per event, once `deleted` rows are accounted for.
+async fn reads_per_event(database: &Database, deleted: i64) -> f64 {
+    let accounted = format!("pg_stat_user_tables WHERE relname = 'outbox' AND n_tup_del = {deleted}");
+    wait_for_count(database, &accounted, 1).await;
+    let read = "SELECT (seq_tup_read + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes
+                WHERE relname = 'outbox'))::float8 FROM pg_stat_user_tables WHERE relname = 'outbox'";
+    database.value::<f64>(read).await / deleted as f64
+}
+
+async fn wait_for_deliveries(running: &Running, total: u64) {
+    // The deadline is for each step, so that a slow machine is not taken for a hang.
+    while let delivered = running.snapshot().delivered && delivered < total {
+        eventually("more arrive", async || running.snapshot().delivered > delivered).await;
+    }
+}
+
+#[tokio::test]
+async fn a_million_rows_with_stale_statistics_are_each_read_a_few_times() {
+    let cluster = Cluster::start(&["autovacuum = off", "wal_level = replica"]).await;
+    let database = set_up(cluster.database().await).await;
+    // The statistics say that the table is empty, and the relay plans its statements on them.
+    database.execute("VACUUM ANALYZE outbox").await;
+    let running = Running::start(relay(&database, Discard));
+    running.idle_for(2).await;
+
+    let backlog = "INSERT INTO outbox (id, aggregatetype, aggregateid, type, payload)
+        SELECT lpad(to_hex(n), 32, '0')::uuid, 'order', CASE WHEN n % 2 = 0 THEN 'hot' ELSE n::text END,
+               'Counted', '{}' FROM generate_series(1, 1000000) AS n";
+    database.execute(backlog).await;
+    wait_for_deliveries(&running, 1_000_000).await;
+    running.stop().await;
+
+    let reads = reads_per_event(&database, 1_000_000).await;
+    assert!((2.0..6.0).contains(&reads), "{reads} reads for each event");
+}
+
+#[tokio::test]
+async fn an_old_snapshot_does_not_make_the_relay_reread_dead_rows() {
+    let database = outbox().await;
+    let mut reader = database.connect().await;
+    reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM outbox").await.unwrap();
+    fill(&database, 0..60_000, 3).await;
+
+    let running = Running::start(relay(&database, Discard).batch_size(100));
+    wait_for_deliveries(&running, 60_000).await;
+    running.idle_for(2).await;
+    running.stop().await;
+
+    // Starting each read at the bottom would make it over 100.
+    let reads = reads_per_event(&database, 60_000).await;
+    assert!((2.0..8.0).contains(&reads), "{reads} reads for each event");
+}
+
+/// Notes the most payload bytes that it is offered at once.
+struct Scales(Arc<AtomicUsize>);
+
+impl Sink for Scales {
+    async fn send(&self, _: &Message) -> Result<(), SinkError> {
+        Ok(())
+    }
+
+    async fn send_prefix(&self, messages: &[Message]) -> Result<usize, SinkError> {
+        self.0.fetch_max(messages.iter().map(|message| message.payload().len()).sum(), SeqCst);
+        Ok(messages.len())
+    }
+}
+
+#[tokio::test]
+async fn a_batch_is_bounded_in_bytes_even_when_payloads_grow_at_once() {
+    let (database, heaviest) = (outbox().await, Arc::new(AtomicUsize::new(0)));
+    fill(&database, 0..2000, 1).await;
+    let large = "INSERT INTO outbox (id, aggregatetype, aggregateid, type, payload)
+        SELECT gen_random_uuid(), 'order', 'k0', 'Large', to_jsonb(repeat('x', 900000))
+        FROM generate_series(1, 30)";
+    database.execute(large).await;
+
+    drain(relay(&database, Scales(heaviest.clone()))).await.unwrap();
+
+    assert_eq!(count(&database, "outbox").await, 0);
+    assert!((900_000..2 << 20).contains(&heaviest.load(SeqCst)), "{heaviest:?}");
+}
