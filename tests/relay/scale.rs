@@ -39,10 +39,11 @@ async fn a_million_rows_with_stale_statistics_are_each_read_a_few_times() {
     let database = set_up(cluster.database().await).await;
     // The statistics say that the table is empty, and the relay plans its statements on them.
     database.execute("VACUUM ANALYZE outbox").await;
-    let running = Running::start(relay(&database, Discard));
+    let running = Running::start(relay(&database, Discard).lease(FOR_EVER));
     running.idle_for(2).await;
 
-    let backlog = "INSERT INTO outbox (id, aggregatetype, aggregateid, type, payload)
+    // The lock keeps the polls made during the insert, which vary in number, out of the count.
+    let backlog = "LOCK outbox; INSERT INTO outbox (id, aggregatetype, aggregateid, type, payload)
         SELECT lpad(to_hex(n), 32, '0')::uuid, 'order', CASE WHEN n % 2 = 0 THEN 'hot' ELSE n::text END,
                'Counted', '{}' FROM generate_series(1, 1000000) AS n";
     database.execute(backlog).await;

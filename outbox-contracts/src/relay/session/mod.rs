@@ -113,7 +113,7 @@ impl<'a, S: Sink> Session<'a, S> {
                 poll: now,
                 retry: now,
                 horizon: now,
-                sweep: now,
+                sweep: now + reading::SWEEP_INTERVAL,
                 goal_check: now,
             },
             ending: None,
@@ -202,7 +202,7 @@ impl<'a, S: Sink> Session<'a, S> {
         if self.health.failing_since.is_some_and(|since| since.elapsed() >= goal.patience) {
             let outage = self.health.outage.clone();
             self.end(outage.map_or(Ok(Drained::Partly), |outage| Err(RelayError::Sink(outage))));
-        } else if Instant::now() >= self.next.goal_check {
+        } else if self.in_flight.is_empty() || Instant::now() >= self.next.goal_check {
             let floors: Vec<i64> = (0..SHARDS as i64)
                 .map(|number| self.shards.get(&number).map_or(START, |shard| shard.floor))
                 .collect();

@@ -11,12 +11,13 @@ use crate::relay::horizon::{Horizon, START};
 use crate::relay::shard::Shard;
 
 const BUSY_POLL: Duration = Duration::from_millis(10);
+const LONGEST_REST: Duration = Duration::from_secs(1);
 /// Reading `pg_locks` briefly takes the lock manager's own locks, so it is not done per batch.
 const HORIZON_INTERVAL: Duration = Duration::from_millis(250);
 /// How soon an operator's replay is noticed.
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 /// How often an idle relay looks below its floors, for rows put there with a `seq` of their own.
-const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
+pub const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 
 impl<S: Sink> Session<'_, S> {
     pub(super) async fn watch_horizon(&mut self) -> sqlx::Result<()> {
@@ -63,7 +64,10 @@ impl<S: Sink> Session<'_, S> {
         if is_poll {
             // Polls thin out as the quiet lasts.
             let interval = ((now - self.last_event) / 8).max(BUSY_POLL);
-            self.next.poll = now + interval.min(self.config.poll_interval);
+            // A read steps over every uncommitted row, so a bulk insert can make one slow and
+            // still empty. Such reads are followed by a longer rest.
+            let rest = if self.last_event == now { Duration::ZERO } else { now.elapsed() * 5 };
+            self.next.poll = now + interval.min(self.config.poll_interval).max(rest.min(LONGEST_REST));
         }
         Ok(())
     }

@@ -25,9 +25,9 @@ const MAX_ANSWER_BYTES: usize = 64 << 10;
 /// | Answer | Meaning |
 /// |---|---|
 /// | 2xx | Delivered. |
-/// | No connection, 3xx, 401, 403, 404, 405, 407, 408, 410, 421, 425, 426, 429, 502, 503 | [Unavailable](SinkError::unavailable). |
+/// | No connection, 3xx, 401, 405, 407, 408, 421, 425, 426, 429, 502, 503 | [Unavailable](SinkError::unavailable). |
 /// | Any other 4xx | [Rejected](SinkError::rejected). |
-/// | 409, any other 5xx, a timeout or a lost answer | [Unclear](SinkError::unclear). |
+/// | 403, 404, 409, 410, any other 5xx, a timeout or a lost answer | [Unclear](SinkError::unclear). |
 ///
 /// `Retry-After` is honoured. Redirects are not followed.
 pub struct HttpSink {
@@ -181,12 +181,12 @@ async fn judge(mut response: Response) -> Result<(), SinkError> {
 fn blame(status: StatusCode) -> SinkError {
     let text = format!("HTTP {status}");
     match status.as_u16() {
-        // A wrong URL or credential fails every event alike, and must not quarantine them all.
-        300..=399 | 401 | 403..=405 | 407 | 408 | 410 | 421 | 425 | 426 | 429 | 502 | 503 => {
+        300..=399 | 401 | 405 | 407 | 408 | 421 | 425 | 426 | 429 | 502 | 503 => {
             SinkError::unavailable(text)
         }
-        // A receiver answers 409 while it is still working on the same idempotency key.
-        409 => SinkError::unclear(text),
+        // A wrong URL or credential gives these for every event, and must not quarantine them all.
+        // A receiver gives 409 while it is still working on the same idempotency key.
+        403 | 404 | 409 | 410 => SinkError::unclear(text),
         400..=499 => SinkError::rejected(text),
         _ => SinkError::unclear(text),
     }
