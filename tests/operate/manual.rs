@@ -15,7 +15,7 @@ INSERT INTO outbox_held VALUES
     ('019a3c5e-7b10-7c52-9d3f-5a8e2b6c4d10', 'order', 'A-17', 'OrderPlaced', '{}', now()),
     (gen_random_uuid(), 'order', 'A-17', 'OrderPaid', '{}', now());
 INSERT INTO outbox_blocked (aggregatetype, aggregateid, attempts, failures, last_error)
-VALUES ('order', 'A-17', 10, 10, '422: unknown currency');
+VALUES ('order', 'A-17', 10, 10, 'HTTP 422 Unprocessable Entity');
 INSERT INTO outbox_archive (id, aggregatetype, aggregateid, type, payload, created_at, delivered_at)
 VALUES ('019a3c21-0e44-7a09-b1c7-38d0f6e2a951', 'order', 'A-12', 'OrderPlaced', '{}', now(),
     now() - interval '1 hour');

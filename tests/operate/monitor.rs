@@ -81,7 +81,7 @@ async fn metrics_are_true_well_formed_documented_and_all_that_the_alerts_need() 
     let stage = Stage::new().await;
     let poison = stage.commit(1, 1..=3).await;
     stage.commit(2, 1..=5).await;
-    stage.webhook.reject(&poison[..1], "no");
+    stage.webhook.reject(&poison[..1]);
     let monitored = Monitored::start(&stage, "one").await;
     monitored.until_metric("outbox_quarantined_events", 3.0).await;
     monitored.until_metric("outbox_backlog_events", 0.0).await;
@@ -185,7 +185,8 @@ async fn a_large_backlog_is_estimated_from_a_fixed_number_of_rows() {
 async fn the_dashboard_shows_the_figures_over_time_and_outside_text_as_text() {
     const MARKUP: &str = "<img src=x onerror=alert(1)><script>alert(2)</script>";
     let stage = Stage::new().await;
-    let blocked = quarantine(&stage, MARKUP).await;
+    let blocked = quarantine(&stage).await;
+    stage.producer.execute(&format!("UPDATE outbox_blocked SET last_error = '{MARKUP}'")).await;
     let monitored = Monitored::start(&stage, "<b>east</b>").await;
     monitored.until_metric("outbox_quarantined_events", 3.0).await;
     stage.webhook.script(|_| Reply::Unavailable);

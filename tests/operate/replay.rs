@@ -33,7 +33,7 @@ async fn contents(stage: &Stage) -> Vec<String> {
 async fn list_and_show_tell_where_each_event_is() {
     let stage = Stage::with_archive().await;
     let delivered = stage.commit(2, [1]).await;
-    let events = quarantine(&stage, "no such currency").await;
+    let events = quarantine(&stage).await;
     let pending = stage.commit(3, [1]).await;
 
     let list = replay_json(&stage, "list").await;
@@ -41,7 +41,7 @@ async fn list_and_show_tell_where_each_event_is() {
     assert_eq!((listed(&list), &list["total"]), (ids(&events[..1]), &json!(1)));
     assert_eq!((&head["quarantined"], &head["waiting"]), (&json!(true), &json!(2)));
     assert_eq!(head["attempts"], MAX_ATTEMPTS);
-    assert!(head["last_error"].as_str().unwrap().contains("no such currency"));
+    assert!(head["last_error"].as_str().unwrap().contains("422"));
     replay(&stage, "list --aggregate account --key 2").await.exits(0).says("No aggregate");
 
     let states = ["quarantined", "waiting", "delivered", "pending"];
@@ -58,7 +58,7 @@ async fn list_and_show_tell_where_each_event_is() {
 #[tokio::test]
 async fn outside_text_cannot_steer_the_terminal_and_numbers_keep_their_digits() {
     let stage = Stage::new().await;
-    let id = quarantine(&stage, "no").await[0].id;
+    let id = quarantine(&stage).await[0].id;
     let tamper = r#"UPDATE outbox_blocked SET last_error = E'\x1b]0;title\x07\nforged line';
         UPDATE outbox_held SET payload = '{"n": 123456789012345678901234567890.5}'"#;
     stage.producer.execute(tamper).await;
@@ -75,7 +75,7 @@ async fn outside_text_cannot_steer_the_terminal_and_numbers_keep_their_digits() 
 async fn dry_runs_and_refusals_change_nothing() {
     let stage = Stage::with_archive().await;
     let delivered = stage.commit(2, [1]).await[0].id;
-    let events = quarantine(&stage, "no").await;
+    let events = quarantine(&stage).await;
     let (head, second, unknown) = (events[0].id, events[1].id, Uuid::nil());
     let before = contents(&stage).await;
 
@@ -103,7 +103,7 @@ async fn dry_runs_and_refusals_change_nothing() {
 #[tokio::test]
 async fn an_event_that_may_be_in_flight_cannot_be_discarded() {
     let stage = Stage::new().await;
-    let head = quarantine(&stage, "no").await[0].id;
+    let head = quarantine(&stage).await[0].id;
     replay(&stage, "retry --aggregate account --key 1 --reason r").await.exits(0);
     replay(&stage, &format!("discard {head} --reason r")).await.exits(2).says("still trying");
 }
@@ -111,7 +111,7 @@ async fn an_event_that_may_be_in_flight_cannot_be_discarded() {
 #[tokio::test]
 async fn discarding_keeps_a_copy_and_only_the_first_event_frees_the_rest() {
     let stage = Stage::new().await;
-    let events = quarantine(&stage, "no").await;
+    let events = quarantine(&stage).await;
     let _relay = stage.relay("one", &[]);
 
     replay(&stage, &format!("discard {} --reason obsolete", events[1].id)).await.exits(0);
@@ -130,7 +130,7 @@ async fn discarding_keeps_a_copy_and_only_the_first_event_frees_the_rest() {
 #[tokio::test]
 async fn discarding_all_of_an_aggregate_unblocks_it() {
     let stage = Stage::new().await;
-    let all: Vec<_> = quarantine(&stage, "no").await.iter().map(|e| e.id.to_string()).collect();
+    let all: Vec<_> = quarantine(&stage).await.iter().map(|e| e.id.to_string()).collect();
     replay(&stage, &format!("discard {} --reason r", all.join(" "))).await.exits(0);
     assert_eq!(stage.producer.value::<i64>("SELECT count(*) FROM outbox_blocked").await, 0);
     let later = stage.commit(1, [4]).await;
@@ -141,7 +141,7 @@ async fn discarding_all_of_an_aggregate_unblocks_it() {
 #[tokio::test]
 async fn two_operators_at_once_retry_an_event_once() {
     let stage = Stage::new().await;
-    quarantine(&stage, "no").await;
+    quarantine(&stage).await;
     let db = &stage.producer;
     let strictest = "SET default_transaction_isolation = serializable";
     db.execute(&format!("ALTER DATABASE {} {strictest}", db.name())).await;

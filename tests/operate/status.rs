@@ -23,7 +23,7 @@ async fn figures_and_thresholds() {
     let (idle, rules) = status(db, &[]).await;
     assert!(idle["polling"]["oldest_pending_seconds"].is_null() && rules.is_empty());
 
-    quarantine(&stage, "no").await;
+    quarantine(&stage).await;
     stage.commit(2, 1..=4).await;
     db.execute("UPDATE outbox SET created_at = now() - interval '2 hours'").await;
     db.execute("UPDATE outbox_held SET created_at = now() - interval '2 days'").await;
@@ -97,7 +97,7 @@ async fn a_slot_that_is_missing_idle_lagging_or_lost() {
 async fn events_left_held_by_a_move_to_debezium_are_an_alert() {
     let cluster = Cluster::start(&[]).await;
     let stage = Stage::set_up(cluster.database().await, "").await;
-    quarantine(&stage, "no").await;
+    quarantine(&stage).await;
     let slot =
         "SELECT pg_create_logical_replication_slot('outbox_' || current_database(), 'pgoutput')";
     stage.producer.execute(slot).await;

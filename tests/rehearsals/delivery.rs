@@ -100,7 +100,7 @@ async fn rehearsal_6_an_operator_recovers_a_quarantined_event() {
     let stage = Stage::new().await;
     let blocked = stage.commit(1, 1..=3).await;
     let other = stage.commit(2, 1..=2).await;
-    stage.webhook.reject(&blocked[..1], "unknown currency");
+    stage.webhook.reject(&blocked[..1]);
     let mut relay = stage.relay("first", &[]);
     stage.until_quarantined(3).await;
     assert_eq!(stage.effects().await, ids(&other));
@@ -110,7 +110,7 @@ async fn rehearsal_6_an_operator_recovers_a_quarantined_event() {
     let _relay = stage.relay("second", &[]);
     let (db, id) = (&stage.producer, &blocked[0].id.to_string());
     db.run(&["status"]).await.exits(1).says("alert[quarantined]");
-    db.run(&["replay", "list"]).await.exits(0).says(id).says("unknown currency");
+    db.run(&["replay", "list"]).await.exits(0).says(id).says("HTTP 422");
 
     stage.webhook.script(|_| Reply::Accept);
     db.run(&["replay", "retry", id, "--dry-run"]).await.exits(0).says("Would retry 1 event");

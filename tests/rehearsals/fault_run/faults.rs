@@ -79,7 +79,7 @@ impl Mischief {
             return Reply::Unavailable;
         }
         if self.poisoned.contains(&entry.id) {
-            return Reply::Reject("poison");
+            return Reply::Reject;
         }
         match self.armed.pop() {
             Some(Fault::LoseAcknowledgement) => {
@@ -89,7 +89,7 @@ impl Mischief {
             Some(Fault::Poison) => {
                 self.tally.poison_events += 1;
                 self.poisoned.insert(entry.id);
-                Reply::Reject("poison")
+                Reply::Reject
             }
             Some(Fault::Outage) => {
                 self.tally.outages += 1;

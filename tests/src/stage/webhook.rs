@@ -32,8 +32,8 @@ pub enum Reply {
     LoseAcknowledgement,
     /// Applies the event, and never answers.
     Hang,
-    /// Answers 422 with this text.
-    Reject(&'static str),
+    /// Answers 422.
+    Reject,
     /// Answers 503.
     Unavailable,
 }
@@ -82,11 +82,11 @@ impl Webhook {
         self.log.lock().unwrap().script = Box::new(script);
     }
 
-    /// Rejects these events with `text`, and accepts all others.
-    pub fn reject(&self, poison: &[Entry], text: &'static str) {
+    /// Rejects these events, and accepts all others.
+    pub fn reject(&self, poison: &[Entry]) {
         let poison = poison.to_vec();
         self.script(
-            move |entry| if poison.contains(entry) { Reply::Reject(text) } else { Reply::Accept },
+            move |entry| if poison.contains(entry) { Reply::Reject } else { Reply::Accept },
         );
     }
 
@@ -105,15 +105,15 @@ async fn receive(
     State((log, jobs)): State<(Arc<Mutex<Log>>, mpsc::UnboundedSender<Job>)>,
     headers: HeaderMap,
     body: Bytes,
-) -> (StatusCode, &'static str) {
+) -> StatusCode {
     let id = Uuid::try_parse_ascii(headers["idempotency-key"].as_bytes()).unwrap();
     let Stepped { account, step } = serde_json::from_slice(&body).unwrap();
     let entry = Entry { id, account, step };
     let reply = {
         let mut log = log.lock().unwrap();
         let reply = match (log.script)(&entry) {
-            Reply::Reject(text) => return (StatusCode::UNPROCESSABLE_ENTITY, text),
-            Reply::Unavailable => return (StatusCode::SERVICE_UNAVAILABLE, ""),
+            Reply::Reject => return StatusCode::UNPROCESSABLE_ENTITY,
+            Reply::Unavailable => return StatusCode::SERVICE_UNAVAILABLE,
             reply => reply,
         };
         log.delivered.push(entry);
@@ -122,12 +122,12 @@ async fn receive(
     };
     let (done, committed) = oneshot::channel();
     if jobs.send((id, done)).is_err() || committed.await.is_err() {
-        return (StatusCode::SERVICE_UNAVAILABLE, "the consumer has stopped");
+        return StatusCode::SERVICE_UNAVAILABLE;
     }
     match reply {
         Reply::LoseAcknowledgement => drop_connection(),
         Reply::Hang => std::future::pending().await,
-        _ => (StatusCode::OK, ""),
+        _ => StatusCode::OK,
     }
 }
 
