@@ -1,0 +1,61 @@
+use outbox_contracts::testing::Enqueued;
+use outbox_contracts::{Batch, EnqueueError, Outbox, OutboxEvent};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::{Noted, database, database_with, noted};
+
+#[derive(Debug, PartialEq, Serialize, Deserialize, JsonSchema, OutboxEvent)]
+#[outbox(name = "Noted", aggregate = "payment", version = 2)]
+struct NotedV2 {
+    #[outbox(key)]
+    id: u32,
+}
+
+#[tokio::test]
+async fn a_mixed_batch_is_one_statement_and_keeps_its_order() {
+    for lock in [false, true] {
+        let database = database_with("").await;
+        let mut batch = Batch::new();
+        for id in (0..300).rev() {
+            batch.push(&noted(&id.to_string(), "{,\"}")).unwrap().push(&NotedV2 { id }).unwrap();
+        }
+        let mut tx = database.pool().begin().await.unwrap();
+        let outbox = Outbox::default().lock_aggregates(lock);
+        let ids = outbox.enqueue_batch(&mut tx, &batch).await.unwrap();
+        tx.commit().await.unwrap();
+
+        assert_eq!(database.column::<Uuid>("SELECT id FROM outbox ORDER BY seq").await, ids);
+        assert_eq!(database.value::<i64>("SELECT count(DISTINCT cmin::text) FROM outbox").await, 1);
+        let enqueued = Enqueued::read(database.pool()).await.unwrap();
+        assert_eq!(enqueued.of::<Noted>().unwrap()[0], noted("299", "{,\"}"));
+        let expected: Vec<_> = (0..300).rev().map(|id| NotedV2 { id }).collect();
+        assert_eq!(enqueued.of::<NotedV2>().unwrap(), expected);
+    }
+}
+
+#[tokio::test]
+async fn one_refused_event_refuses_the_batch_and_spares_the_transaction() {
+    let database = database().await;
+    let events = [noted("1", ""), noted("2", &"x".repeat(2_000_000))];
+    let batch: Batch = events.iter().map(|event| event.encode().unwrap()).collect();
+    let mut tx = database.pool().begin().await.unwrap();
+
+    assert!(matches!(batch.enqueue(&mut tx).await, Err(EnqueueError::TooLarge { .. })));
+    assert!(Batch::new().enqueue(&mut tx).await.unwrap().is_empty());
+    assert!(Enqueued::read(&mut *tx).await.unwrap().names().is_empty());
+}
+
+#[tokio::test]
+async fn delete_after_insert_removes_its_own_rows_alone() {
+    let database = database().await;
+    let outbox = Outbox::default().delete_after_insert(true);
+    let mut tx = database.pool().begin().await.unwrap();
+    noted("1", "kept").enqueue(&mut tx).await.unwrap();
+    outbox.enqueue(&mut tx, &noted("1", "gone")).await.unwrap();
+    outbox.enqueue_batch(&mut tx, Batch::new().push(&noted("1", "gone")).unwrap()).await.unwrap();
+
+    let enqueued = Enqueued::read(&mut *tx).await.unwrap();
+    assert_eq!(enqueued.of::<Noted>().unwrap(), [noted("1", "kept")]);
+}
