@@ -10,6 +10,7 @@ mod database;
 mod kafka;
 mod postgres;
 mod process;
+pub mod project;
 mod run;
 pub mod stage;
 mod wait;

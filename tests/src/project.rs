@@ -8,6 +8,8 @@ use std::{env, fmt, fs};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::{binary, repository};
+
 /// The imports that every event needs. They take one line.
 pub const PRELUDE: &str = "use outbox_contracts::OutboxEvent; use schemars::JsonSchema; \
                            use serde::{Deserialize, Serialize};";
@@ -167,7 +169,7 @@ uuid = {{ version = "1", features = ["serde"] }}
         }
         command
             .current_dir(self.root())
-            .env("CARGO_TARGET_DIR", profile_folder().with_file_name("projects"))
+            .env("CARGO_TARGET_DIR", binary().parent().unwrap().with_file_name("projects"))
             // Building the tests has already fetched every crate that a project uses.
             .env("CARGO_NET_OFFLINE", "true")
             .env("GIT_CONFIG_GLOBAL", "/dev/null")
@@ -218,19 +220,4 @@ impl fmt::Display for Run {
         let Self { code, stdout, stderr } = self;
         write!(formatter, "exit {code}\n--- stdout\n{stdout}--- stderr\n{stderr}")
     }
-}
-
-fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
-}
-
-/// `target/debug`, which holds this test in `deps`.
-fn profile_folder() -> PathBuf {
-    env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned()
-}
-
-fn binary() -> PathBuf {
-    let binary = profile_folder().join(format!("outbox-contracts{}", env::consts::EXE_SUFFIX));
-    assert!(binary.is_file(), "build it first: cargo build --workspace --all-features");
-    binary
 }

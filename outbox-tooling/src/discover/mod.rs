@@ -1,13 +1,37 @@
 //! From the structs in a Cargo workspace to their contracts.
+//!
+//! Cargo builds each target's tests while `source` reads the code. Each event's export test then
+//! gives its raw schemas (`session`), which become one (`schema`) that is tried against the real
+//! types (`truth`). `census` names the events that the sources declare and no test exported.
 
+mod cargo;
+mod census;
+mod identity;
 mod problem;
+mod schema;
+mod session;
+mod source;
+mod truth;
+mod workspace;
 
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread;
 
-use anyhow::Result;
+use anyhow::{Context, Result, anyhow};
+use cargo::TestBinary;
+use census::{Absent, Census, Declaration};
+use problem::{Fault, Rule};
 pub use problem::{Location, Problem, Severity};
+use schema::Draft;
+use session::{Export, Session};
+use source::Sources;
+use workspace::Workspace;
 
-use crate::contract::Contract;
+use crate::contract::{Contract, Meta};
+
+/// The parser recurses as deeply as the code nests.
+const SCAN_STACK_BYTES: usize = 256 << 20;
 
 /// Cargo's usual flags. With no package named, the whole workspace is selected.
 #[derive(Clone, Debug, Default)]
@@ -33,9 +57,17 @@ pub struct Discovery {
     /// Sorted by name and version. No two share both.
     pub events: Vec<Event>,
     pub problems: Vec<Problem>,
-    /// False if the selection left out a package that can hold events, or an event could not be
-    /// exported. A contract with no event has then not necessarily vanished.
+    /// False if the sources declare events that are not in `events`, or may.
     pub is_complete: bool,
+    absent: Absent,
+}
+
+impl Discovery {
+    /// Whether an event that is not in `events` may still exist: in a package that was not
+    /// selected, or behind something that kept it from being exported.
+    pub fn may_be_elsewhere(&self, name: &str, version: u32) -> bool {
+        self.absent.has_unnamed || self.absent.events.contains(&(name.to_owned(), version))
+    }
 }
 
 pub struct Event {
@@ -44,16 +76,138 @@ pub struct Event {
     pub package: String,
     /// Where the struct is declared.
     pub location: Location,
+    definition: Option<usize>,
+    sources: Arc<Sources>,
 }
 
 impl Event {
     /// The field at `path` in the payload, or else the nearest thing that holds it.
-    pub fn locate(&self, _path: &str) -> Location {
-        self.location.clone()
+    pub fn locate(&self, path: &str) -> Location {
+        let found = self.definition.map(|index| self.sources.definition(index).locate(path));
+        found.unwrap_or_else(|| self.location.clone())
     }
 }
 
 /// Builds the selected packages, with Cargo's progress and errors on stderr, and reads their events.
-pub fn discover(_selection: &Selection) -> Result<Discovery> {
-    anyhow::bail!("discovery is not built yet")
+pub fn discover(selection: &Selection) -> Result<Discovery> {
+    let workspace = Workspace::load(selection)?;
+    let (binaries, sources) = thread::scope(|scope| -> Result<_> {
+        let scan = thread::Builder::new().stack_size(SCAN_STACK_BYTES);
+        let scan = scan.spawn_scoped(scope, || source::scan(&workspace))?;
+        let binaries = cargo::build(&workspace, selection)?;
+        Ok((binaries, scan.join().map_err(|_| anyhow!("cannot read the sources"))?))
+    })?;
+
+    let sources = Arc::new(sources);
+    let mut reader = Reader {
+        workspace: &workspace,
+        sources: &sources,
+        census: Census::new(&workspace, &sources),
+        events: Vec::new(),
+        problems: Vec::new(),
+    };
+    for binary in &binaries {
+        let package = workspace.package_of(binary.target);
+        if package.is_selected && reader.census.can_run(binary.target) {
+            reader
+                .read(binary)
+                .with_context(|| format!("cannot read the events of {}", package.name))?;
+        }
+    }
+
+    let Reader { census, mut events, mut problems, .. } = reader;
+    let absent = census.finish(&mut problems);
+    events.sort_by_cached_key(|each| {
+        (each.contract.name.clone(), each.contract.version, each.location.clone())
+    });
+    identity::drop_duplicates(&mut events, &mut problems);
+    problems.extend(identity::collisions(&events));
+    let place =
+        |each: &Problem| (each.location.clone(), each.event.clone(), each.path.clone(), each.rule);
+    problems.sort_by_cached_key(place);
+    problems.dedup_by_key(|problem| place(problem));
+    let is_complete = !absent.has_unnamed && absent.events.is_empty();
+    Ok(Discovery { workspace_root: workspace.root.clone(), events, problems, is_complete, absent })
+}
+
+struct Reader<'a> {
+    workspace: &'a Workspace,
+    sources: &'a Arc<Sources>,
+    census: Census<'a>,
+    events: Vec<Event>,
+    problems: Vec<Problem>,
+}
+
+impl Reader<'_> {
+    fn read(&mut self, binary: &TestBinary) -> Result<()> {
+        // A run of its own, to see whether the schemas come out the same twice.
+        let first_run = Session::exports(binary)?;
+        if first_run.is_empty() {
+            return Ok(());
+        }
+        let mut session = Session::start(binary)?;
+        for first in &first_run {
+            let export = session.next_event()?.context("the second run exported fewer events")?;
+            if let Some(declaration) = self.census.record(binary, &export.origin) {
+                self.publish(binary, declaration, &export, first, &mut session)
+                    .with_context(|| format!("cannot check {} v{}", export.name, export.version))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn publish(
+        &mut self,
+        binary: &TestBinary,
+        Declaration { location, definition: index }: Declaration,
+        export: &Export,
+        first: &Export,
+        session: &mut Session,
+    ) -> Result<()> {
+        let definition = index.map(|index| self.sources.definition(index));
+        let mut draft = Draft::new(export);
+        let mut faults = identity::faults(export, &draft.schema, &draft.clashes);
+        if faults.is_empty() {
+            let again = (first != export).then(|| Draft::new(first).schema);
+            faults = truth::examine(&mut draft, again.as_ref(), session, definition)?;
+        }
+        let event = Event {
+            contract: contract(export, draft),
+            package: self.workspace.package_of(binary.target).name.clone(),
+            location,
+            definition: index,
+            sources: Arc::clone(self.sources),
+        };
+        for location in
+            definition.iter().flat_map(|each| each.test_dependent_parts(&binary.features))
+        {
+            let predicate = "has a part that depends on `cfg(test)`. Its schema is read from a \
+                             test build, so it would not be the one in production";
+            let help = "remove the `cfg`, or keep the field off the wire with `#[serde(skip)]`";
+            let problem = Fault::new(Rule::TestDependent, "", predicate, help).of(&event);
+            self.problems.push(Problem { location, ..problem });
+        }
+        self.problems
+            .extend(problem::without_echoes(faults).into_iter().map(|fault| fault.of(&event)));
+        self.events.push(event);
+        Ok(())
+    }
+}
+
+fn contract(export: &Export, draft: Draft) -> Contract {
+    Contract {
+        name: export.name.clone(),
+        version: export.version,
+        meta: Meta {
+            aggregate: export.aggregate.clone(),
+            key: export.key.clone(),
+            topic: export.topic.clone(),
+            kind: export.kind,
+            sequence: export.sequence.clone(),
+            semver: semver::Version::new(export.version.into(), 0, 0),
+            deprecated: export.deprecated.clone(),
+            retired: false,
+        },
+        schema: draft.publish(&export.name),
+    }
 }

@@ -1,0 +1,93 @@
+//! What makes an event unfit to publish, alone or beside another.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::problem::{Fault, Rule};
+use super::schema::tree;
+use super::session::Export;
+use super::{Event, Problem};
+
+/// The derive cannot see through newtypes, aliases and `flatten`. The schema can.
+pub fn faults(export: &Export, schema: &Value, clashes: &[&str]) -> Vec<Fault> {
+    let clash = |name| {
+        Fault::new(
+            Rule::EnvelopeClash,
+            format!("/{name}"),
+            "belongs to the envelope, but a flattened value writes it too",
+            "give that field or tag another name with `rename` or `tag`, or do not flatten it",
+        )
+    };
+    let key = misfit(schema, Rule::InvalidKey, "key", &export.key, &["integer", "string"]);
+    let sequence = export.sequence.as_deref();
+    let sequence = sequence
+        .and_then(|name| misfit(schema, Rule::InvalidSequence, "sequence", name, &["integer"]));
+    clashes.iter().map(clash).chain(key).chain(sequence).collect()
+}
+
+fn misfit(schema: &Value, rule: Rule, role: &str, name: &str, allowed: &[&str]) -> Option<Fault> {
+    let wanted = allowed.join(" or ");
+    let types = tree::types(schema, &schema["properties"][name]);
+    let (predicate, help) = if schema["properties"].get(name).is_none() {
+        (
+            "is not in the schema".to_owned(),
+            "remove what hides or renames it for schemars".to_owned(),
+        )
+    } else if types.is_empty() || types.iter().any(|each| !allowed.contains(each)) {
+        let found = if types.is_empty() { "anything".to_owned() } else { types.join(" or ") };
+        (format!("can be {found}"), format!("use a type that is always written as an {wanted}"))
+    } else if !tree::strings(schema, "required").contains(&name) {
+        ("is optional".to_owned(), "remove its `default` or `skip_deserializing`".to_owned())
+    } else {
+        return None;
+    };
+    let path = format!("/{}", tree::escape(name));
+    Some(Fault::new(rule, path, format!("is the {role}, but {predicate}"), help))
+}
+
+/// Drops and reports each second event of one name and version. `events` is sorted.
+pub fn drop_duplicates(events: &mut Vec<Event>, problems: &mut Vec<Problem>) {
+    events.dedup_by(|second, first| {
+        let (ours, theirs) = (&second.contract, &first.contract);
+        let is_duplicate = (&ours.name, ours.version) == (&theirs.name, theirs.version);
+        // A module that both a library and a binary include is exported by each.
+        if is_duplicate && (ours != theirs || second.location != first.location) {
+            let predicate =
+                format!("is declared twice: at {} and at {}", first.location, second.location);
+            let help = "give one of them another `name`, or the next `version`";
+            problems.push(Fault::new(Rule::Duplicate, "", predicate, help).of(second));
+        }
+        is_duplicate
+    });
+}
+
+/// Spellings that differ here, but not on a case-insensitive disk or in Kafka's metrics.
+pub fn collisions(events: &[Event]) -> Vec<Problem> {
+    let mut first_spellings = BTreeMap::new();
+    let mut problems = Vec::new();
+    for event in events {
+        let (name, aggregate) = (&event.contract.name, &event.contract.meta.aggregate);
+        let spellings = [
+            ("name", name, name.to_lowercase()),
+            ("aggregate", aggregate, aggregate.to_lowercase().replace('.', "_")),
+        ];
+        for (what, spelling, folded) in spellings {
+            let (first, other) =
+                *first_spellings.entry((what, folded)).or_insert((spelling, event));
+            if first != spelling {
+                let reason = match first.eq_ignore_ascii_case(spelling) {
+                    true => "they are one path on a case-insensitive disk",
+                    false => "Kafka refuses topics that differ only in `.` and `_`",
+                };
+                let predicate = format!(
+                    "has the {what} `{spelling}`, which collides with `{first}` at {}: {reason}",
+                    other.location
+                );
+                let help = format!("spell the {what} one way, or choose another");
+                problems.push(Fault::new(Rule::Collision, "", predicate, help).of(event));
+            }
+        }
+    }
+    problems
+}

@@ -1,0 +1,218 @@
+//! What the sources say: where events are declared, and which line a payload path comes from.
+//!
+//! Names are resolved by likeness, not as the compiler does it. So nothing here decides what a
+//! contract says without a probe of the real types to confirm it.
+
+mod cfg;
+mod literals;
+mod members;
+mod scan;
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+
+pub use cfg::Cfg;
+use literals::Literals;
+use members::Member;
+pub use scan::workspace as scan;
+use serde_json::Value;
+
+use super::{Location, schema};
+
+const MAX_GUESSES: usize = 64;
+const CLOCKS: [&str; 4] = ["now", "now_local", "now_utc", "today"];
+
+#[derive(Default)]
+pub struct Sources {
+    pub sites: Vec<Site>,
+    pub modules: Vec<Module>,
+    /// Targets with `#![no_main]`, whose test binary would start the user's own `main`.
+    pub own_mains: Vec<usize>,
+    types: Vec<TypeDef>,
+    types_by_name: HashMap<String, Vec<usize>>,
+    literals: HashMap<String, Literals>,
+}
+
+/// A place that declares events, or may.
+pub struct Site {
+    pub form: Form,
+    pub module: usize,
+    pub location: Location,
+    pub cfg: Cfg,
+    pub is_in_block: bool,
+}
+
+impl Site {
+    pub fn event(&self) -> Option<&(String, u32)> {
+        let Form::Derive { event, .. } = &self.form else { return None };
+        event.as_ref()
+    }
+}
+
+pub enum Form {
+    /// `event` is the name and version that its attributes give.
+    Derive {
+        name: String,
+        definition: usize,
+        event: Option<(String, u32)>,
+    },
+    Macro {
+        last_line: usize,
+        declares_events: bool,
+    },
+    HandWritten,
+    /// A file that names the derive, but that could not be parsed.
+    Unparsed,
+}
+
+pub struct Module {
+    pub target: usize,
+    /// As `module_path!` has it, starting with the crate.
+    pub path: Vec<String>,
+    pub cfg: Cfg,
+    imports: HashMap<String, Vec<String>>,
+}
+
+struct TypeDef {
+    module: usize,
+    cfg: Cfg,
+    member: Member,
+}
+
+/// A member, and the type that it is part of.
+type Cursor<'a> = (&'a TypeDef, &'a Member);
+
+/// One event's type.
+#[derive(Clone, Copy)]
+pub struct Definition<'a> {
+    sources: &'a Sources,
+    event: &'a TypeDef,
+}
+
+/// What the code behind a field's default mentions.
+#[derive(Default)]
+pub struct DefaultHints {
+    pub values: Vec<Value>,
+    pub reads_clock: bool,
+}
+
+impl Definition<'_> {
+    /// The deepest field on the way to `path`.
+    pub fn locate(self, path: &str) -> Location {
+        self.sources.follow(self.event, path).1.location.clone()
+    }
+
+    /// `None` unless the field at `path` names a function that gives or recognises its default,
+    /// or its struct has a default.
+    pub fn default_of(self, path: &str) -> Option<DefaultHints> {
+        let cursor @ (owner, field) = self.sources.follow(self.event, path);
+        let is_field =
+            schema::tree::steps(path).last().is_some_and(|name| field.is_written_as(name));
+        if !is_field || field.functions.is_empty() && !owner.member.has_default {
+            return None;
+        }
+        let of_owner = owner.member.functions.iter().filter(|_| owner.member.has_default);
+        let of_types = self.sources.named_types(cursor).flat_map(|each| &each.member.functions);
+        let mut pending: VecDeque<_> =
+            field.functions.iter().chain(of_owner).chain(of_types).collect();
+        let (mut seen, mut hints) = (BTreeSet::new(), DefaultHints::default());
+        while let Some(name) = pending.pop_front().filter(|_| hints.values.len() < MAX_GUESSES) {
+            hints.reads_clock |= CLOCKS.contains(&name.as_str());
+            if let Some(literals) = self.sources.literals.get(name).filter(|_| seen.insert(name)) {
+                hints.values.extend(literals.values.iter().take(MAX_GUESSES).cloned());
+                pending.extend(&literals.names);
+            }
+        }
+        Some(hints)
+    }
+
+    /// Whether the object at `path` is a type with `#[serde(tag = "<property>")]`.
+    pub fn has_tag(self, path: &str, property: &str) -> bool {
+        let holder = self.sources.follow(self.event, path);
+        let inside = self.sources.reach(holder, |member| member.is_see_through);
+        inside.iter().any(|(_, member)| member.tag.as_deref() == Some(property))
+    }
+
+    /// The parts, at any depth, that a test build sees differently from production.
+    pub fn test_dependent_parts(self, features: &[String]) -> Vec<Location> {
+        let target = |each: &TypeDef| self.sources.modules[each.module].target;
+        let parts = self.sources.reach((self.event, &self.event.member), |_| true).into_iter();
+        // Other crates are compiled without `cfg(test)`.
+        parts
+            .filter(|(owner, _)| target(owner) == target(self.event))
+            .filter(|(_, part)| part.conditions.iter().any(|cfg| cfg.depends_on_test(features)))
+            .map(|(_, part)| part.location.clone())
+            .collect()
+    }
+}
+
+impl Sources {
+    pub fn definition(&self, index: usize) -> Definition<'_> {
+        Definition { sources: self, event: &self.types[index] }
+    }
+
+    /// Array indices, map keys and names that no field has are passed over.
+    fn follow<'a>(&'a self, event: &'a TypeDef, path: &str) -> Cursor<'a> {
+        let mut trail = vec![(event, &event.member)];
+        for property in &schema::tree::steps(path) {
+            // A field of a generic type has its argument's fields, which are named further out.
+            let is_opaque = |cursor: &Cursor| {
+                cursor.1.members.is_empty() && self.named_types(*cursor).next().is_none()
+            };
+            let holder = trail.iter().rev().find(|cursor| !is_opaque(cursor));
+            let inside = holder.map(|holder| self.reach(*holder, |member| member.is_see_through));
+            let mut inside = inside.into_iter().flatten().skip(1);
+            trail.extend(inside.find(|(_, member)| member.is_written_as(property)));
+        }
+        trail[trail.len() - 1]
+    }
+
+    /// `start` and what is inside it, nearest first, going into the members that `is_open`.
+    fn reach<'a>(&'a self, start: Cursor<'a>, is_open: fn(&Member) -> bool) -> Vec<Cursor<'a>> {
+        let (mut found, mut pending) = (vec![start], VecDeque::from([start]));
+        while let Some(cursor @ (owner, member)) = pending.pop_front() {
+            for inner in &member.members {
+                found.push((owner, inner));
+                pending.extend(is_open(inner).then_some((owner, inner)));
+            }
+            for named in self.named_types(cursor) {
+                if !found.iter().any(|(_, seen)| std::ptr::eq(*seen, &named.member)) {
+                    found.push((named, &named.member));
+                    pending.push_back((named, &named.member));
+                }
+            }
+        }
+        found
+    }
+
+    fn named_types<'a>(&'a self, (owner, member): Cursor<'a>) -> impl Iterator<Item = &'a TypeDef> {
+        member.types.iter().filter_map(|path| self.resolve(owner.module, path))
+    }
+
+    /// The likeliest definition of a path that is written in the module `from`.
+    fn resolve(&self, from: usize, path: &[String]) -> Option<&TypeDef> {
+        let here = &self.modules[from];
+        let (first, rest) = path.split_first()?;
+        let path = here.imports.get(first).map_or(path.to_vec(), |full| [full, rest].concat());
+        let (name, qualifiers) = path.split_last()?;
+        let is_foreign = qualifiers.first().is_some_and(|first| {
+            !["crate", "self", "super"].contains(&first.as_str())
+                && !self.modules.iter().any(|module| module.path.last() == Some(first))
+        });
+        let candidates = self.types_by_name.get(name).filter(|_| !is_foreign)?.iter().rev();
+        let candidates = candidates.map(|&index| &self.types[index]);
+        candidates
+            .filter(|each| each.module == from || self.modules[each.module].cfg.can_ship())
+            .max_by_key(|each| {
+                let module = &self.modules[each.module];
+                let shared = module.path.iter().zip(&here.path).take_while(|(a, b)| a == b).count();
+                (
+                    qualifiers.is_empty() && each.module == from,
+                    qualifiers.last() == module.path.last(),
+                    qualifiers.first() == module.path.first(),
+                    module.target == here.target,
+                    shared,
+                    each.cfg.can_ship(),
+                )
+            })
+    }
+}

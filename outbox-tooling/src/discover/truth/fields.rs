@@ -1,0 +1,192 @@
+//! What an object's fields do when they are absent, and which are written unannounced.
+
+use anyhow::Result;
+use serde_json::{Map, Value, json};
+
+use super::spot::Step;
+use super::{Lesson, Probe, Spot, scalars};
+use crate::discover::problem::{Fault, Rule};
+use crate::discover::schema::{ENVELOPE, tree};
+use crate::discover::session::Answer;
+
+impl Probe<'_> {
+    pub(super) fn learn_fields(&mut self, spot: &Spot) -> Result<()> {
+        let Value::Object(sent) = spot.sample.value() else { return Ok(()) };
+        if !tree::own_types(spot.node).contains(&"object") {
+            return Ok(());
+        }
+        let presence = self.sampler.draft.presence.get(spot.pointer);
+        let always_written = presence.map_or(&[][..], |presence| &presence.always_written);
+        let needed = presence.map_or(&[][..], |presence| &presence.needed_to_read);
+        for name in always_written {
+            self.try_without_written(spot, sent, name)?;
+        }
+        for name in needed.iter().filter(|name| !always_written.contains(name)) {
+            if !self.ask_with_field(spot, sent, name, None)?.is_accepted() {
+                let path = spot.sample.path.then(Step::Property(name.clone()));
+                self.faults.push(omitted_but_required(path.pattern()));
+            }
+        }
+        // A map with an enum's variants as keys has properties too, but no defaults.
+        let is_struct = presence.is_some() || spot.node["additionalProperties"] != false || {
+            let mut properties = spot.node["properties"].as_object().into_iter().flatten();
+            properties.any(|(name, _)| self.guesses(spot, name).is_some())
+        };
+        if spot.answer.is_accepted() && is_struct {
+            for (name, property) in spot.node["properties"].as_object().into_iter().flatten() {
+                let is_envelope = spot.pointer.is_empty() && ENVELOPE.contains(&name.as_str());
+                if !is_envelope && !always_written.contains(name) && !needed.contains(name) {
+                    self.learn_omitted_value(spot, sent, name, property)?;
+                }
+            }
+            self.find_undeclared(spot, sent);
+        }
+        Ok(())
+    }
+
+    fn try_without_written(
+        &mut self,
+        spot: &Spot,
+        sent: &Map<String, Value>,
+        name: &str,
+    ) -> Result<()> {
+        let answer = self.ask_with_field(spot, sent, name, None)?;
+        let path = spot.sample.path.then(Step::Property(name.to_owned()));
+        let is_missing = answer.reason() == Some(&format!("missing field `{name}`"));
+        // An `Option` with `deserialize_with` and no `default` is such a field.
+        if !answer.is_accepted()
+            && (spot.answer.is_accepted() || is_missing && answer != spot.answer)
+        {
+            self.learn(spot.pointer, Lesson::Required(name.to_owned()));
+        }
+        let types = tree::types(self.schema, &spot.node["properties"][name]);
+        let written = answer.written();
+        if written.as_ref().and_then(|payload| payload.pointer(&path.pointer()))
+            == Some(&Value::Null)
+            && !types.is_empty()
+            && !types.contains(&"null")
+        {
+            self.faults.push(Fault::new(
+                Rule::WrongSchema,
+                path.pattern(),
+                "can be written as null, which its schema forbids",
+                "remove `#[schemars(required)]`, or make the field a plain value and not an Option",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Under `skip_serializing_if` the schema loses the default. It is the one value that goes in
+    /// and does not come out.
+    fn learn_omitted_value(
+        &mut self,
+        spot: &Spot,
+        sent: &Map<String, Value>,
+        name: &str,
+        property: &Value,
+    ) -> Result<()> {
+        let path = spot.sample.path.then(Step::Property(name.to_owned()));
+        let pointer = format!("{}/properties/{}", spot.pointer, tree::escape(name));
+        let guesses = self.guesses(spot, name);
+        let mut tries = scalars::usual_defaults(self.schema, property);
+        tries.extend(guesses.iter().flatten().cloned());
+        tries.extend(self.sampler.value(&pointer, &path));
+        tries.extend(self.sampler.filled(&pointer, &path));
+
+        let (mut omitted, mut keeps_some) = (Vec::<Value>::new(), false);
+        for value in tries {
+            let written = self.ask_with_field(spot, sent, name, Some(value.clone()))?.written();
+            let Some(written) = written else { continue };
+            let is_known = |known: &Value| {
+                *known == value || known.is_number() && known.as_f64() == value.as_f64()
+            };
+            if written.pointer(&path.pointer()).is_some() {
+                keeps_some = true;
+            } else if !omitted.iter().any(is_known) {
+                omitted.push(value);
+            }
+        }
+        // With nothing kept, the field may have been dropped for another reason, such as an
+        // earlier untagged variant. An empty collection has no other reason to be the default.
+        let is_empty = |value: &Value| *value == json!([]) || *value == json!({});
+        let is_certain = keeps_some || guesses.is_some() && omitted.iter().all(is_empty);
+        match (property.get("default"), &omitted[..]) {
+            _ if !is_certain => {}
+            (Some(default), [value, ..]) if !omitted.contains(default) => {
+                self.faults.push(Fault::new(
+                    Rule::Lossy,
+                    path.pattern(),
+                    format!("is left out when it is {value}, and is then read as {default}"),
+                    "make `skip_serializing_if` skip the default and no other value",
+                ))
+            }
+            (Some(_), _) => {}
+            (None, _) if omitted.contains(&Value::Null) => {}
+            (None, [value]) => self.learn(&pointer, Lesson::Keyword("default", value.clone())),
+            (None, _) if guesses.is_some() => self.faults.push(Fault::new(
+                Rule::UnknownDefault,
+                path.pattern(),
+                "has a default that is never written, so a change to it would go unnoticed",
+                "state it with `#[schemars(extend(\"default\" = ...))]`",
+            )),
+            (None, _) => {}
+        }
+        Ok(())
+    }
+
+    fn find_undeclared(&mut self, spot: &Spot, sent: &Map<String, Value>) {
+        let (written, here) = (spot.answer.written().unwrap_or_default(), &spot.sample.path);
+        let written = written.pointer(&here.pointer()).and_then(Value::as_object);
+        let declares = |node: &Value, name: &str| node["properties"].get(name).is_some();
+        for (name, value) in
+            written.into_iter().flatten().filter(|(name, _)| !sent.contains_key(*name))
+        {
+            let parts = spot.sample.parts.iter().filter(|part| part.path == *here);
+            if parts
+                .filter_map(|part| self.schema.pointer(&part.pointer))
+                .any(|node| declares(node, name))
+            {
+                continue;
+            }
+            let is_tag = |definition: super::Definition| definition.has_tag(&here.pattern(), name);
+            if value.is_string() && self.definition.is_some_and(is_tag) {
+                let tag = json!({"type": "string", "const": value});
+                self.learn(spot.pointer, Lesson::Property(name.clone(), tag));
+            } else if !tree::all(self.schema).iter().any(|(_, node)| declares(node, name)) {
+                self.faults.push(Fault::new(
+                    Rule::Undeclared,
+                    here.then(Step::Property(name.clone())).pattern(),
+                    "is written but is not in the schema, so a change to it would go unnoticed",
+                    "remove `#[schemars(skip)]`, or keep it off the wire with `#[serde(skip)]`",
+                ));
+            }
+        }
+    }
+
+    fn guesses(&self, spot: &Spot, name: &str) -> Option<Vec<Value>> {
+        let path = spot.sample.path.then(Step::Property(name.to_owned()));
+        Some(self.definition?.default_of(&path.pattern())?.values)
+    }
+
+    fn ask_with_field(
+        &mut self,
+        spot: &Spot,
+        sent: &Map<String, Value>,
+        name: &str,
+        value: Option<Value>,
+    ) -> Result<Answer> {
+        let mut object = sent.clone();
+        object.remove(name);
+        object.extend(value.map(|value| (name.to_owned(), value)));
+        self.ask(&spot.sample.with(object.into()), &spot.sample.path)
+    }
+}
+
+pub fn omitted_but_required(path: String) -> Fault {
+    Fault::new(
+        Rule::Unreadable,
+        path,
+        "can be left out when the event is written, but is needed to read it",
+        "add `#[serde(default)]`, or always write the field",
+    )
+}

@@ -1,0 +1,165 @@
+//! The schema must be true: payloads built from it go through the real types, and what comes
+//! out must fit it. What the types reveal beyond their schema is learnt and published.
+//!
+//! A type that only refuses more than its schema does is never at fault.
+
+mod fields;
+mod keys;
+mod limits;
+mod output;
+mod refusal;
+mod sampler;
+mod scalars;
+mod spot;
+mod stability;
+
+use std::collections::{BTreeSet, HashMap};
+
+use anyhow::Result;
+use sampler::{Sample, Sampler};
+use serde_json::Value;
+use spot::Path;
+
+use super::problem::{Fault, Rule};
+use super::schema::Draft;
+use super::session::{Answer, Session};
+use super::source::Definition;
+
+/// The most payloads that one event is asked about.
+const MAX_QUESTIONS: usize = 20_000;
+const MAX_LISTED_VALUES: usize = 300;
+
+/// Probes the session's current event, and corrects `draft`. `again` is from another process.
+pub fn examine(
+    draft: &mut Draft,
+    again: Option<&Value>,
+    session: &mut Session,
+    definition: Option<Definition>,
+) -> Result<Vec<Fault>> {
+    let faults = stability::settle(draft, again, definition);
+    let mut probe = Probe {
+        schema: &draft.schema,
+        sampler: Sampler::new(draft),
+        session,
+        definition,
+        answers: HashMap::new(),
+        trips: Vec::new(),
+        given_up: BTreeSet::new(),
+        lessons: Vec::new(),
+        faults,
+    };
+    for route in spot::routes(probe.schema) {
+        if probe.answers.len() > MAX_QUESTIONS {
+            let message = format!("is checked only up to the limit of {MAX_QUESTIONS} samples");
+            probe.faults.push(Fault::new(Rule::Unverified, "", message, "split the event"));
+            break;
+        }
+        probe.visit(&route)?;
+    }
+
+    let Probe { mut lessons, trips, mut faults, .. } = probe;
+    // Inner ones first, since a lesson can copy the subschema that they are in.
+    lessons.sort_by_key(|lesson| std::cmp::Reverse(lesson.0.len()));
+    for (pointer, lesson) in lessons {
+        if let Some(node) = draft.schema.pointer_mut(&pointer).filter(|node| node.is_object()) {
+            lesson.apply(node);
+        }
+    }
+    output::judge(&draft.schema, &trips, session, &mut faults)?;
+    Ok(faults)
+}
+
+struct Probe<'a> {
+    schema: &'a Value,
+    sampler: Sampler<'a>,
+    session: &'a mut Session,
+    definition: Option<Definition<'a>>,
+    answers: HashMap<String, Answer>,
+    /// The payloads that were accepted.
+    trips: Vec<output::Trip>,
+    /// The refusals that no other value got past.
+    given_up: BTreeSet<(String, String)>,
+    /// By the pointer of the subschema that each corrects.
+    lessons: Vec<(String, Lesson)>,
+    faults: Vec<Fault>,
+}
+
+/// A subschema, and a payload that reaches it.
+struct Spot<'a> {
+    pointer: &'a str,
+    node: &'a Value,
+    sample: Sample,
+    answer: Answer,
+}
+
+enum Lesson {
+    Keyword(&'static str, Value),
+    Required(String),
+    Property(String, Value),
+    /// A map has exactly these keys.
+    Keys(Vec<String>),
+}
+
+impl Lesson {
+    fn apply(self, node: &mut Value) {
+        match self {
+            Self::Keyword(keyword, value) => node[keyword] = value,
+            Self::Required(name) => {
+                let known = node["required"].as_array().cloned().unwrap_or_default();
+                node["required"] = known.into_iter().chain([name.into()]).collect();
+            }
+            Self::Property(name, property) => {
+                let known = node["properties"].as_object().cloned().unwrap_or_default();
+                node["properties"] = known.into_iter().chain([(name, property)]).collect();
+            }
+            Self::Keys(names) => {
+                let value = std::mem::replace(&mut node["additionalProperties"], false.into());
+                node["properties"] = names.into_iter().map(|name| (name, value.clone())).collect();
+            }
+        }
+    }
+}
+
+impl Probe<'_> {
+    fn visit(&mut self, route: &[String]) -> Result<()> {
+        let pointer = route.last().map_or("", String::as_str);
+        let Some(node) = self.schema.pointer(pointer) else { return Ok(()) };
+        let Some((sample, answer)) = self.accepted_sample(route)? else {
+            if route.is_empty() {
+                let help = "make a recursive field optional, or the event smaller";
+                let message = "is not checked against its types, because no small payload fits it";
+                self.faults.push(Fault::new(Rule::Unverified, "", message, help));
+            }
+            return Ok(());
+        };
+        let spot = Spot { pointer, node, sample, answer };
+        self.learn_keys(&spot)?;
+        self.learn_fields(&spot)?;
+        self.try_limits(&spot)?;
+        for value in node["enum"].as_array().into_iter().flatten().take(MAX_LISTED_VALUES) {
+            self.ask(&spot.sample.with(value.clone()), &spot.sample.path)?;
+        }
+        Ok(())
+    }
+
+    /// Asks about `payload`, with the value at `path` first.
+    fn ask(&mut self, payload: &Value, path: &Path) -> Result<Answer> {
+        // The order matters only to which refusal comes first.
+        let (plain, text) = (payload.to_string(), path.lead(payload));
+        let accepted = self.answers.get(&plain).filter(|answer| answer.is_accepted());
+        if let Some(answer) = accepted.or(self.answers.get(&text)) {
+            return Ok(answer.clone());
+        }
+        let answer = self.session.ask(&text)?;
+        if answer.is_accepted() {
+            let (sent, answer) = (payload.clone(), answer.clone());
+            self.trips.push(output::Trip { sent, path: path.pattern(), answer });
+        }
+        self.answers.insert(if answer.is_accepted() { plain } else { text }, answer.clone());
+        Ok(answer)
+    }
+
+    fn learn(&mut self, pointer: &str, lesson: Lesson) {
+        self.lessons.push((pointer.to_owned(), lesson));
+    }
+}

@@ -1,0 +1,152 @@
+//! What to make of a sample that the real type refuses.
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::sampler::{Part, Sample};
+use super::{Probe, scalars, spot};
+use crate::discover::problem::{Fault, Rule};
+use crate::discover::schema::tree;
+use crate::discover::session::Answer;
+
+/// Inside `flatten` and tagged enums, serde does not say which value it refused.
+const MAX_SUSPECTS: usize = 16;
+const MAX_REPAIRS: usize = 200;
+
+impl Probe<'_> {
+    /// A payload on `route`, changed until the types accept it or nothing more helps.
+    pub(super) fn accepted_sample(&mut self, route: &[String]) -> Result<Option<(Sample, Answer)>> {
+        for repairs in 0.. {
+            let Some(sample) = self.sampler.sample(route) else { break };
+            let answer = self.ask(&sample.payload, &sample.path)?;
+            if let Answer::Rejected { path, reason } = &answer
+                && !self.given_up.contains(&(path.clone(), reason.clone()))
+            {
+                if repairs < MAX_REPAIRS && self.repair(&sample, path, reason)? {
+                    continue;
+                }
+                self.given_up.insert((path.clone(), reason.clone()));
+                let fault = self.explain(&sample, path, reason);
+                self.faults.push(fault);
+            }
+            return Ok(Some((sample, answer)));
+        }
+        Ok(None)
+    }
+
+    fn repair(&mut self, sample: &Sample, reported: &str, reason: &str) -> Result<bool> {
+        let schema = self.schema;
+        let can_vary = |part: &&Part| {
+            let value = sample.payload.pointer(&part.path.pointer());
+            let node = schema.pointer(&part.pointer);
+            !part.is_on_the_way
+                && value.is_some_and(|value| !value.is_object())
+                && node.is_some_and(|node| node.get("const").is_none())
+        };
+        let mut suspects: Vec<_> = sample
+            .parts
+            .iter()
+            .filter(|part| part.path.is_within(reported))
+            .filter(can_vary)
+            .collect();
+        suspects.dedup_by_key(|part| &part.path);
+        suspects.sort_by_key(|part| part.path != sample.path);
+
+        for Part { path, pointer, .. } in suspects.into_iter().take(MAX_SUSPECTS) {
+            let refused = sample.payload.pointer(&path.pointer()).unwrap_or(&Value::Null);
+            let mut tries = scalars::others(refused, reason);
+            if let Some(filled) = self.sampler.value(pointer, path).filter(|_| refused.is_null()) {
+                tries = [vec![filled.clone()], scalars::others(&filled, reason)].concat();
+            }
+            tries.extend(refused.is_array().then(|| self.filled_list(sample, path)).flatten());
+            for value in tries.into_iter().filter(|value| value != refused) {
+                let mut payload = sample.payload.clone();
+                if let Some(slot) = payload.pointer_mut(&path.pointer()) {
+                    slot.clone_from(&value);
+                }
+                let has_moved_on = match self.ask(&payload, &sample.path)? {
+                    Answer::Rejected { path, .. } => !spot::is_within(
+                        &spot::reported_pointer(&path),
+                        &spot::reported_pointer(reported),
+                    ),
+                    _ => true,
+                };
+                if has_moved_on {
+                    self.sampler.repairs.insert((path.clone(), pointer.clone()), value);
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    fn filled_list(&self, sample: &Sample, path: &spot::Path) -> Option<Value> {
+        let list = sample.parts.iter().rfind(|part| part.path == *path)?;
+        self.sampler.filled(&list.pointer, path)
+    }
+
+    fn explain(&self, sample: &Sample, reported: &str, reason: &str) -> Fault {
+        let within: Vec<_> =
+            sample.parts.iter().filter(|part| part.path.is_within(reported)).collect();
+        let mut path = within.first().map(|part| &part.path).unwrap_or(&sample.path);
+        // The payload that ends one step higher was accepted, so the fault is in the last step.
+        if sample.path.is_within(reported) {
+            path = &sample.path;
+        }
+        let path = path.pattern();
+        if let Some(fault) = buffering_fault(&path, reason) {
+            return fault;
+        }
+        let is_narrower = ["null", "unit value", "floating point"];
+        let found = reason.strip_prefix("invalid type: ");
+        if found.is_some_and(|found| !is_narrower.iter().any(|each| found.starts_with(each)))
+            && !within.iter().any(|part| self.admits_several_types(&part.pointer))
+        {
+            let help = if reason.starts_with("invalid type: map") {
+                "an internally tagged variant must hold a struct or a map: name its field, or add \
+                 `content = \"...\"` to the enum. Elsewhere, state the wire's type with \
+                 `#[schemars(with = \"...\")]`"
+            } else {
+                "state the type that is on the wire, such as `#[schemars(with = \"String\")]`"
+            };
+            let message = format!("cannot be read as the type that its schema states ({reason})");
+            return Fault::new(Rule::WrongSchema, path, message, help);
+        }
+        Fault::new(
+            Rule::Unverified,
+            path,
+            format!("is not checked against its schema, because no sample was accepted ({reason})"),
+            "give the field a value that it accepts, with `#[schemars(example = ...)]`",
+        )
+    }
+
+    /// Such a schema may just be wider than its type.
+    fn admits_several_types(&self, pointer: &str) -> bool {
+        let Some(node) = self.schema.pointer(pointer) else { return true };
+        tree::types(self.schema, node).into_iter().filter(|each| *each != "null").count() != 1
+    }
+}
+
+/// serde buffers the values under `flatten` and in enums that are tagged inside or not at all,
+/// and two kinds of value do not survive that.
+pub fn buffering_fault(path: &str, reason: &str) -> Option<Fault> {
+    let is_integer_key = reason.strip_prefix("invalid type: string \"").is_some_and(|rest| {
+        rest.split_once("\", expected ").is_some_and(|(key, expected)| {
+            let bits = expected.strip_prefix(['u', 'i']);
+            key.parse::<i128>().is_ok() && bits.is_some_and(|bits| bits.parse::<u8>().is_ok())
+        })
+    });
+    let (what, way_out) = if is_integer_key {
+        ("a map with integer keys", "use string keys")
+    } else if reason.ends_with("128 is not supported") {
+        ("a 128-bit integer", "write it as a string")
+    } else {
+        return None;
+    };
+    Some(Fault::new(
+        Rule::Unreadable,
+        path,
+        format!("holds {what}, which can be written but not read back ({reason})"),
+        format!("{way_out}, or move it out of `flatten` and internally tagged enums"),
+    ))
+}
