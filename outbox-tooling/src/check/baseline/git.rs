@@ -72,10 +72,12 @@ impl Repository {
         Ok(self.ask(&["rev-parse", "--is-shallow-repository"])?.as_deref() == Some("true"))
     }
 
-    /// Whether `folder` is ignored and holds no tracked file.
+    /// Whether contracts in `folder` would be ignored, and none is committed in spite of that.
     pub fn ignores(&self, folder: &str) -> Result<bool> {
-        let folder = format!("./{folder}");
-        Ok(self.ask(&["check-ignore", "--quiet", "--", &folder])?.is_some())
+        // Asked about a folder, git takes a blank line in a CRLF `.gitignore` for a match.
+        let probe = format!("./{folder}aggregate/Event.v1.json");
+        Ok(self.ask(&["check-ignore", "--quiet", "--", &probe])?.is_some()
+            && (self.commit("HEAD")?.is_none() || self.files("HEAD", folder)?.is_empty()))
     }
 
     /// The files of `commit` in `folder`, which is empty or ends with `/`.

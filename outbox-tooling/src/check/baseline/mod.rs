@@ -139,6 +139,9 @@ fn released(
             homes.contains(home) && here.is_empty() && !repository.root().join(home).exists()
         };
         gone.retain(|file| is_ours(file) || has_moved(&file.folder));
+        // A published site holds copies, which may have moved too.
+        let mut seen = BTreeSet::new();
+        gone.retain(|file| seen.insert(file.id.clone()));
         files.append(&mut gone);
     }
 
