@@ -99,7 +99,7 @@ impl<'a> Code<'a> {
     }
 
     fn has_dropped(&self, id: &Id) -> bool {
-        !self.events.contains_key(id) && self.discovery.is_complete
+        !self.events.contains_key(id) && !self.discovery.may_be_elsewhere(&id.name, id.version)
     }
 
     fn is_published_as(&self, contracts: &BTreeMap<Id, Contract>) -> bool {
