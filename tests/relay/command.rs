@@ -24,8 +24,10 @@ async fn the_first_example_drains_everything_to_stdout() {
 
     let stdout = database.run(&commands[1]).await.exits(0).stdout;
 
-    let lines: Vec<Value> = stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    let key_and_number = |line: &Value| (line["key"].to_string(), line["payload"]["n"].as_i64().unwrap());
+    let lines: Vec<Value> =
+        stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let key_and_number =
+        |line: &Value| (line["key"].to_string(), line["payload"]["n"].as_i64().unwrap());
     assert_eq!(lines.len(), 2001);
     assert_complete(lines.iter().map(key_and_number), 2001);
     let expected = format!(
@@ -86,7 +88,8 @@ async fn sigterm_finishes_what_is_in_flight_and_frees_the_leases() {
     insert(database.pool(), "a", 1).await;
     endpoint.close_gate();
     database.configure("[relay]\nlease = \"1h\"\nshutdown-grace = \"1h\"\nhttp.timeout = \"1h\"");
-    let arguments = ["relay", "--sink=http", "--url", &endpoint.url, "--listen=0", "--log-format=json"];
+    let arguments =
+        ["relay", "--sink=http", "--url", &endpoint.url, "--listen=0", "--log-format=json"];
     let mut process = Process::spawn(&mut database.command(&arguments));
     eventually("the event is in flight", async || endpoint.requests().len() == 1).await;
 
@@ -117,7 +120,15 @@ async fn once_waits_out_the_leases_of_a_relay_that_was_killed() {
 async fn once_tells_an_outage_from_a_quarantine_by_its_exit_code() {
     let (database, endpoint) = (outbox().await, Endpoint::start().await);
     insert(database.pool(), "a", 1).await;
-    let once = ["relay", "--sink=http", "--url", &endpoint.url, "--once", "--max-attempts=1", "--patience=50ms"];
+    let once = [
+        "relay",
+        "--sink=http",
+        "--url",
+        &endpoint.url,
+        "--once",
+        "--max-attempts=1",
+        "--patience=50ms",
+    ];
 
     endpoint.answer(|_| (503, None));
     database.run(&once).await.exits(2).says("503");
@@ -139,6 +150,7 @@ async fn mistakes_are_explained() {
         database.run(arguments).await.exits(2).says(advice);
     }
     let mut unreachable = database.command(&["relay", "--sink=stdout", "--once"]);
-    unreachable.env("DATABASE_URL", format!("postgres://me:hunter2@127.0.0.1:{}/shop", free_port()));
+    unreachable
+        .env("DATABASE_URL", format!("postgres://me:hunter2@127.0.0.1:{}/shop", free_port()));
     assert!(!output(&mut unreachable).exits(2).says("cannot connect").stderr.contains("hunter2"));
 }

@@ -15,7 +15,10 @@ async fn a_drain_delivers_each_event_once_and_in_order() {
     let (database, sink) = (outbox().await, Recorder::new());
     fill(&database, 0..3000, 40).await;
 
-    assert_eq!(drain(relay(&database, sink.clone()).batch_size(7)).await.unwrap(), Drained::Everything);
+    assert_eq!(
+        drain(relay(&database, sink.clone()).batch_size(7)).await.unwrap(),
+        Drained::Everything
+    );
 
     assert_eq!(sink.accepted().len(), 3000);
     assert_complete(sink.accepted(), 3000);
@@ -99,17 +102,23 @@ async fn a_slow_send_holds_no_transaction_and_a_stop_waits_for_it() {
     let (database, sink, gate) = (outbox().await, Recorder::new(), Arc::new(Semaphore::new(0)));
     insert(database.pool(), "slow", 1).await;
     insert(database.pool(), "quick", 2).await;
-    let running = Running::start(relay(&database, Gated(gate.clone(), sink.clone())).shutdown_grace(FOR_EVER));
+    let running = Running::start(
+        relay(&database, Gated(gate.clone(), sink.clone())).shutdown_grace(FOR_EVER),
+    );
     sink.wait_for("quick", 2).await;
     wait_for_count(&database, "outbox", 1).await;
-    let relay_is_idle = "pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()
+    let open_transactions =
+        "pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()
                          AND backend_type = 'client backend' AND xact_start IS NOT NULL";
-    wait_for_count(&database, relay_is_idle, 0).await;
+    wait_for_count(&database, open_transactions, 0).await;
 
     let stopping = tokio::spawn(running.stop());
     let renewed = "SELECT max(expires_at)::text FROM outbox_lease";
     let before: String = database.value(renewed).await;
-    eventually("leases are still renewed", async || database.value::<String>(renewed).await != before).await;
+    eventually("leases are still renewed", async || {
+        database.value::<String>(renewed).await != before
+    })
+    .await;
     assert!(!stopping.is_finished());
     gate.add_permits(1);
 
@@ -129,7 +138,8 @@ async fn a_sink_that_never_answers_keeps_neither_the_event_nor_the_relay() {
     running.stop().await;
     assert_eq!(count(&database, "outbox").await, 1);
 
-    let _running = Running::start(relay(&database, never()).send_timeout(Duration::from_millis(20)));
+    let _running =
+        Running::start(relay(&database, never()).send_timeout(Duration::from_millis(20)));
     wait_for_count(&database, "outbox_blocked WHERE last_error LIKE '%no answer in 20ms'", 1).await;
 }
 
@@ -154,7 +164,8 @@ async fn the_archive_keeps_each_delivered_event_once_in_its_order() {
 
     assert_eq!(sink.accepted().len(), 31);
     let archived = "SELECT aggregateid, (payload->>'n')::bigint FROM outbox_archive ORDER BY seq";
-    let archived: Vec<(String, i64)> = sqlx::query_as(archived).fetch_all(database.pool()).await.unwrap();
+    let archived: Vec<(String, i64)> =
+        sqlx::query_as(archived).fetch_all(database.pool()).await.unwrap();
     assert_eq!(archived.len(), 30);
     assert_complete(archived, 30);
 }

@@ -36,7 +36,10 @@ async fn nothing_overtakes_a_rejected_event_and_nothing_else_waits_for_it() {
     assert_eq!((stats.delivered, stats.failed, stats.quarantined), (102, 3, 1));
     let state = "SELECT attempts || ' ' || last_error FROM outbox_blocked";
     assert_eq!(database.value::<String>(state).await, "3 no such thing");
-    assert_eq!(database.value::<uuid::Uuid>("SELECT id FROM outbox_held ORDER BY seq").await, rejected);
+    assert_eq!(
+        database.value::<uuid::Uuid>("SELECT id FROM outbox_held ORDER BY seq").await,
+        rejected
+    );
     assert_eq!(drain(relay(&database, sink.clone())).await.unwrap(), Drained::AllButQuarantined);
 
     sink.answer(|_| Ok(()));
@@ -101,7 +104,8 @@ async fn the_wait_that_a_sink_asks_for_is_kept() {
     sink.fail_on(1, SinkError::rejected("later").with_retry_after(Duration::MAX));
     insert(database.pool(), "a", 1).await;
     let running = Running::start(relay(&database, sink.clone()));
-    wait_for_count(&database, "outbox_blocked WHERE retry_at - last_attempt_at = '1 hour'", 1).await;
+    wait_for_count(&database, "outbox_blocked WHERE retry_at - last_attempt_at = '1 hour'", 1)
+        .await;
 
     sink.fail_on(2, SinkError::unavailable("later").with_retry_after(FOR_EVER));
     insert(database.pool(), "b", 2).await;
@@ -137,7 +141,8 @@ async fn order_survives_every_kind_of_failure_while_writers_write() {
         8 => Err(SinkError::unavailable("down")),
         _ => Ok(()),
     });
-    let relays = [(); 2].map(|()| Running::start(relay(&database, sink.clone()).max_attempts(1000).batch_size(9)));
+    let relays = [(); 2]
+        .map(|()| Running::start(relay(&database, sink.clone()).max_attempts(1000).batch_size(9)));
 
     for start in (0..3000).step_by(20) {
         fill(&database, start..start + 20, 23).await;

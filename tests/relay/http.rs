@@ -49,7 +49,8 @@ impl Endpoint {
             gate: watch::Sender::new(true),
         };
         let served = endpoint.clone();
-        let handle = axum::routing::post(move |headers, body| served.handle(Request { headers, body }));
+        let handle =
+            axum::routing::post(move |headers, body| served.handle(Request { headers, body }));
         tokio::spawn(axum::serve(listener, Router::new().route("/events", handle)).into_future());
         endpoint
     }
@@ -96,7 +97,12 @@ async fn the_documented_settings_post_a_signed_request() {
     let secrets = keys.map(|key| format!("whsec_{}", STANDARD.encode(key))).join(" ");
 
     let mut command = database.command(&["relay", "--once", "--url", &endpoint.url]);
-    let ran = output(command.env("OUTBOX_WEBHOOK_SECRET", secrets).env("HOOK_TOKEN", "hunter2").env("RUST_LOG", "outbox=trace"));
+    let ran = output(
+        command
+            .env("OUTBOX_WEBHOOK_SECRET", secrets)
+            .env("HOOK_TOKEN", "hunter2")
+            .env("RUST_LOG", "outbox=trace"),
+    );
 
     assert!(!ran.exits(0).stderr.contains("hunter2"));
     let [request] = &endpoint.requests()[..] else { panic!("not one request") };
@@ -135,7 +141,11 @@ async fn each_status_blames_the_event_or_the_endpoint() {
         for &status in statuses {
             let before = endpoint.requests().len();
             endpoint.answer(move |_| (status, None));
-            assert_eq!(sink.send(&message()).await.err().map(|error| error.kind()), expected, "{status}");
+            assert_eq!(
+                sink.send(&message()).await.err().map(|error| error.kind()),
+                expected,
+                "{status}"
+            );
             assert_eq!(endpoint.requests().len(), before + 1, "{status} was followed or retried");
         }
     }

@@ -12,7 +12,8 @@ pub fn sink(kafka: &Kafka) -> KafkaSink {
 }
 
 pub fn keys_and_numbers(records: &[Record]) -> Vec<(String, i64)> {
-    let read = |record: &Record| (record.key.clone().unwrap(), number(record.value.as_ref().unwrap()));
+    let read =
+        |record: &Record| (record.key.clone().unwrap(), number(record.value.as_ref().unwrap()));
     records.iter().map(read).collect()
 }
 
@@ -26,9 +27,12 @@ async fn hot_and_quiet_aggregates_arrive_once_and_in_order() {
     fill_aggregate(&database, &aggregate, 0..5000, 2).await;
     fill_aggregate(&database, &aggregate, 5000..7000, 1500).await;
     insert_json(database.pool(), &aggregate, "k0", &padded(7000, 1_039_970)).await;
-    database.configure("[relay]\nlease = \"1m\"\nkafka.properties = { linger.ms = 1, \"client.id\" = \"test\" }");
+    database.configure(
+        "[relay]\nlease = \"1m\"\nkafka.properties = { linger.ms = 1, \"client.id\" = \"test\" }",
+    );
 
-    let once = ["relay", "--sink=kafka", "--brokers", &kafka.bootstrap(), "--once", "--patience=5m"];
+    let once =
+        ["relay", "--sink=kafka", "--brokers", &kafka.bootstrap(), "--once", "--patience=5m"];
     database.run(&once).await.exits(0);
 
     let records = kafka.records(&format!("outbox.event.{aggregate}")).await;
@@ -41,7 +45,8 @@ async fn nothing_in_flight_overtakes_a_record_that_the_broker_refuses() {
     let (database, kafka, aggregate) = (outbox().await, Kafka::shared().await, unique("strict"));
     let topic = format!("outbox.event.{aggregate}");
     let admin: AdminClient<DefaultClientContext> = kafka.client_config().create().unwrap();
-    let strict = NewTopic::new(&topic, 1, TopicReplication::Fixed(1)).set("max.message.bytes", "20000");
+    let strict =
+        NewTopic::new(&topic, 1, TopicReplication::Fixed(1)).set("max.message.bytes", "20000");
     admin.create_topics([&strict], &AdminOptions::new()).await.unwrap().remove(0).unwrap();
     fill_aggregate(&database, &aggregate, 0..100, 2).await;
     insert_json(database.pool(), &aggregate, "k0", &padded(-1, 30_000)).await;
@@ -51,14 +56,22 @@ async fn nothing_in_flight_overtakes_a_record_that_the_broker_refuses() {
     // Small batches put the refused record's successors in requests of their own.
     let properties = [("batch.num.messages", "4"), ("topic.metadata.propagation.max.ms", "60000")];
     let sink = KafkaSink::new(&kafka.bootstrap(), properties).unwrap();
-    assert_eq!(drain(relay(&database, sink).max_attempts(1)).await.unwrap(), Drained::AllButQuarantined);
+    assert_eq!(
+        drain(relay(&database, sink).max_attempts(1)).await.unwrap(),
+        Drained::AllButQuarantined
+    );
 
-    let mut arrived: Vec<i64> = keys_and_numbers(&kafka.records(&topic).await).iter().map(|(_, n)| *n).collect();
+    let mut arrived: Vec<i64> =
+        keys_and_numbers(&kafka.records(&topic).await).iter().map(|(_, n)| *n).collect();
     arrived.sort_unstable();
     arrived.dedup();
     assert_eq!(arrived, (0..200).filter(|n| *n < 100 || n % 2 == 1).collect::<Vec<_>>());
-    let errors: Vec<String> = database.column("SELECT last_error FROM outbox_blocked ORDER BY aggregatetype").await;
-    assert!(errors[0].contains("cannot name a Kafka topic") && errors[1].contains("too large"), "{errors:?}");
+    let errors: Vec<String> =
+        database.column("SELECT last_error FROM outbox_blocked ORDER BY aggregatetype").await;
+    assert!(
+        errors[0].contains("cannot name a Kafka topic") && errors[1].contains("too large"),
+        "{errors:?}"
+    );
     assert_eq!(count(&database, "outbox_held").await, 52);
 }
 
@@ -93,7 +106,8 @@ async fn the_documented_tls_and_sasl_settings_reach_the_client() {
 
     let process = Process::spawn(command.env("KAFKA_PASSWORD", "hunter2"));
 
-    eventually("it tries", async || process.stderr().contains(&format!("sasl_ssl://{nobody}"))).await;
+    eventually("it tries", async || process.stderr().contains(&format!("sasl_ssl://{nobody}")))
+        .await;
     assert!(!process.stderr().contains("hunter2"));
 }
 

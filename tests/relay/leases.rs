@@ -56,7 +56,13 @@ async fn a_hung_relay_loses_its_lease_and_changes_nothing_when_it_wakes() {
     endpoint.close_gate();
     database.configure("[relay.http]\ntimeout = \"1h\"");
     let mut hung = Process::spawn(&mut database.command(&[
-        "relay", "--sink=http", "--url", &endpoint.url, "--lease=2s", "--name=hung", "--listen=off",
+        "relay",
+        "--sink=http",
+        "--url",
+        &endpoint.url,
+        "--lease=2s",
+        "--name=hung",
+        "--listen=off",
     ]));
     eventually("the first event is in flight", async || !endpoint.requests().is_empty()).await;
     hung.pause();
@@ -103,7 +109,10 @@ async fn a_stale_token_neither_deletes_nor_holds_an_event() {
         let running = Running::start(relay(&database, Usurped(database.pool().clone(), answer)));
 
         eventually("it notices", async || running.snapshot().leases_lost == 1).await;
-        assert_eq!((count(&database, "outbox").await, count(&database, "outbox_blocked").await), (1, 0));
+        assert_eq!(
+            (count(&database, "outbox").await, count(&database, "outbox_blocked").await),
+            (1, 0)
+        );
     }
 }
 
@@ -115,9 +124,19 @@ async fn a_relay_that_hangs_inside_a_transaction_is_replaced_too() {
     let mut obstacle = database.pool().begin().await.unwrap();
     sqlx::query("LOCK outbox_held IN SHARE MODE").execute(&mut *obstacle).await.unwrap();
     let mut hung = Process::spawn(&mut database.command(&[
-        "relay", "--sink=http", "--url", &endpoint.url, "--lease=2s", "--listen=off",
+        "relay",
+        "--sink=http",
+        "--url",
+        &endpoint.url,
+        "--lease=2s",
+        "--listen=off",
     ]));
-    wait_for_count(&database, "pg_locks WHERE relation = 'outbox_held'::regclass AND NOT granted", 1).await;
+    wait_for_count(
+        &database,
+        "pg_locks WHERE relation = 'outbox_held'::regclass AND NOT granted",
+        1,
+    )
+    .await;
     hung.pause();
     obstacle.rollback().await.unwrap();
 

@@ -15,7 +15,8 @@ async fn start_connector(database: &Database, kafka: &Kafka) -> Connect {
 
 #[tokio::test]
 async fn both_give_the_same_topic_partition_key_headers_and_bytes() {
-    let (cluster, kafka, aggregate) = (Cluster::start(&[]).await, Kafka::shared().await, unique("Parity"));
+    let (cluster, kafka, aggregate) =
+        (Cluster::start(&[]).await, Kafka::shared().await, unique("Parity"));
     let (database, topic) = (cluster.database().await, format!("outbox.event.{aggregate}"));
     kafka.create_topic(&topic, 7).await;
     database.run(&["migrate", "--delivery", "polling"]).await.exits(0);
@@ -23,7 +24,10 @@ async fn both_give_the_same_topic_partition_key_headers_and_bytes() {
     fill_aggregate(&database, &aggregate, 0..200, 100).await;
     let awkward = [
         ("é 漢 🦀", r#"{"z": null, "a": [], "text": "é 漢 🦀 \n \" \\ \u001f"}"#),
-        (" padded ", r#"{"price": 99.90, "big": 18446744073709551615, "tiny": 1e-7, "mix": [1, "x", 2.5]}"#),
+        (
+            " padded ",
+            r#"{"price": 99.90, "big": 18446744073709551615, "tiny": 1e-7, "mix": [1, "x", 2.5]}"#,
+        ),
         (&"k".repeat(255), &format!(r#"{{"pad": "{}"}}"#, "x".repeat(1_039_000))),
     ];
     for (key, payload) in awkward {
@@ -40,7 +44,9 @@ async fn both_give_the_same_topic_partition_key_headers_and_bytes() {
     let mut from_relay = kafka.records(&topic).await;
     from_relay.retain(|record| !debeziums.contains(&place(record)));
     let by_id = |records: Vec<Record>| -> BTreeMap<_, _> {
-        let entry = |record: Record| (record.id(), (record.partition, record.key, record.headers, record.value));
+        let entry = |record: Record| {
+            (record.id(), (record.partition, record.key, record.headers, record.value))
+        };
         records.into_iter().map(entry).collect()
     };
     let (expected, actual) = (by_id(from_debezium), by_id(from_relay));
@@ -55,7 +61,8 @@ async fn both_give_the_same_topic_partition_key_headers_and_bytes() {
 /// Follows the manual's steps, there and back, while a writer never stops.
 #[tokio::test(flavor = "multi_thread")]
 async fn switching_both_ways_loses_nothing_and_keeps_the_order() {
-    let (cluster, kafka, aggregate) = (Cluster::start(&[]).await, Kafka::shared().await, unique("switch"));
+    let (cluster, kafka, aggregate) =
+        (Cluster::start(&[]).await, Kafka::shared().await, unique("switch"));
     let (database, topic) = (cluster.database().await, format!("outbox.event.{aggregate}"));
     kafka.create_topic(&topic, 3).await;
     database.configure("[debezium]\nheartbeat = \"500ms\"");
@@ -78,7 +85,10 @@ async fn switching_both_ways_loses_nothing_and_keeps_the_order() {
         eventually("a backlog builds", async || count(&database, "outbox").await > 10).await;
 
         database.run(&["migrate", "--delivery", "debezium"]).await.exits(0);
-        database.run(&["relay", "--sink=kafka", "--brokers", &kafka.bootstrap(), "--once"]).await.exits(0);
+        database
+            .run(&["relay", "--sink=kafka", "--brokers", &kafka.bootstrap(), "--once"])
+            .await
+            .exits(0);
         let connect = start_connector(&database, &kafka).await;
         // This one is in the WAL alone, as with `delete_after_insert`.
         let mut transaction = database.pool().begin().await.unwrap();
@@ -89,11 +99,18 @@ async fn switching_both_ways_loses_nothing_and_keeps_the_order() {
 
         database.run(&["migrate", "--delivery", "polling"]).await.exits(0);
         let mark: String = database.value("SELECT pg_current_wal_lsn()::text").await;
-        wait_for_count(&database, &format!("pg_replication_slots WHERE confirmed_flush_lsn >= '{mark}'"), 1).await;
+        wait_for_count(
+            &database,
+            &format!("pg_replication_slots WHERE confirmed_flush_lsn >= '{mark}'"),
+            1,
+        )
+        .await;
         drop(connect);
         let running = Running::start(relay(&database, sink(&kafka)));
         wait_for_count(&database, "pg_replication_slots WHERE active", 0).await;
-        database.execute("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots").await;
+        database
+            .execute("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots")
+            .await;
         eventually("the relay is delivering", async || running.snapshot().delivered > 0).await;
         done.cancel();
         running

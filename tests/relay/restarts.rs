@@ -16,8 +16,13 @@ async fn delivery_resumes_after_a_restart_and_after_a_crash() {
 
     for (round, crashes) in [(0, false), (1, true)] {
         fill(&database, round * 2000..(round + 1) * 2000, 20).await;
-        eventually("delivery is under way", async || sink.accepted().len() as i64 > round * 2000).await;
-        if crashes { cluster.crash().await } else { cluster.stop().await }
+        eventually("delivery is under way", async || sink.accepted().len() as i64 > round * 2000)
+            .await;
+        if crashes {
+            cluster.crash().await
+        } else {
+            cluster.stop().await
+        }
         eventually("it notices", async || !running.snapshot().database_up).await;
         cluster.restart().await;
         wait_for_count(&database, "outbox", 0).await;
@@ -39,7 +44,8 @@ async fn delivery_resumes_after_dump_and_restore() {
 
     let restored = Database::new().await;
     let dump = original.folder().join("dump");
-    output(postgres_program("pg_dump").args(["-Fc", "-d", &original.url(), "-f"]).arg(&dump)).exits(0);
+    output(postgres_program("pg_dump").args(["-Fc", "-d", &original.url(), "-f"]).arg(&dump))
+        .exits(0);
     output(postgres_program("pg_restore").args(["-d", &restored.url()]).arg(&dump)).exits(0);
     fill(&restored, 200..300, 10).await;
 

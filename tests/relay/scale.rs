@@ -19,7 +19,8 @@ impl Sink for Discard {
 
 /// Rows and index entries read from the outbox per event, once `deleted` rows are accounted for.
 async fn reads_per_event(database: &Database, deleted: i64) -> f64 {
-    let accounted = format!("pg_stat_user_tables WHERE relname = 'outbox' AND n_tup_del = {deleted}");
+    let accounted =
+        format!("pg_stat_user_tables WHERE relname = 'outbox' AND n_tup_del = {deleted}");
     wait_for_count(database, &accounted, 1).await;
     let read = "SELECT (seq_tup_read + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes
                 WHERE relname = 'outbox'))::float8 FROM pg_stat_user_tables WHERE relname = 'outbox'";
@@ -28,7 +29,9 @@ async fn reads_per_event(database: &Database, deleted: i64) -> f64 {
 
 async fn wait_for_deliveries(running: &Running, total: u64) {
     // The deadline is for each step, so that a slow machine is not taken for a hang.
-    while let delivered = running.snapshot().delivered && delivered < total {
+    while let delivered = running.snapshot().delivered
+        && delivered < total
+    {
         eventually("more arrive", async || running.snapshot().delivered > delivered).await;
     }
 }
@@ -58,7 +61,10 @@ async fn a_million_rows_with_stale_statistics_are_each_read_a_few_times() {
 async fn an_old_snapshot_does_not_make_the_relay_reread_dead_rows() {
     let database = outbox().await;
     let mut reader = database.connect().await;
-    reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM outbox").await.unwrap();
+    reader
+        .execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM outbox")
+        .await
+        .unwrap();
     fill(&database, 0..60_000, 3).await;
 
     let running = Running::start(relay(&database, Discard).batch_size(100));

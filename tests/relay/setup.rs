@@ -16,7 +16,9 @@ async fn rows_that_are_already_there_go_out_oldest_first() {
     database.execute(&format!("CREATE TABLE outbox {SIX_COLUMNS}")).await;
     fill(&database, 10..20, 1).await;
     fill(&database, 0..10, 1).await;
-    database.execute("UPDATE outbox SET created_at = '2020-01-01' WHERE (payload->'n')::int < 10").await;
+    database
+        .execute("UPDATE outbox SET created_at = '2020-01-01' WHERE (payload->'n')::int < 10")
+        .await;
 
     database.execute(&setup_sql(&public_outbox(), false)).await;
     fill(&database, 20..30, 1).await;
@@ -39,11 +41,29 @@ async fn setting_up_again_waits_for_no_writer() {
 }
 
 #[tokio::test]
+async fn tables_of_the_first_format_still_work() {
+    let (database, sink) = (Database::new().await, Recorder::new());
+    database.execute(include_str!("fixtures/format-1.sql")).await;
+    database.execute(&setup_sql(&public_outbox(), false)).await;
+
+    assert_eq!(drain(relay(&database, sink.clone())).await.unwrap(), Drained::AllButQuarantined);
+
+    assert_eq!((sink.numbers("retried"), sink.numbers("fresh")), (vec![0, 1, 3], vec![5]));
+    assert_eq!(count(&database, "outbox_held WHERE aggregateid = 'quarantined'").await, 2);
+}
+
+#[tokio::test]
 async fn any_table_name_works() {
     let (database, sink) = (Database::new().await, Recorder::new());
     let table = Table::new("Sales.eu", r#"O'ut"box $do$ \ $1 é"#).unwrap();
-    database.execute(&format!(r#"CREATE SCHEMA "Sales.eu"; CREATE TABLE {table} {SIX_COLUMNS}"#)).await;
-    database.execute(&format!(r#"INSERT INTO {table} VALUES (gen_random_uuid(), 'o', 'a', 'T', '{{"n": 1}}')"#)).await;
+    database
+        .execute(&format!(r#"CREATE SCHEMA "Sales.eu"; CREATE TABLE {table} {SIX_COLUMNS}"#))
+        .await;
+    database
+        .execute(&format!(
+            r#"INSERT INTO {table} VALUES (gen_random_uuid(), 'o', 'a', 'T', '{{"n": 1}}')"#
+        ))
+        .await;
     database.execute(&setup_sql(&table, true).repeat(2)).await;
 
     sink.fail_on(1, SinkError::rejected("no"));
@@ -70,7 +90,8 @@ async fn a_wrong_set_up_is_refused_with_the_way_out() {
 async fn the_set_up_leaves_a_newer_format_alone() {
     let database = outbox().await;
     database.execute("UPDATE outbox_format SET version = 2").await;
-    let refused = raw_sql(AssertSqlSafe(setup_sql(&public_outbox(), false))).execute(database.pool()).await;
+    let refused =
+        raw_sql(AssertSqlSafe(setup_sql(&public_outbox(), false))).execute(database.pool()).await;
     assert!(refused.unwrap_err().to_string().contains("upgrade outbox-contracts"));
 }
 

@@ -51,7 +51,12 @@ pub async fn fill(database: &Database, numbers: std::ops::Range<i64>, keys: i64)
     fill_aggregate(database, "order", numbers, keys).await;
 }
 
-pub async fn fill_aggregate(database: &Database, aggregate: &str, numbers: std::ops::Range<i64>, keys: i64) {
+pub async fn fill_aggregate(
+    database: &Database,
+    aggregate: &str,
+    numbers: std::ops::Range<i64>,
+    keys: i64,
+) {
     let insert = "INSERT INTO outbox (id, aggregatetype, aggregateid, type, payload)
                   SELECT gen_random_uuid(), $1, 'k' || n % $4, 'Counted', jsonb_build_object('n', n)
                   FROM generate_series($2, $3 - 1) AS n";
@@ -98,12 +103,17 @@ impl Recorder {
         Self { accepted: Arc::default(), judge: Arc::new(Mutex::new(Box::new(|_| Ok(())))) }
     }
 
-    pub fn answer(&self, judge: impl Fn(&Message) -> Result<(), SinkError> + Send + Sync + 'static) {
+    pub fn answer(
+        &self,
+        judge: impl Fn(&Message) -> Result<(), SinkError> + Send + Sync + 'static,
+    ) {
         *self.judge.lock().unwrap() = Box::new(judge);
     }
 
     pub fn fail_on(&self, n: i64, error: SinkError) {
-        self.answer(move |message| if number(message.payload()) == n { Err(error.clone()) } else { Ok(()) });
+        self.answer(
+            move |message| if number(message.payload()) == n { Err(error.clone()) } else { Ok(()) },
+        );
     }
 
     pub fn accepted(&self) -> Vec<(String, i64)> {
@@ -137,7 +147,9 @@ pub fn relay<S: Sink>(database: &Database, sink: S) -> RelayBuilder<S> {
         .max_backoff(Duration::from_millis(40))
 }
 
-pub async fn drain<S: Sink>(builder: RelayBuilder<S>) -> Result<outbox_contracts::relay::Drained, RelayError> {
+pub async fn drain<S: Sink>(
+    builder: RelayBuilder<S>,
+) -> Result<outbox_contracts::relay::Drained, RelayError> {
     let drained = builder.build()?.drain(FOR_EVER, std::future::pending());
     tokio::time::timeout(Duration::from_secs(600), drained).await.expect("the drain ends")
 }
@@ -151,7 +163,11 @@ pub struct Running {
 impl Running {
     pub fn start<S: Sink>(builder: RelayBuilder<S>) -> Self {
         let (relay, stop) = (builder.build().unwrap(), CancellationToken::new());
-        Self { stats: relay.stats(), task: tokio::spawn(relay.run(stop.clone().cancelled_owned())), stop }
+        Self {
+            stats: relay.stats(),
+            task: tokio::spawn(relay.run(stop.clone().cancelled_owned())),
+            stop,
+        }
     }
 
     pub fn snapshot(&self) -> Snapshot {
@@ -176,6 +192,7 @@ impl Running {
 /// The first block of `language` in the relay's manual that holds `text`.
 pub fn documented(language: &str, text: &str) -> String {
     let page = include_str!("../../docs/relay.md").replace("\r\n", "\n");
-    let mut blocks = page.split("```").filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'));
+    let mut blocks =
+        page.split("```").filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'));
     blocks.find(|block| block.contains(text)).expect("the manual has such a block").to_owned()
 }

@@ -119,7 +119,8 @@ fn start_log(format: LogFormat) {
         .log_internal_errors(false);
     match format {
         LogFormat::Text => {
-            let has_colour = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+            let has_colour =
+                std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
             log.with_ansi(has_colour).init();
         }
         LogFormat::Json => log.json().init(),

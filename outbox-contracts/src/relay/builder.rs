@@ -152,9 +152,10 @@ fn check(config: &Config) -> Result<(), String> {
             return Err(format!("the {name} is {value:?}; use between {least:?} and a day"));
         }
     }
-    for (name, value, most) in
-        [("batch size", config.batch_size, 10_000), ("max attempts", config.max_attempts, 1_000_000)]
-    {
+    for (name, value, most) in [
+        ("batch size", config.batch_size, 10_000),
+        ("max attempts", config.max_attempts, 1_000_000),
+    ] {
         if !(1..=most).contains(&value) {
             return Err(format!("{name} is {value}; use between 1 and {most}"));
         }

@@ -59,11 +59,11 @@ pub use self::schema::setup_sql;
 pub use self::schema::{FORMAT, SHARD_OF_ROW, SHARDS, Tables};
 use self::session::{Goal, Session};
 pub use self::sink::{Message, Sink, SinkError, SinkErrorKind};
+#[cfg(feature = "http")]
+pub use self::sinks::http::{HttpSink, HttpSinkBuilder};
 #[cfg(feature = "kafka")]
 pub use self::sinks::kafka::KafkaSink;
 pub use self::sinks::lines::LineSink;
-#[cfg(feature = "http")]
-pub use self::sinks::http::{HttpSink, HttpSinkBuilder};
 pub use self::stats::{Snapshot, Stats};
 
 const RECONNECT: Backoff = Backoff { min: Duration::from_millis(100), max: Duration::from_secs(5) };

@@ -82,8 +82,8 @@ struct Progress {
 
 impl Progress {
     fn may_go_on(&self, now: Instant) -> bool {
-        let looks_out = self.unclear.load(Relaxed) >= UNCLEAR_STREAK
-            && !self.has_delivered.load(Relaxed);
+        let looks_out =
+            self.unclear.load(Relaxed) >= UNCLEAR_STREAK && !self.has_delivered.load(Relaxed);
         let is_late = self.has_tried.swap(true, Relaxed) && now > self.started_at + TIME_SLICE;
         !(looks_out || is_late || self.is_unavailable.load(Relaxed))
     }

@@ -61,12 +61,15 @@ pub struct KafkaSettings {
 impl KafkaSettings {
     /// The properties as librdkafka takes them. TOML reads an unquoted `a.b` as nested tables.
     pub fn properties(&self) -> Result<Vec<(String, String)>> {
-        let mut unread: Vec<_> = self.properties.iter().map(|(name, value)| (name.clone(), value)).collect();
+        let mut unread: Vec<_> =
+            self.properties.iter().map(|(name, value)| (name.clone(), value)).collect();
         let mut properties = Vec::new();
         while let Some((name, value)) = unread.pop() {
             match value {
                 Value::Object(table) => {
-                    unread.extend(table.iter().map(|(part, value)| (format!("{name}.{part}"), value)));
+                    unread.extend(
+                        table.iter().map(|(part, value)| (format!("{name}.{part}"), value)),
+                    );
                 }
                 Value::String(text) => properties.push((name, expand(text)?)),
                 Value::Bool(_) | Value::Number(_) => properties.push((name, value.to_string())),
@@ -107,8 +110,9 @@ fn expand(mut text: &str) -> Result<String> {
         let Some((name, after)) = rest.split_once('}').filter(|(name, _)| is_name(name)) else {
             bail!("a relay setting has `${{` with no variable after it; write ${{NAME}}");
         };
-        let value = std::env::var(name)
-            .map_err(|_| anyhow!("a relay setting uses ${{{name}}}; set that environment variable"))?;
+        let value = std::env::var(name).map_err(|_| {
+            anyhow!("a relay setting uses ${{{name}}}; set that environment variable")
+        })?;
         expanded.extend([before, &value]);
         text = after;
     }

@@ -11,7 +11,8 @@ use super::settings::KafkaSettings;
 const SECRET_VARIABLE: &str = "OUTBOX_WEBHOOK_SECRET";
 
 pub fn http(settings: &HttpSettings) -> Result<HttpSink> {
-    let url = settings.url.as_ref().context("the HTTP sink needs --url, or `url` in [relay.http]")?;
+    let url =
+        settings.url.as_ref().context("the HTTP sink needs --url, or `url` in [relay.http]")?;
     let mut builder = HttpSink::builder(url.expand()?);
     if let Some(timeout) = settings.timeout {
         builder = builder.timeout(timeout);
@@ -25,8 +26,12 @@ pub fn http(settings: &HttpSettings) -> Result<HttpSink> {
     if let Some(secrets) = std::env::var_os(SECRET_VARIABLE) {
         let secrets = secrets.to_string_lossy();
         // An empty variable is usually a secret that failed to load.
-        ensure!(!secrets.trim().is_empty(), "{SECRET_VARIABLE} is empty; unset it to send unsigned");
-        builder = secrets.split_whitespace().fold(builder, |builder, secret| builder.secret(secret));
+        ensure!(
+            !secrets.trim().is_empty(),
+            "{SECRET_VARIABLE} is empty; unset it to send unsigned"
+        );
+        builder =
+            secrets.split_whitespace().fold(builder, |builder, secret| builder.secret(secret));
     }
     Ok(builder.build()?)
 }

@@ -126,8 +126,9 @@ impl<'a, S: Sink> Session<'a, S> {
                 self.end(Ok(Drained::Partly));
             }
             within(self.config, self.step()).await?;
-            let is_over =
-                |ending: &mut Ending| self.in_flight.is_empty() || Instant::now() >= ending.deadline;
+            let is_over = |ending: &mut Ending| {
+                self.in_flight.is_empty() || Instant::now() >= ending.deadline
+            };
             if let Some(ending) = self.ending.take_if(is_over) {
                 break ending.result;
             }
@@ -170,7 +171,9 @@ impl<'a, S: Sink> Session<'a, S> {
         let next = &self.next;
         let work = match &self.ending {
             Some(ending) => ending.deadline,
-            None if self.retrying.is_empty() => next.poll.min(next.retry).max(self.health.paused_until),
+            None if self.retrying.is_empty() => {
+                next.poll.min(next.retry).max(self.health.paused_until)
+            }
             None => next.poll.max(self.health.paused_until),
         };
         work.min(next.heartbeat)

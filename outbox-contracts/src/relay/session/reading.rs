@@ -67,7 +67,8 @@ impl<S: Sink> Session<'_, S> {
             // A read steps over every uncommitted row, so a bulk insert can make one slow and
             // still empty. Such reads are followed by a longer rest.
             let rest = if self.last_event == now { Duration::ZERO } else { now.elapsed() * 5 };
-            self.next.poll = now + interval.min(self.config.poll_interval).max(rest.min(LONGEST_REST));
+            self.next.poll =
+                now + interval.min(self.config.poll_interval).max(rest.min(LONGEST_REST));
         }
         Ok(())
     }

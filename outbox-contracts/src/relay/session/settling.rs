@@ -92,7 +92,8 @@ impl<S: Sink> Session<'_, S> {
             id = %head.id(), topic = ?head.topic(), key = ?head.key(), attempts, error = %failure,
             "an event was not delivered",
         );
-        let wait = self.config.backoff.delay(failures).max(failure.retry_after().unwrap_or_default());
+        let wait =
+            self.config.backoff.delay(failures).max(failure.retry_after().unwrap_or_default());
         let retry_in = (!is_exhausted).then_some(wait);
         Some(Setback { attempts, failures, error: failure.to_string(), retry_in })
     }

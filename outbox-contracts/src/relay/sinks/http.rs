@@ -86,10 +86,15 @@ impl HttpSinkBuilder {
             return Err(invalid("the HTTP timeout and concurrency must be above zero"));
         }
         let signers = (self.secrets.iter().map(|secret| signer(secret)).collect::<Option<_>>())
-            .ok_or_else(|| invalid("a signing secret is not valid; write whsec_ and 24 or more bytes in base64"))?;
+            .ok_or_else(|| {
+                invalid(
+                    "a signing secret is not valid; write whsec_ and 24 or more bytes in base64",
+                )
+            })?;
         let mut headers = HeaderMap::new();
         for (name, value) in &self.headers {
-            let (Ok(parsed), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::try_from(value))
+            let (Ok(parsed), Ok(mut value)) =
+                (HeaderName::try_from(name), HeaderValue::try_from(value))
             else {
                 return Err(invalid(&format!("the header {name:?} has an invalid name or value")));
             };
@@ -195,9 +200,10 @@ fn blame(status: StatusCode) -> SinkError {
 /// Reads either form: seconds, or a date.
 fn retry_after(value: &HeaderValue) -> Option<Duration> {
     let text = value.to_str().ok()?.trim();
-    text.parse().map(Duration::from_secs).ok().or_else(|| {
-        (DateTime::parse_from_rfc2822(text).ok()?.to_utc() - Utc::now()).to_std().ok()
-    })
+    text.parse()
+        .map(Duration::from_secs)
+        .ok()
+        .or_else(|| (DateTime::parse_from_rfc2822(text).ok()?.to_utc() - Utc::now()).to_std().ok())
 }
 
 fn signer(secret: &str) -> Option<Hmac<Sha256>> {
@@ -221,12 +227,28 @@ fn describe(error: reqwest::Error) -> String {
 
 impl fmt::Debug for HttpSink {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("HttpSink").field("host", &self.url.host_str()).finish_non_exhaustive()
+        formatter
+            .debug_struct("HttpSink")
+            .field("host", &self.url.host_str())
+            .finish_non_exhaustive()
     }
 }
 
 impl fmt::Debug for HttpSinkBuilder {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("HttpSinkBuilder").finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_signature_matches_the_standard_webhooks_test_vector() {
+        let signer = signer("whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw").unwrap();
+        let (id, payload) = ("msg_p5jXN8AQM9LWM0D4loKWxJek", r#"{"test": 2432232314}"#);
+        let signature = sign(signer, id, 1_614_265_330, payload);
+        assert_eq!(signature, "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE=");
     }
 }

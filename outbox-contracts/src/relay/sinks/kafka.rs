@@ -82,7 +82,10 @@ impl KafkaSink {
             }
             config.set(name, value);
         }
-        config.set("bootstrap.servers", brokers).set("acks", "all").set("enable.idempotence", "true");
+        config
+            .set("bootstrap.servers", brokers)
+            .set("acks", "all")
+            .set("enable.idempotence", "true");
         let sink = Self {
             shared: Lane::new(&config, &[]),
             solitary: Lane::new(&config, &[("batch.num.messages", "1")]),
@@ -116,7 +119,8 @@ impl KafkaSink {
         // A broker takes any sequence number from a producer that it has not seen. Once the first
         // record is in, it refuses every batch that would leave a gap.
         for stage in [&messages[..1], &messages[1..]] {
-            let queued: Vec<_> = stage.iter().map_while(|message| queue(&producer, message).ok()).collect();
+            let queued: Vec<_> =
+                stage.iter().map_while(|message| queue(&producer, message).ok()).collect();
             let is_whole = queued.len() == stage.len();
             for delivery in queued {
                 if !matches!(timeout_at(deadline, delivery).await, Ok(Ok(Ok(_)))) {
@@ -215,7 +219,10 @@ impl Lane {
     }
 }
 
-fn queue(producer: &FutureProducer<Logging>, message: &Message) -> Result<DeliveryFuture, KafkaError> {
+fn queue(
+    producer: &FutureProducer<Logging>,
+    message: &Message,
+) -> Result<DeliveryFuture, KafkaError> {
     let mut buffer = Uuid::encode_buffer();
     let id: &str = message.id().hyphenated().encode_lower(&mut buffer);
     let headers = OwnedHeaders::new_with_capacity(2)
@@ -226,7 +233,8 @@ fn queue(producer: &FutureProducer<Logging>, message: &Message) -> Result<Delive
 }
 
 fn is_legal(topic: &str) -> bool {
-    topic.len() <= 249 && topic.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+    topic.len() <= 249
+        && topic.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
 }
 
 fn is_about_the_record(error: &KafkaError) -> bool {

@@ -61,7 +61,8 @@ impl Sink for LineSink {
             write_line(message, &mut lines).map_err(SinkError::fatal)?;
         }
         let wanted = u32::try_from(size).unwrap_or(u32::MAX).min(QUEUE_BYTES);
-        let room = Arc::clone(&self.room).acquire_many_owned(wanted).await.map_err(SinkError::fatal)?;
+        let room =
+            Arc::clone(&self.room).acquire_many_owned(wanted).await.map_err(SinkError::fatal)?;
         let (flushed, answer) = oneshot::channel();
         let stopped = || SinkError::fatal("the writer has stopped");
         self.chunks.send(Chunk { lines, flushed, _room: room }).map_err(|_| stopped())?;

@@ -134,7 +134,11 @@ impl Statements {
         }
     }
 
-    pub async fn hold(&self, connection: &mut PgConnection, holding: &Holding<'_>) -> sqlx::Result<()> {
+    pub async fn hold(
+        &self,
+        connection: &mut PgConnection,
+        holding: &Holding<'_>,
+    ) -> sqlx::Result<()> {
         let (keys, aggregates): (Vec<&str>, Vec<&str>) = holding.aggregates.keys().copied().unzip();
         let states: Vec<State<'_>> =
             holding.aggregates.values().map(|setback| State::after(setback.as_ref())).collect();
@@ -163,11 +167,13 @@ struct State<'a> {
 impl<'a> State<'a> {
     /// A head that has had no setback is due at once.
     fn after(setback: Option<&'a Setback>) -> Self {
-        setback.map_or(Self { attempts: 0, failures: 0, error: None, wait: Some(0.0) }, |setback| Self {
-            attempts: setback.attempts.into(),
-            failures: setback.failures.into(),
-            error: Some(&setback.error),
-            wait: setback.retry_in.as_ref().map(Duration::as_secs_f64),
+        setback.map_or(Self { attempts: 0, failures: 0, error: None, wait: Some(0.0) }, |setback| {
+            Self {
+                attempts: setback.attempts.into(),
+                failures: setback.failures.into(),
+                error: Some(&setback.error),
+                wait: setback.retry_in.as_ref().map(Duration::as_secs_f64),
+            }
         })
     }
 }
@@ -215,7 +221,9 @@ impl Store<'_> {
                 messages.push(message);
             }
         }
-        if let Some(heaviest) = found.iter().map(|(intake, _)| intake).max_by_key(|intake| intake.bytes) {
+        if let Some(heaviest) =
+            found.iter().map(|(intake, _)| intake).max_by_key(|intake| intake.bytes)
+        {
             window.adapt(heaviest);
         }
         Ok(found.into_iter().map(|(_, messages)| Run::new(messages)).collect())
@@ -232,15 +240,18 @@ impl Store<'_> {
         let fence = self.outbox_sql.remove.choose(false);
         fenced(&mut transaction, fence, leases, self.config.instance, &[]).await?;
         for (due, run, setback) in outcomes {
-            let about = |statement: SqlStr| sqlx::query(statement).bind(&due.key).bind(&due.aggregate);
+            let about =
+                |statement: SqlStr| sqlx::query(statement).bind(&due.key).bind(&due.aggregate);
             about(statements.lock.clone()).execute(&mut *transaction).await?;
             if run.delivered > 0 {
-                let delivered: Vec<i64> = run.acknowledged().iter().map(|message| message.seq).collect();
+                let delivered: Vec<i64> =
+                    run.acknowledged().iter().map(|message| message.seq).collect();
                 let remove = about(statements.remove.choose(self.has_archive));
                 remove.bind(delivered).execute(&mut *transaction).await?;
             }
             if run.remaining().is_empty() {
-                let unblocked = about(statements.unblock.clone()).execute(&mut *transaction).await?;
+                let unblocked =
+                    about(statements.unblock.clone()).execute(&mut *transaction).await?;
                 if unblocked.rows_affected() > 0 {
                     continue;
                 }

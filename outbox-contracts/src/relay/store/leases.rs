@@ -27,7 +27,8 @@ pub struct Statements {
 impl Statements {
     pub fn new(Tables { relays, lease, .. }: &Tables) -> Self {
         let expiry = "clock_timestamp() + make_interval(secs => $4)";
-        let free = format!("UPDATE {lease} SET instance = NULL, owner = NULL, expires_at = 'epoch'");
+        let free =
+            format!("UPDATE {lease} SET instance = NULL, owner = NULL, expires_at = 'epoch'");
         Self {
             announce: sql(format!(
                 "WITH announced AS (

@@ -75,9 +75,10 @@ async fn check_setup(connection: &mut PgConnection, tables: &Tables) -> Result<S
         ));
     }
 
-    let version: Option<i32> = sqlx::query_scalar(sql(format!("SELECT max(version) FROM {format}")))
-        .fetch_one(&mut *connection)
-        .await?;
+    let version: Option<i32> =
+        sqlx::query_scalar(sql(format!("SELECT max(version) FROM {format}")))
+            .fetch_one(&mut *connection)
+            .await?;
     match version {
         Some(FORMAT) => {}
         Some(version) if version > FORMAT => {
@@ -127,7 +128,9 @@ async fn check_setup(connection: &mut PgConnection, tables: &Tables) -> Result<S
         .fetch_one(&mut *connection)
         .await?;
         if is_granted == Some(false) {
-            return refuse(format!("the relay's role lacks a privilege; GRANT {privileges} ON {object}"));
+            return refuse(format!(
+                "the relay's role lacks a privilege; GRANT {privileges} ON {object}"
+            ));
         }
     }
     Ok(sequence)

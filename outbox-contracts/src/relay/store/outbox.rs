@@ -79,7 +79,8 @@ impl Store<'_> {
                 last_seq: START,
             })
             .collect();
-        let query = sqlx::query(self.outbox_sql.read.clone()).bind(numbers).bind(floors).bind(sizes);
+        let query =
+            sqlx::query(self.outbox_sql.read.clone()).bind(numbers).bind(floors).bind(sizes);
         let mut rows = query.fetch(&mut self.connection);
         while let Some(row) = rows.try_next().await? {
             let page = &mut pages[row.try_get::<i64, _>(7)? as usize - 1];
@@ -140,7 +141,11 @@ impl Store<'_> {
     }
 
     /// Whether any relay has work left up to `last_seq`, and whether any aggregate is blocked.
-    pub async fn unfinished(&mut self, floors: &[i64], last_seq: i64) -> sqlx::Result<(bool, bool)> {
+    pub async fn unfinished(
+        &mut self,
+        floors: &[i64],
+        last_seq: i64,
+    ) -> sqlx::Result<(bool, bool)> {
         let query = sqlx::query_as(self.outbox_sql.unfinished.clone());
         query.bind(floors).bind(last_seq).fetch_one(&mut self.connection).await
     }
