@@ -1,7 +1,7 @@
 //! `replay`, on what real relays left behind.
 
 use outbox_contracts_tests::stage::{Entry, MAX_ATTEMPTS, Stage, ids};
-use outbox_contracts_tests::{Database, Output, eventually};
+use outbox_contracts_tests::{Database, Output, eventually, unique};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
@@ -200,6 +200,31 @@ async fn resending_what_inboxes_may_have_forgotten_must_be_asked_for() {
     let resend = "resend --aggregate account --reason r";
     replay(&stage, resend).await.exits(2).says("outside the replay window of 14d");
     replay(&stage, &format!("{resend} --beyond-replay-window")).await.exits(0).says("Put 1 event");
+}
+
+#[tokio::test]
+async fn the_documented_grants_are_enough_and_the_audit_names_the_role() {
+    let stage = Stage::with_archive().await;
+    stage.commit(2, [1]).await;
+    let last = quarantine(&stage).await[2].id;
+    let (db, role) = (&stage.producer, unique("operator"));
+    db.execute(&format!(
+        "CREATE ROLE {role} LOGIN;
+         GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role};
+         GRANT UPDATE, DELETE ON outbox_blocked TO {role};
+         GRANT DELETE ON outbox_held TO {role};
+         GRANT INSERT ON outbox_audit, outbox TO {role}"
+    ))
+    .await;
+    let url = db.url().replace("postgres@", &format!("{role}@"));
+    for change in [&format!("discard {last}"), "retry --all", "resend --since 1h"] {
+        replay(&stage, &format!("{change} --reason r --actor= --database-url {url}"))
+            .await
+            .exits(0);
+    }
+    db.run(&["status", "--max-age", "1d", "--database-url", &url]).await.exits(0);
+    let who = "SELECT actor FROM outbox_audit WHERE database_user = actor";
+    assert_eq!(db.column::<String>(who).await, [role.as_str(); 3]);
 }
 
 #[tokio::test]

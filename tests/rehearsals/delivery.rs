@@ -120,9 +120,7 @@ async fn rehearsal_6_an_operator_recovers_a_quarantined_event() {
         .exits(0);
     stage.until_drained().await;
 
-    let mut arrivals = stage.webhook.delivered();
-    arrivals.retain(|entry| entry.account == 1);
-    assert_eq!(arrivals[..3], blocked);
+    assert_eq!(stage.webhook.first_deliveries()[other.len()..], blocked);
     assert_eq!(stage.effects().await, ids(&[blocked, other].concat()));
     let audit = "SELECT jsonb_build_array(event_id, action, actor, database_user, reason, \
                  at BETWEEN now() - interval '1 hour' AND now()) FROM outbox_audit";

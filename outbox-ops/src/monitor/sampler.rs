@@ -95,6 +95,8 @@ async fn read(
         Some(connection) => connection,
         None => database::connect(options).await?,
     };
+    // A plan made while the tables were empty would be quadratic once they fill.
+    sqlx::raw_sql("DISCARD PLANS").execute(&mut connection).await?;
     let mut tx = snapshot(&mut connection).await?;
     sqlx::raw_sql(SERVER_LIMITS).execute(&mut *tx).await?;
     let blocked = replay::list(&mut tx, tables, &Selection::default(), MOST_BLOCKED).await?.events;

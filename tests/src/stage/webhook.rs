@@ -95,6 +95,12 @@ impl Webhook {
         self.log.lock().unwrap().delivered.clone()
     }
 
+    /// The same, without the repeats.
+    pub fn first_deliveries(&self) -> Vec<Entry> {
+        let mut seen = HashSet::new();
+        self.delivered().into_iter().filter(|entry| seen.insert(entry.id)).collect()
+    }
+
     /// How many different events are among them.
     pub fn distinct(&self) -> usize {
         self.log.lock().unwrap().distinct.len()
