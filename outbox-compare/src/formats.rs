@@ -19,6 +19,13 @@ pub(crate) struct StringFormat {
     pub portable: bool,
 }
 
+impl StringFormat {
+    /// Whether `subset` matches every string of the format.
+    pub fn subset_is_whole(&self) -> bool {
+        self.name == "uuid"
+    }
+}
+
 const ANY: u64 = u64::MAX;
 
 #[rustfmt::skip]

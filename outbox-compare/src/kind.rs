@@ -8,14 +8,14 @@ pub(crate) enum Kind {
     String,
     Number,
     Boolean,
+    Null,
     Object,
     Array,
-    Null,
 }
 
 impl Kind {
     pub const ALL: [Self; 6] =
-        [Self::String, Self::Number, Self::Boolean, Self::Object, Self::Array, Self::Null];
+        [Self::String, Self::Number, Self::Boolean, Self::Null, Self::Object, Self::Array];
 
     pub fn of(value: &Value) -> Self {
         match value {

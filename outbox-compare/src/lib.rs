@@ -17,20 +17,29 @@
 //! 2. `terms` gives each subschema a normal form, a union of shapes, when it is first needed.
 //! 3. `diff` walks both normal forms side by side and lists what might have changed.
 //! 4. `solve` finds a value that shows each change, or proves that there is none.
-//! 5. `validate` has the `jsonschema` crate confirm that value before anyone sees it.
+//! 5. `proof` grows that value into a whole payload, which the `jsonschema` crate confirms.
 
+mod budget;
+mod compare;
 mod decimal;
+mod diff;
 mod error;
 mod finding;
 mod formats;
 mod kind;
 pub mod limits;
 mod path;
+mod pattern;
+mod proof;
 mod read;
 mod rules;
+mod samples;
 mod schema;
+mod solve;
+mod terms;
 mod validate;
 
+pub use compare::compare;
 pub use error::Error;
 pub use finding::{Breaks, Comparison, Example, Finding, Mode, Options, Side, Verdict, Warning};
 pub use limits::Limit;
@@ -38,12 +47,5 @@ pub use path::{Path, Segment};
 pub use rules::{Level, Rule};
 pub use schema::Schema;
 pub use validate::Violation;
-
-/// Compares two schemas.
-pub fn compare(old: &Schema, new: &Schema, _options: &Options) -> Result<Comparison, Error> {
-    let same = old.graph().fingerprint() == new.graph().fingerprint();
-    let verdict = if same { Verdict::Same } else { Verdict::Undecided };
-    Ok(Comparison { verdict, findings: Vec::new(), warnings: Vec::new() })
-}
 
 type Map<K, V> = std::collections::HashMap<K, V, foldhash::fast::FixedState>;

@@ -14,6 +14,15 @@ pub const MAX_EXPANSION: u64 = 100_000;
 /// The most steps that one comparison may take.
 pub const MAX_WORK: u64 = 3_000_000;
 
+/// The longest string in an example. A break that needs a longer one is reported without.
+pub const MAX_EXAMPLE_CHARACTERS: u64 = 1 << 17;
+
+/// The most items or properties of one value in an example.
+pub const MAX_EXAMPLE_ITEMS: u64 = 1 << 14;
+
+/// The most paths at which a change in one shared definition is reported.
+pub const MAX_PATHS: usize = 100;
+
 /// A bound that an input went past.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Limit {

@@ -65,7 +65,9 @@ impl Schema {
     /// The first is a plausible payload with every property. The rest cover the smallest payload,
     /// each variant, nulls, empty and filled collections, and the ends of integer ranges.
     pub fn samples(&self) -> Vec<Value> {
-        Vec::new()
+        let mut samples = crate::samples::of(&self.graph);
+        samples.retain(|sample| self.violations(sample).is_ok_and(|found| found.is_empty()));
+        samples
     }
 
     /// Every way in which `payload` fails this schema, with formats asserted, integer formats

@@ -1,0 +1,53 @@
+//! The comparison from end to end.
+
+use crate::diff::Changes;
+use crate::solve::Solver;
+use crate::terms::Terms;
+use crate::{Breaks, Comparison, Error, Finding, Options, Path, Rule, Schema, Verdict, proof};
+
+/// Compares two schemas. It fails only past one of the [`limits`](crate::limits).
+pub fn compare(old: &Schema, new: &Schema, options: &Options) -> Result<Comparison, Error> {
+    let mut findings = Vec::new();
+    let mut doubt = approximation(old, new);
+    if old.graph().fingerprint() != new.graph().fingerprint() {
+        let terms = Terms::new();
+        let solver = Solver::new(&terms);
+        let changes = Changes::between(&solver, terms.root(old.graph()), terms.root(new.graph()));
+        findings = proof::findings(&solver, &changes, [old, new], options);
+        terms.budget.check()?;
+        let unevaluated = terms.approximation.get();
+        doubt = doubt.or(unevaluated.map(|keyword| format!("`{keyword}` over these branches")));
+    }
+    if let Some(doubt) = doubt.filter(|_| findings.iter().all(|it| it.verdict.is_compatible())) {
+        findings.push(Finding {
+            rule: Rule::Undecided,
+            verdict: Verdict::Undecided,
+            path: Path::default(),
+            message: format!("the payload may have changed: cannot judge {doubt}"),
+            change: doubt,
+            variants: Vec::new(),
+            breaks: Breaks::NONE,
+            example: None,
+        });
+    }
+    findings.sort_by(|left, right| (&left.path, left.rule).cmp(&(&right.path, right.rule)));
+
+    let mut warnings = new.warnings().to_vec();
+    let only_old = old
+        .warnings()
+        .iter()
+        .filter(|old| new.warnings().iter().all(|warning| warning.keyword != old.keyword));
+    warnings.extend(only_old.cloned());
+    let verdict = findings.iter().map(|finding| finding.verdict).max().unwrap_or(Verdict::Same);
+    Ok(Comparison { verdict, findings, warnings })
+}
+
+/// Something that reading lost, and in which the schemas may differ.
+fn approximation(old: &Schema, new: &Schema) -> Option<String> {
+    if let Some(literal) = old.rounded().difference(new.rounded()) {
+        return Some(format!("the number {literal:.60}, which has more digits than a float holds"));
+    }
+    let (keyword, place) =
+        [new, old].into_iter().find_map(|it| it.graph().approximation.as_ref())?;
+    (old.json() != new.json()).then(|| format!("`{keyword}` at {place} among several resources"))
+}

@@ -1,0 +1,209 @@
+//! Puts constraints and changes into words.
+//!
+//! The texts of constraints become [`Finding::change`](crate::Finding::change), which waivers
+//! are tied to. Rewording one would undo users' waivers; the sentences around them are free.
+
+use std::fmt::Display;
+use std::rc::Rc;
+
+use super::{Both, Change};
+use crate::Rule;
+use crate::decimal::Decimal;
+use crate::kind::Kind;
+use crate::terms::{Facet, Scalars, Shape, Size, Term, Terms};
+
+impl Change {
+    /// What happened, worded to follow the path.
+    pub fn predicate(&self) -> String {
+        let Both { old, new } = self.texts.map(|text| shortened(text.clone()));
+        match self.rule {
+            Rule::PropertyAdded | Rule::RequiredPropertyAdded => format!("was added ({new})"),
+            Rule::PropertyAddedToClosedObject => {
+                format!("was added ({new}), but the old object has its own rule for that name")
+            }
+            Rule::PropertyRemoved => format!("was removed ({old})"),
+            Rule::EnumValueAdded => format!("may now be {new}"),
+            Rule::EnumValueRemoved => format!("may no longer be {old}"),
+            Rule::OpenEnumValueAdded => format!("now also knows {new}"),
+            Rule::OpenEnumValueRemoved => format!("no longer knows {old}"),
+            Rule::VariantAdded => format!("gained the variant {new}"),
+            Rule::VariantRemoved => format!("lost the variant {old}"),
+            Rule::DefaultChanged => format!("defaulted to {old}, now to {new}"),
+            Rule::ConditionChanged => {
+                "passes or fails a `not`, `if`, `contains`, dependency or `oneOf` differently"
+                    .into()
+            }
+            Rule::LengthChanged | Rule::PatternChanged | Rule::FormatChanged => {
+                format!("had {old}, now {new}")
+            }
+            Rule::KeysChanged => format!("allowed {old}, now {new}"),
+            _ => format!("was {old}, now {new}"),
+        }
+    }
+}
+
+pub(super) fn facet(terms: &Terms, facet: Facet, shapes: &Both<Rc<Shape>>) -> (Rule, Both<String>) {
+    let (rule, describe): (_, &dyn Fn(&Shape) -> String) = match facet {
+        Facet::Values => (Rule::ValuesChanged, &scalar),
+        Facet::Integer => (Rule::TypeChanged, &|shape| noun(shape).to_owned()),
+        Facet::Range => (Rule::RangeChanged, &range),
+        Facet::Size => (Rule::LengthChanged, &size),
+        Facet::Pattern => (Rule::PatternChanged, &patterns),
+        Facet::Format => (Rule::FormatChanged, &|shape| labels(shape.notes.labels.iter())),
+        Facet::Unique => (Rule::UniquenessChanged, &|shape| {
+            if shape.unique.is_some() { "a set" } else { "a list that may repeat items" }.to_owned()
+        }),
+        Facet::Count => (Rule::ConditionChanged, &|shape| {
+            let counts = shape.counts.iter();
+            let counts = counts.map(|it| format!("{} of {}", span(it.size), types(terms, it.term)));
+            format!("contains [{}]", counts.collect::<Vec<_>>().join(", "))
+        }),
+    };
+    (rule, shapes.map(|shape| describe(shape)))
+}
+
+/// The JSON types of a term, such as "an integer or null".
+pub(super) fn types(terms: &Terms, term: Term) -> String {
+    let mut nouns = Vec::new();
+    for kind in terms.kinds(term).iter() {
+        // "a number" sorts before "an integer", and includes it.
+        nouns.extend(terms.shapes(term, kind).iter().map(|shape| noun(shape)).min());
+    }
+    nouns.sort_by_key(|noun| *noun == "null");
+    match nouns.len() {
+        0 => "forbidden".to_owned(),
+        6 if nouns.contains(&"a number") => "any value".to_owned(),
+        _ => alternatives(nouns.into_iter().map(str::to_owned).collect()),
+    }
+}
+
+/// A term's scalars of one kind, in full.
+pub(super) fn values(terms: &Terms, term: Term, kind: Kind) -> String {
+    let mut texts: Vec<_> = terms.shapes(term, kind).iter().map(|shape| scalar(shape)).collect();
+    texts.sort();
+    alternatives(texts)
+}
+
+/// An object or array, in just enough detail to tell it from the other branches of a union.
+pub(super) fn structure(terms: &Terms, shape: &Shape) -> String {
+    let names: Vec<_> = shape.members.iter().map(|member| &*member.name).collect();
+    match shape.kind {
+        Kind::Object => format!("{{{}}}", names.join(", ")),
+        _ => format!("[{}]", types(terms, shape.item(0))),
+    }
+}
+
+/// The names that an object allows besides its members.
+pub(super) fn keys(terms: &Terms, shape: &Shape) -> String {
+    let forbidden = shape.rules.iter().filter(|rule| rule.value == Term::NEVER);
+    match terms.all(forbidden.map(|rule| terms.not(rule.key))) {
+        Term::ANY => "any other key".to_owned(),
+        Term::NEVER => "no other key".to_owned(),
+        allowed => format!("as a key {}", values(terms, allowed, Kind::String)),
+    }
+}
+
+pub(super) fn labels<'l>(labels: impl Iterator<Item = &'l &'l str>) -> String {
+    let labels: Vec<_> = labels.copied().collect();
+    if labels.is_empty() {
+        "no format".to_owned()
+    } else {
+        format!("format {}", labels.join(" and "))
+    }
+}
+
+pub(super) fn list(values: impl Iterator<Item = impl Display>) -> String {
+    alternatives(values.map(|value| value.to_string()).collect())
+}
+
+/// A text cut down to what a message has room for.
+fn shortened(mut text: String) -> String {
+    if let Some((end, _)) = text.char_indices().nth(160) {
+        text.replace_range(end.., "…");
+    }
+    text
+}
+
+fn alternatives(mut texts: Vec<String>) -> String {
+    let last = texts.pop().unwrap_or_else(|| "nothing".to_owned());
+    if texts.is_empty() { last } else { format!("{} or {last}", texts.join(", ")) }
+}
+
+fn noun(shape: &Shape) -> &'static str {
+    let whole = |values: &Scalars| values.iter().all(|it| !it.to_value().is_f64());
+    match shape.kind {
+        Kind::String => "a string",
+        Kind::Number if shape.is_integer() || shape.values.as_ref().is_some_and(whole) => {
+            "an integer"
+        }
+        Kind::Number => "a number",
+        Kind::Boolean => "a boolean",
+        Kind::Null => "null",
+        Kind::Object => "an object",
+        Kind::Array => "an array",
+    }
+}
+
+fn scalar(shape: &Shape) -> String {
+    if let Some(values) = &shape.values {
+        return list(values.iter());
+    }
+    let is_ranged = shape.lower.is_some() || shape.upper.is_some();
+    let details = [
+        is_ranged.then(|| range(shape)),
+        (shape.size != Size::ANY).then(|| size(shape)),
+        (!shape.patterns.is_empty()).then(|| patterns(shape)),
+        (!shape.notes.labels.is_empty()).then(|| labels(shape.notes.labels.iter())),
+    ];
+    let details: Vec<_> = details.into_iter().flatten().collect();
+    if details.is_empty() {
+        noun(shape).to_owned()
+    } else {
+        format!("{} ({})", noun(shape), details.join(", "))
+    }
+}
+
+fn range(shape: &Shape) -> String {
+    let lower = shape
+        .lower
+        .map(|it| format!("{} {}", if it.exclusive { "above" } else { "at least" }, it.limit));
+    let upper = shape
+        .upper
+        .map(|it| format!("{} {}", if it.exclusive { "below" } else { "at most" }, it.limit));
+    let steps = shape.steps.iter().filter(|step| step.0 != Decimal::ONE);
+    let steps = steps.map(|step| format!("a multiple of {}", step.0));
+    let parts: Vec<_> = lower.into_iter().chain(upper).chain(steps).collect();
+    if parts.is_empty() { "unbounded".to_owned() } else { parts.join(" and ") }
+}
+
+fn size(shape: &Shape) -> String {
+    let is_one = shape.size.max == 1 || shape.size == Size::at_least(1);
+    let unit = match (shape.kind, is_one) {
+        (Kind::String, true) => "character",
+        (Kind::String, false) => "characters",
+        (Kind::Array, true) => "item",
+        (Kind::Array, false) => "items",
+        (_, true) => "property",
+        (_, false) => "properties",
+    };
+    format!("{} {unit}", span(shape.size))
+}
+
+fn span(size: Size) -> String {
+    match (size.min, size.max) {
+        (0, u64::MAX) => "any number of".to_owned(),
+        (min, u64::MAX) => format!("at least {min}"),
+        (min, max) if min == max => format!("exactly {min}"),
+        (0, max) => format!("at most {max}"),
+        (min, max) => format!("{min} to {max}"),
+    }
+}
+
+fn patterns(shape: &Shape) -> String {
+    let sources: Vec<_> = shape.patterns.iter().map(|pattern| format!("`{}`", pattern.0)).collect();
+    if sources.is_empty() {
+        "no pattern".to_owned()
+    } else {
+        format!("pattern {}", sources.join(" and "))
+    }
+}

@@ -1,0 +1,285 @@
+//! Walks two normal forms side by side, and lists what might have changed.
+//!
+//! The result is a graph of [`Pair`]s, each a term of the old schema and its counterpart in the
+//! new. A pair is compared once, however many paths lead to it. Its changes are only claims:
+//! each comes with the set of values that would prove it, and `proof` looks for one.
+
+mod arrays;
+mod conditions;
+mod defaults;
+mod describe;
+mod objects;
+mod scalars;
+mod unions;
+
+use std::borrow::Cow;
+use std::rc::Rc;
+
+use crate::kind::{Kind, Kinds};
+use crate::solve::Solver;
+use crate::terms::{Facet, Shape, Term, Terms};
+use crate::{Breaks, Map, Rule, Segment, Side};
+
+/// Both sides, in the order in which their examples are preferred.
+pub(crate) const SIDES: [Side; 2] = [Side::New, Side::Old];
+
+/// One thing for each side.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Both<T> {
+    pub old: T,
+    pub new: T,
+}
+
+impl<T> Both<T> {
+    pub fn each(mut make: impl FnMut(Side) -> T) -> Self {
+        Self { old: make(Side::Old), new: make(Side::New) }
+    }
+
+    pub fn map<'s, U>(&'s self, mut make: impl FnMut(&'s T) -> U) -> Both<U> {
+        Both::each(|side| make(&self[side]))
+    }
+}
+
+impl<T> std::ops::Index<Side> for Both<T> {
+    type Output = T;
+
+    fn index(&self, side: Side) -> &T {
+        if side == Side::Old { &self.old } else { &self.new }
+    }
+}
+
+/// The pairs that differ. The first is the two roots.
+pub(crate) struct Changes<'a> {
+    pub pairs: Vec<Pair<'a>>,
+}
+
+pub(crate) struct Pair<'a> {
+    pub terms: Both<Term>,
+    pub changes: Vec<Change>,
+    pub edges: Vec<Edge<'a>>,
+}
+
+/// Something that looks different.
+pub(crate) struct Change {
+    pub rule: Rule,
+    /// The property that it concerns, if not the value as a whole.
+    pub property: Option<String>,
+    /// The constraint on each side, in words.
+    pub texts: Both<String>,
+    /// Sets of values that one side accepts and the other rejects, if they are not empty.
+    pub proofs: Vec<(Side, Term)>,
+    /// A change of meaning that counts even if no value shows it.
+    pub stated: Option<Stated>,
+    pub variant: Option<String>,
+}
+
+pub(crate) struct Stated {
+    pub breaks: Breaks,
+    /// It counts if one of these values can occur on this side.
+    pub within: (Side, Term),
+}
+
+impl Change {
+    fn new(rule: Rule, texts: Both<String>) -> Self {
+        Self { rule, property: None, texts, proofs: Vec::new(), stated: None, variant: None }
+    }
+
+    /// A change that has no place but the payload as a whole.
+    pub fn of_whole(side: Side, proof: Term) -> Self {
+        let texts = Both::each(|it| if it == side { "wider" } else { "narrower" }.to_owned());
+        Self { proofs: vec![(side, proof)], ..Self::new(Rule::ConditionChanged, texts) }
+    }
+}
+
+/// The way from a pair to a pair inside it.
+pub(crate) struct Edge<'a> {
+    pub to: usize,
+    pub slot: Slot<'a>,
+    pub shapes: Both<Rc<Shape<'a>>>,
+    /// For each side, the opposite side's other branches, which a proof must avoid too.
+    pub rivals: Both<Term>,
+    pub variant: Option<String>,
+}
+
+/// Where the inner pair's values go.
+pub(crate) enum Slot<'a> {
+    Member(Cow<'a, str>),
+    /// Under one of these keys.
+    Entry(Term),
+    Index(usize),
+    /// At this index or later.
+    Items(usize),
+    /// They are the outer values themselves, where a condition applies.
+    Itself,
+}
+
+impl Slot<'_> {
+    pub fn segment(&self) -> Option<Segment> {
+        match self {
+            Self::Member(name) => Some(Segment::Property(name.to_string())),
+            Self::Entry(_) => Some(Segment::AnyValue),
+            Self::Index(index) => Some(Segment::Index(*index)),
+            Self::Items(_) => Some(Segment::AnyItem),
+            Self::Itself => None,
+        }
+    }
+}
+
+/// Two shapes that are taken to be the same branch, before and after.
+struct Match<'a> {
+    shapes: Both<Rc<Shape<'a>>>,
+    rivals: Both<Vec<Rival<'a>>>,
+    /// Whether both unions have as many branches, so that none was merely split or merged.
+    aligned: bool,
+    variant: Option<String>,
+}
+
+/// A branch of the opposite side that may overlap a matched one.
+struct Rival<'a> {
+    shape: Rc<Shape<'a>>,
+    /// Whether both sides have it.
+    unchanged: bool,
+}
+
+impl<'a> Changes<'a> {
+    pub fn between(solver: &Solver<'_, 'a>, old: Term, new: Term) -> Self {
+        let mut walk = Walk {
+            solver,
+            terms: solver.terms,
+            pairs: Vec::new(),
+            ids: Map::default(),
+            current: 0,
+        };
+        walk.pair(Both { old, new });
+        while walk.current < walk.pairs.len() && walk.terms.budget.spend(8) {
+            walk.compare(walk.pairs[walk.current].terms);
+            walk.current += 1;
+        }
+        Self { pairs: walk.pairs }
+    }
+}
+
+struct Walk<'s, 'a> {
+    solver: &'s Solver<'s, 'a>,
+    terms: &'s Terms<'a>,
+    pairs: Vec<Pair<'a>>,
+    ids: Map<Both<Term>, usize>,
+    /// The pair that is being compared. Later ones are waiting.
+    current: usize,
+}
+
+impl<'a> Walk<'_, 'a> {
+    fn pair(&mut self, terms: Both<Term>) -> usize {
+        *self.ids.entry(terms).or_insert_with(|| {
+            self.pairs.push(Pair { terms, changes: Vec::new(), edges: Vec::new() });
+            self.pairs.len() - 1
+        })
+    }
+
+    fn compare(&mut self, terms: Both<Term>) {
+        let mut lone = Vec::new();
+        let kinds = terms.map(|&term| self.terms.kinds(term));
+        for kind in Kinds::or(kinds.old, kinds.new).iter() {
+            let shapes = terms.map(|&term| self.terms.shapes(term, kind));
+            if shapes.old == shapes.new {
+                continue;
+            }
+            match SIDES.into_iter().find(|side| shapes[side.other()].is_empty()) {
+                Some(side) => lone.push((side, self.union(shapes[side].iter()))),
+                None if kind.is_scalar() => self.scalars(terms, kind, &shapes),
+                None => self.unions(&shapes),
+            }
+        }
+        self.types(terms, lone);
+        self.defaults(terms);
+    }
+
+    fn types(&mut self, terms: Both<Term>, mut proofs: Vec<(Side, Term)>) {
+        if !proofs.is_empty() {
+            proofs.sort_by_key(|(side, _)| *side == Side::Old);
+            let texts = terms.map(|&term| describe::types(self.terms, term));
+            self.report(Change { proofs, ..Change::new(Rule::TypeChanged, texts) });
+        }
+    }
+
+    fn union<'s>(&self, shapes: impl Iterator<Item = &'s Rc<Shape<'a>>>) -> Term
+    where
+        'a: 's,
+    {
+        self.terms.any(shapes.map(|shape| self.terms.shape(shape.clone())))
+    }
+
+    fn report(&mut self, change: Change) {
+        if !change.proofs.is_empty() || change.stated.is_some() {
+            self.pairs[self.current].changes.push(change);
+        }
+    }
+
+    /// Compares two matched arrays or objects.
+    fn structures(&mut self, matched: &Match<'a>) {
+        self.facets(matched);
+        match matched.shapes.old.kind {
+            Kind::Object => self.objects(matched),
+            _ => self.arrays(matched),
+        }
+        self.conditions(matched);
+    }
+
+    /// Reports the changed constraints on the value itself, one change for each rule.
+    fn facets(&mut self, matched: &Match<'a>) {
+        let mut by_facet: Vec<(Facet, Vec<_>)> = Vec::new();
+        for side in SIDES {
+            let escapes = self.terms.facets(&matched.shapes[side], &matched.shapes[side.other()]);
+            for (facet, shape) in escapes {
+                let proof = self.proof(matched, side, None, shape);
+                match by_facet.iter_mut().find(|(known, _)| *known == facet) {
+                    Some((_, proofs)) => proofs.push(proof),
+                    None => by_facet.push((facet, vec![proof])),
+                }
+            }
+        }
+        for (facet, proofs) in by_facet {
+            let (rule, texts) = describe::facet(self.terms, facet, &matched.shapes);
+            let variant = matched.variant.clone();
+            self.report(Change { proofs, variant, ..Change::new(rule, texts) });
+        }
+    }
+
+    /// The values of a narrowed shape that no other branch of the opposite side accepts.
+    fn proof(
+        &self,
+        matched: &Match<'a>,
+        side: Side,
+        property: Option<&str>,
+        mut shape: Shape<'a>,
+    ) -> (Side, Term) {
+        shape.exclude(self.rivals(&matched.rivals[side], property));
+        (side, self.terms.shape(shape))
+    }
+
+    /// The branches that could make up for a change.
+    ///
+    /// An unchanged branch that knows nothing of the changed property cannot. It accepts the
+    /// payload only by dropping that property, as a flattened `Option` does.
+    fn rivals(&self, rivals: &[Rival<'a>], property: Option<&str>) -> Term {
+        let ignores = |shape: &Shape<'a>, name: &str| {
+            shape.member(name).is_none() && self.terms.property(shape, name) == Term::ANY
+        };
+        let counts = |rival: &&Rival<'a>| {
+            !(rival.unchanged && property.is_some_and(|name| ignores(&rival.shape, name)))
+        };
+        self.union(rivals.iter().filter(counts).map(|rival| &rival.shape))
+    }
+
+    /// Goes on to compare what lies in a slot of two matched shapes.
+    fn descend(&mut self, matched: &Match<'a>, slot: Slot<'a>, terms: Both<Term>) {
+        if terms.old == terms.new {
+            return;
+        }
+        let property = if let Slot::Member(name) = &slot { Some(&**name) } else { None };
+        let rivals = matched.rivals.map(|rivals| self.rivals(rivals, property));
+        let (shapes, variant) = (matched.shapes.clone(), matched.variant.clone());
+        let edge = Edge { to: self.pair(terms), slot, shapes, rivals, variant };
+        self.pairs[self.current].edges.push(edge);
+    }
+}

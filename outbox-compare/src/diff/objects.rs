@@ -1,0 +1,181 @@
+//! Compares the properties of two objects.
+
+use std::borrow::Cow;
+
+use super::scalars::only_on;
+use super::{Both, Change, Match, SIDES, Slot, Stated, Walk, describe};
+use crate::kind::Kind;
+use crate::terms::{Entry, Member, Shape, Term};
+use crate::{Breaks, Rule, Side};
+
+impl<'a> Walk<'_, 'a> {
+    pub(super) fn objects(&mut self, matched: &Match<'a>) {
+        let Both { old, new } = &matched.shapes;
+        let added = new.members.iter().filter(|member| old.member(&member.name).is_none());
+        for name in old.members.iter().chain(added).map(|member| &member.name) {
+            let members = matched.shapes.map(|shape| shape.member(name));
+            if members.old == members.new {
+                continue;
+            }
+            let lone = SIDES.into_iter().find_map(|side| {
+                let member = members[side].filter(|_| members[side.other()].is_none())?;
+                (member.declared && member.term != Term::NEVER).then_some((side, member))
+            });
+            match lone {
+                Some((Side::New, member)) => self.added(matched, member),
+                Some((Side::Old, member)) => self.removed(matched, member),
+                None => {
+                    self.requirement(matched, name);
+                    let terms = matched.shapes.map(|shape| self.terms.property(shape, name));
+                    self.descend(matched, Slot::Member(name.clone()), terms);
+                }
+            }
+        }
+        if old.rules != new.rules {
+            self.other_properties(matched);
+        }
+    }
+
+    fn added(&mut self, matched: &Match<'a>, member: &Member<'a>) {
+        let before = self.terms.property(&matched.shapes.old, &member.name);
+        let change = |walk: &Self, rule| walk.lone_property(matched, Side::New, member, rule);
+        if member.required {
+            let mut change = change(self, Rule::RequiredPropertyAdded);
+            change.proofs.push(self.lacking(matched, Side::Old, &member.name));
+            change.proofs.extend(self.holding(matched, Side::New, &member.name));
+            return self.report(change);
+        }
+        let is_new = self.is_unknown_to(matched, Side::Old, &member.name);
+        if is_new && !self.solver.is_inhabited(self.terms.not(before)) {
+            self.solver.allow_addition(member);
+        } else {
+            let mut change = change(self, Rule::PropertyAddedToClosedObject);
+            change
+                .proofs
+                .extend(SIDES.iter().filter_map(|&it| self.holding(matched, it, &member.name)));
+            self.report(change);
+        }
+        if is_new && before != Term::NEVER {
+            let stated = self.stated(matched, Side::New, Breaks::NONE);
+            self.report(Change { stated, ..change(self, Rule::PropertyAdded) });
+        }
+    }
+
+    fn removed(&mut self, matched: &Match<'a>, member: &Member<'a>) {
+        let mut change = self.lone_property(matched, Side::Old, member, Rule::PropertyRemoved);
+        if member.required {
+            change.proofs.push(self.lacking(matched, Side::New, &member.name));
+        }
+        change
+            .proofs
+            .extend(SIDES.iter().filter_map(|&it| self.holding(matched, it, &member.name)));
+        // A closed object shows the removal by itself. An open one may accept every old payload.
+        let is_open = self.terms.property(&matched.shapes.new, &member.name) != Term::NEVER;
+        if is_open && self.is_unknown_to(matched, Side::New, &member.name) {
+            change.stated = self.stated(matched, Side::Old, Breaks::readers_of(Side::New));
+        }
+        self.report(change);
+    }
+
+    fn requirement(&mut self, matched: &Match<'a>, name: &Cow<'a, str>) {
+        let required = matched.shapes.map(|shape| shape.member(name).is_some_and(|it| it.required));
+        let (rule, lax) = match (required.old, required.new) {
+            (false, true) => (Rule::PropertyNowRequired, Side::Old),
+            (true, false) => (Rule::PropertyNowOptional, Side::New),
+            _ => return,
+        };
+        let texts = required.map(|&it| if it { "required" } else { "optional" }.to_owned());
+        self.report(Change {
+            property: Some(name.to_string()),
+            proofs: vec![self.lacking(matched, lax, name)],
+            variant: matched.variant.clone(),
+            ..Change::new(rule, texts)
+        });
+    }
+
+    /// Compares what the two objects allow under the names that neither lists.
+    fn other_properties(&mut self, matched: &Match<'a>) {
+        let Both { old, new } = &matched.shapes;
+        let unlisted = self.terms.names_other_than(old.members.iter().chain(&new.members));
+        let mut proofs = Vec::new();
+        for (key, rules) in self.solver.regions(unlisted, &[&old.rules[..], &new.rules].concat()) {
+            let values = matched.shapes.map(|shape| self.solver.value_in_region(shape, &rules));
+            let sole = SIDES.into_iter().find(|side| values[side.other()] == Term::NEVER);
+            match sole {
+                Some(side) if values[side] != Term::NEVER => {
+                    let mut shape = Shape::clone(&matched.shapes[side]);
+                    shape.needs.push(Entry { key, value: Term::ANY });
+                    proofs.push(self.proof(matched, side, None, shape));
+                }
+                _ => self.descend(matched, Slot::Entry(key), values),
+            }
+        }
+        if !proofs.is_empty() {
+            let texts = matched.shapes.map(|shape| describe::keys(self.terms, shape));
+            let variant = matched.variant.clone();
+            self.report(Change { proofs, variant, ..Change::new(Rule::KeysChanged, texts) });
+        }
+    }
+
+    fn lone_property(
+        &self,
+        matched: &Match<'a>,
+        side: Side,
+        member: &Member,
+        rule: Rule,
+    ) -> Change {
+        let need = if member.required { "required" } else { "optional" };
+        let text = format!("{need}, {}", describe::types(self.terms, member.term));
+        Change {
+            property: Some(member.name.to_string()),
+            variant: matched.variant.clone(),
+            ..Change::new(rule, only_on(side, text))
+        }
+    }
+
+    fn stated(&self, matched: &Match<'a>, side: Side, breaks: Breaks) -> Option<Stated> {
+        Some(Stated { breaks, within: (side, self.terms.shape(matched.shapes[side].clone())) })
+    }
+
+    /// One side's objects without the property.
+    fn lacking(&self, matched: &Match<'a>, side: Side, name: &Cow<'a, str>) -> (Side, Term) {
+        let mut shape = Shape::clone(&matched.shapes[side]);
+        self.terms.forbid(&mut shape, name.clone());
+        self.proof(matched, side, Some(name), shape)
+    }
+
+    /// One side's objects whose property has a value that the other side rejects.
+    fn holding(
+        &self,
+        matched: &Match<'a>,
+        side: Side,
+        name: &Cow<'a, str>,
+    ) -> Option<(Side, Term)> {
+        let values = matched.shapes.map(|shape| self.terms.property(shape, name));
+        let rejected = self.terms.without(values[side], values[side.other()]);
+        (rejected != Term::NEVER).then(|| {
+            let mut shape = Shape::clone(&matched.shapes[side]);
+            self.terms.require(&mut shape, name.clone(), rejected);
+            self.proof(matched, side, Some(name), shape)
+        })
+    }
+
+    /// Whether a side really lacks a property, and does not merely declare it somewhere else: in
+    /// a condition, or in another part of a branch that was split.
+    fn is_unknown_to(&self, matched: &Match<'a>, side: Side, name: &str) -> bool {
+        let split = matched.rivals[side.other()].iter().filter(|_| !matched.aligned);
+        let mut shapes = split.map(|rival| &rival.shape).chain([&matched.shapes[side]]);
+        !shapes.any(|shape| self.declares(shape, name))
+    }
+
+    fn declares(&self, shape: &Shape<'a>, name: &str) -> bool {
+        let is_consequence = |then| {
+            let shapes = self.terms.shapes(then, Kind::Object);
+            shapes
+                .iter()
+                .any(|it| self.terms.budget.nested(|| self.declares(it, name)) == Some(true))
+        };
+        shape.member(name).is_some_and(|member| member.declared)
+            || shape.conditions.iter().any(|condition| is_consequence(condition.then))
+    }
+}

@@ -1,0 +1,147 @@
+//! Compares strings, numbers and booleans.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use super::{Both, Change, Match, Rival, SIDES, Stated, Walk, describe};
+use crate::kind::Kind;
+use crate::terms::{Scalars, Shape, Shapes, Term, canonical};
+use crate::{Breaks, Rule, Side};
+
+impl<'a> Walk<'_, 'a> {
+    pub(super) fn scalars(&mut self, terms: Both<Term>, kind: Kind, shapes: &Both<Shapes<'a>>) {
+        let first_change = self.pairs[self.current].changes.len();
+        let ranges = shapes.map(|shapes| &shapes[usize::from(shapes[0].values.is_some())..]);
+        self.listed(terms, kind, shapes);
+        if ranges.old.is_empty() || ranges.new.is_empty() {
+            self.fixed_or_free(terms, kind, &ranges);
+        } else {
+            // Any counterpart would be sound, since a proof has to avoid all the others too.
+            for at in 0..ranges.old.len().max(ranges.new.len()) {
+                let own = ranges.map(|ranges| ranges[at.min(ranges.len() - 1)].clone());
+                let rivals = Both::each(|side| {
+                    let others = shapes[side.other()].iter().cloned();
+                    let others = others.filter(|shape| !Rc::ptr_eq(shape, &own[side.other()]));
+                    others.map(|shape| Rival { shape, unchanged: false }).collect()
+                });
+                let matched = Match { shapes: own, rivals, aligned: false, variant: None };
+                self.facets(&matched);
+                self.conditions(&matched);
+            }
+        }
+        self.labels(shapes, first_change);
+        self.known_values(terms, kind, shapes);
+        self.fold_into_type_change(first_change);
+    }
+
+    /// Reports the listed values of each side that the other side rejects.
+    fn listed(&mut self, terms: Both<Term>, kind: Kind, shapes: &Both<Shapes<'a>>) {
+        let lost = Both::each(|side| {
+            let values = shapes[side][0].values.iter().flat_map(|values| values.iter());
+            let rejected =
+                values.filter(|it| !self.terms.admits_scalar(terms[side.other()], kind, it));
+            rejected.cloned().collect::<Scalars>()
+        });
+        let proof = |walk: &Self, side: Side| {
+            let values = Some(lost[side].clone());
+            (side, walk.terms.shape(Shape { values, ..Shape::any(kind) }))
+        };
+        let sides = || SIDES.into_iter().filter(|&side| !lost[side].is_empty());
+        let counts = shapes.map(|shapes| match &shapes[..] {
+            [only] => only.values.as_ref().map(|values| values.len()),
+            _ => None,
+        });
+        if counts.old.is_none() || counts.new.is_none() || counts == Both::each(|_| Some(1)) {
+            let proofs: Vec<_> = sides().map(|side| proof(self, side)).collect();
+            if !proofs.is_empty() {
+                let texts = terms.map(|&term| describe::values(self.terms, term, kind));
+                self.report(Change { proofs, ..Change::new(Rule::ValuesChanged, texts) });
+            }
+            return;
+        }
+        for side in sides() {
+            let rule =
+                if side == Side::New { Rule::EnumValueAdded } else { Rule::EnumValueRemoved };
+            let change = Change::new(rule, only_on(side, describe::list(lost[side].iter())));
+            self.report(Change { proofs: vec![proof(self, side)], ..change });
+        }
+    }
+
+    /// Reports that only one side has values beyond a fixed set.
+    fn fixed_or_free(&mut self, terms: Both<Term>, kind: Kind, ranges: &Both<&[Rc<Shape<'a>>]>) {
+        for side in SIDES.into_iter().filter(|&side| !ranges[side].is_empty()) {
+            let free = self.terms.without(self.union(ranges[side].iter()), terms[side.other()]);
+            let texts = terms.map(|&term| describe::values(self.terms, term, kind));
+            self.report(Change {
+                proofs: vec![(side, free)],
+                ..Change::new(Rule::ValuesChanged, texts)
+            });
+        }
+    }
+
+    /// A format tells readers how to parse a value, so it counts even where nothing asserts it.
+    fn labels(&mut self, shapes: &Both<Shapes<'a>>, first_change: usize) {
+        let labels = shapes.map(|shapes| {
+            shapes.iter().flat_map(|shape| &shape.notes.labels).collect::<BTreeSet<_>>()
+        });
+        if labels.old == labels.new {
+            return;
+        }
+        let breaks = Breaks {
+            old_consumers: !labels.old.is_subset(&labels.new),
+            replay: !labels.new.is_subset(&labels.old),
+        };
+        let mut change =
+            Change::new(Rule::FormatChanged, labels.map(|it| describe::labels(it.iter().copied())));
+        let changes = &mut self.pairs[self.current].changes;
+        let asserted = changes.extract_if(first_change.., |it| it.rule == Rule::FormatChanged);
+        change.proofs = asserted.flat_map(|it| it.proofs).collect();
+        change.stated = Some(Stated { breaks, within: (Side::New, self.union(shapes.new.iter())) });
+        self.report(change);
+    }
+
+    fn known_values(&mut self, terms: Both<Term>, kind: Kind, shapes: &Both<Shapes<'a>>) {
+        let known = shapes.map(|shapes| {
+            let values = shapes.iter().flat_map(|shape| &shape.notes.known);
+            values.map(|value| canonical(value)).collect::<BTreeSet<_>>()
+        });
+        // Starting or ceasing to list values says nothing about any one of them.
+        if kind == Kind::Null || known.old.is_empty() || known.new.is_empty() {
+            return;
+        }
+        for (side, rule, breaks) in [
+            (Side::New, Rule::OpenEnumValueAdded, Breaks::NONE),
+            (Side::Old, Rule::OpenEnumValueRemoved, Breaks::readers_of(Side::Old)),
+        ] {
+            let lone: Vec<_> = known[side].difference(&known[side.other()]).collect();
+            if !lone.is_empty() {
+                let change = Change::new(rule, only_on(side, describe::list(lone.into_iter())));
+                let stated = Some(Stated { breaks, within: (side, terms[side]) });
+                self.report(Change { stated, ..change });
+            }
+        }
+    }
+
+    /// An integer that became a float has a new range and format too, but that is one change.
+    fn fold_into_type_change(&mut self, first_change: usize) {
+        let changes = &mut self.pairs[self.current].changes;
+        let is_real = |change: &Change| {
+            change.rule == Rule::TypeChanged
+                && change.proofs.iter().any(|&(_, proof)| self.solver.is_inhabited(proof))
+        };
+        if let Some(at) = changes[first_change..].iter().position(is_real) {
+            let mut whole = changes.remove(first_change + at);
+            let is_part =
+                |it: &mut Change| matches!(it.rule, Rule::RangeChanged | Rule::FormatChanged);
+            whole
+                .proofs
+                .extend(changes.extract_if(first_change.., is_part).flat_map(|it| it.proofs));
+            changes.push(whole);
+        }
+    }
+}
+
+/// Texts for something that one side has and the other lacks.
+pub(super) fn only_on(side: Side, text: String) -> Both<String> {
+    Both::each(|it| if it == side { text.clone() } else { "absent".to_owned() })
+}

@@ -1,0 +1,188 @@
+//! Matches the branches of two unions of objects or arrays.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::rc::Rc;
+
+use super::scalars::only_on;
+use super::{Both, Change, Match, Rival, Walk, describe};
+use crate::kind::Kind;
+use crate::terms::{Shape, Shapes, Tags, Term};
+use crate::{Rule, Side};
+
+/// The branches of both unions in one list, the old ones first.
+struct Branches<'a> {
+    shapes: Vec<Rc<Shape<'a>>>,
+    first_new: usize,
+    tags: Tags<'a>,
+    /// Whether the opposite side has the very same branch.
+    unchanged: Vec<bool>,
+}
+
+impl<'a> Branches<'a> {
+    fn side(&self, at: usize) -> Side {
+        if at < self.first_new { Side::Old } else { Side::New }
+    }
+
+    /// The opposite side's branches that may overlap this one.
+    fn opposite(&self, at: usize) -> Vec<usize> {
+        let mut others = self.tags.overlapping(at);
+        others.retain(|&other| self.side(other) != self.side(at));
+        others
+    }
+
+    fn rivals(&self, at: usize, partner: Option<usize>) -> Vec<Rival<'a>> {
+        let others = self.opposite(at).into_iter().filter(|&other| Some(other) != partner);
+        let rival =
+            |it: usize| Rival { shape: self.shapes[it].clone(), unchanged: self.unchanged[it] };
+        others.map(rival).collect()
+    }
+}
+
+impl<'a> Walk<'_, 'a> {
+    pub(super) fn unions(&mut self, shapes: &Both<Shapes<'a>>) {
+        if let ([old], [new]) = (&shapes.old[..], &shapes.new[..]) {
+            let shapes = Both { old: old.clone(), new: new.clone() };
+            let rivals = Both::default();
+            return self.structures(&Match { shapes, rivals, aligned: true, variant: None });
+        }
+        let branches = self.branches(shapes);
+        let is_changed = |at: usize| {
+            !branches.unchanged[at] && self.solver.shape(&branches.shapes[at]).is_some()
+        };
+        let changed: Vec<_> = (0..branches.shapes.len()).map(is_changed).collect();
+        let mut is_matched = vec![false; changed.len()];
+        for (old, new) in self.matches(&branches, &changed) {
+            (is_matched[old], is_matched[new]) = (true, true);
+            let tag = branches.tags.property.as_ref().zip(branches.tags.get(new));
+            self.structures(&Match {
+                shapes: Both { old, new }.map(|&at| branches.shapes[at].clone()),
+                rivals: Both {
+                    old: branches.rivals(old, Some(new)),
+                    new: branches.rivals(new, Some(old)),
+                },
+                aligned: shapes.old.len() == shapes.new.len(),
+                variant: tag
+                    .map(|(name, values)| format!("{name} = {}", describe::list(values.iter()))),
+            });
+        }
+        for at in (0..changed.len()).filter(|&at| changed[at] && !is_matched[at]) {
+            self.lone_branch(&branches, at);
+        }
+    }
+
+    fn branches(&self, shapes: &Both<Shapes<'a>>) -> Branches<'a> {
+        let all = [&shapes.old[..], &shapes.new[..]].concat();
+        let tags = Tags::of(self.terms, &all);
+        let first_new = shapes.old.len();
+        let mut branches =
+            Branches { unchanged: vec![false; all.len()], shapes: all, first_new, tags };
+        for old in 0..first_new {
+            let opposite = branches.opposite(old);
+            if !self.terms.budget.spend(opposite.len() / 4) {
+                break;
+            }
+            for new in opposite {
+                if branches.shapes[old] == branches.shapes[new] {
+                    (branches.unchanged[old], branches.unchanged[new]) = (true, true);
+                }
+            }
+        }
+        branches
+    }
+
+    /// Pairs the changed branches, the most alike first. A poor pairing cannot hide a break,
+    /// since a proof has to avoid every branch of the other side.
+    fn matches(&self, branches: &Branches<'a>, changed: &[bool]) -> Vec<(usize, usize)> {
+        let mut candidates = Vec::new();
+        for old in (0..branches.first_new).filter(|&old| changed[old]) {
+            for new in branches.opposite(old).into_iter().filter(|&new| changed[new]) {
+                let (before, after) = (&branches.shapes[old], &branches.shapes[new]);
+                if !self.terms.budget.spend(1 + before.members.len() / 4) {
+                    return Vec::new();
+                }
+                if self.clashing_tag(before, after).is_none() {
+                    candidates.push((Reverse(self.likeness(before, after, 2)), old, new));
+                }
+            }
+        }
+        candidates.sort_unstable();
+        let mut taken = vec![false; changed.len()];
+        let mut matches = Vec::new();
+        // A branch for several tags may have been split into one for each, or the reverse.
+        for may_share in [false, true] {
+            for &(_, old, new) in &candidates {
+                let tags = [old, new].map(|at| branches.tags.get(at));
+                let shares = may_share && tags.iter().flatten().any(|tags| tags.len() > 1);
+                if (!taken[old] && !taken[new]) || (shares && taken[old] != taken[new]) {
+                    (taken[old], taken[new]) = (true, true);
+                    matches.push((old, new));
+                }
+            }
+        }
+        matches.sort_unstable();
+        matches
+    }
+
+    /// A required property whose listed values on the two shapes have nothing in common.
+    fn clashing_tag(&self, own: &Shape<'a>, other: &Shape<'a>) -> Option<Cow<'a, str>> {
+        let clashes = |name: &&Cow<'a, str>| {
+            let values = |shape| self.terms.required_values(shape, name);
+            values(own)
+                .zip(values(other))
+                .is_some_and(|(own, other)| !own.iter().any(|it| other.has(it)))
+        };
+        own.members.iter().map(|member| &member.name).find(clashes).cloned()
+    }
+
+    fn likeness(&self, old: &Shape<'a>, new: &Shape<'a>, depth: usize) -> isize {
+        let inner = |old: Term, new: Term| {
+            if old == new {
+                return 4;
+            }
+            let nested =
+                [Kind::Object, Kind::Array].into_iter().filter(|_| depth > 0).find_map(|kind| {
+                    let shapes = Both { old, new }.map(|&term| self.terms.shapes(term, kind));
+                    Some(self.likeness(shapes.old.first()?, shapes.new.first()?, depth - 1))
+                });
+            isize::from(self.terms.kinds(old) == self.terms.kinds(new))
+                + nested.unwrap_or(0).clamp(-1, 2)
+        };
+        let shared = old.members.iter().filter_map(|it| Some((it, new.member(&it.name)?)));
+        let members = shared.map(|(old, new)| {
+            4 + isize::from(old.required == new.required) + inner(old.term, new.term)
+        });
+        let items =
+            (0..=old.prefix.len().min(new.prefix.len())).filter(|_| old.kind == Kind::Array);
+        let items = items.map(|at| inner(old.item(at), new.item(at)));
+        members.chain(items).sum::<isize>() + isize::from(old.size == new.size)
+            - (old.members.len() + new.members.len()) as isize
+    }
+
+    /// Reports a branch that has no counterpart.
+    fn lone_branch(&mut self, branches: &Branches<'a>, at: usize) {
+        let (side, shape) = (branches.side(at), &branches.shapes[at]);
+        // With several flattened enums, the variant may be new in another tag than the first.
+        let mut overlapping = branches.opposite(at).into_iter();
+        let clash = overlapping.find_map(|other| self.clashing_tag(shape, &branches.shapes[other]));
+        let tag =
+            clash.or(branches.tags.property.clone().filter(|_| branches.tags.get(at).is_some()));
+        let values = match &tag {
+            Some(name) => self.terms.required_values(shape, name),
+            None => branches.tags.get(at).cloned(),
+        };
+        let text = values
+            .map_or_else(|| describe::structure(self.terms, shape), |it| describe::list(it.iter()));
+
+        let key = shape.members.first().filter(|_| branches.tags.get(at).is_some());
+        let concerned = tag.as_deref().or(key.map(|member| &*member.name));
+        let mut lone = Shape::clone(shape);
+        lone.exclude(self.rivals(&branches.rivals(at, None), concerned));
+        let rule = if side == Side::New { Rule::VariantAdded } else { Rule::VariantRemoved };
+        self.report(Change {
+            property: tag.map(Cow::into_owned),
+            proofs: vec![(side, self.terms.shape(lone))],
+            ..Change::new(rule, only_on(side, text))
+        });
+    }
+}
