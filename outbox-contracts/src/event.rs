@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 
 use crate::{DecodeError, EncodeError, EncodedEvent, Envelope};
 
+/// What Debezium's router puts before the aggregate.
 pub const TOPIC_PREFIX: &str = "outbox.event.";
 
 /// A versioned event. Derive it, beside `Serialize`, `Deserialize` and `JsonSchema`.
@@ -121,6 +122,7 @@ pub trait Payload: Serialize + DeserializeOwned + JsonSchema {}
 
 impl<T: Serialize + DeserializeOwned + JsonSchema> Payload for T {}
 
+/// The derive's way to build the non-exhaustive [`EventInfo`].
 pub const fn event_info(
     name: &'static str,
     aggregate: &'static str,

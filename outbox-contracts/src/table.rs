@@ -72,6 +72,7 @@ pub fn companion(table: &Table, suffix: &'static str) -> Table {
     Table { schema: table.schema.clone(), name: format!("{}_{suffix}", table.name) }
 }
 
+/// Makes any text safe to use as one identifier in SQL.
 pub fn quote_identifier(identifier: &str) -> String {
     format!("\"{}\"", identifier.replace('"', "\"\""))
 }
