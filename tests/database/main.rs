@@ -1,1 +1,11 @@
-//! The database suite.
+//! `sql`, `connector`, `migrate`, `doctor` and `cleanup`, on every supported PostgreSQL.
+
+mod cleanup;
+mod connector;
+mod doctor_connector;
+mod doctor_objects;
+mod doctor_server;
+mod manual;
+mod migrate;
+mod sql;
+mod support;

@@ -1,1 +1,6 @@
-//! The debezium suite.
+//! From commit to consumer through real Debezium and Kafka, on generated SQL and configuration.
+
+mod delivery;
+mod faults;
+mod kills;
+mod stack;

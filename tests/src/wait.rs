@@ -13,13 +13,16 @@ pub async fn eventually(what: &str, mut check: impl AsyncFnMut() -> bool) {
 /// Polls until `find` returns something, and returns that.
 pub async fn eventually_some<T>(what: &str, mut find: impl AsyncFnMut() -> Option<T>) -> T {
     let start = Instant::now();
-    loop {
-        if let Some(found) = find().await {
-            return found;
+    let poll = async {
+        loop {
+            if let Some(found) = find().await {
+                return found;
+            }
+            tokio::time::sleep(pause(start)).await;
         }
-        assert!(start.elapsed() < DEADLINE, "gave up waiting until {what}");
-        tokio::time::sleep(pause(start)).await;
-    }
+    };
+    let found = tokio::time::timeout(DEADLINE, poll).await;
+    found.unwrap_or_else(|_| panic!("gave up waiting until {what}"))
 }
 
 /// For code that is not asynchronous.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use outbox_contracts::__private::TOPIC_PREFIX;
+use regex_automata::meta::Regex;
 use serde_json::Value;
 
 use super::Finding;
@@ -36,6 +37,7 @@ impl Connector {
 
     pub(super) fn findings(&self, stream: &Stream, database: &str) -> Vec<Finding> {
         let mut findings = self.source(stream, database);
+        findings.extend(self.table_filters(stream));
         findings.extend(self.losses());
         findings.extend(self.router());
         findings.extend(self.converters());
@@ -66,6 +68,35 @@ impl Connector {
             })
         };
         expected.into_iter().filter_map(mismatch).collect()
+    }
+
+    fn table_filters(&self, stream: &Stream) -> Vec<Finding> {
+        let schema = stream.outbox.schema();
+        let table = format!("{schema}.{}", stream.outbox.name());
+        let filters = [
+            ("schema.include.list", schema, true),
+            ("schema.exclude.list", schema, false),
+            ("table.include.list", &table, true),
+            ("table.exclude.list", &table, false),
+        ];
+        let check = |(key, name, must_match): (&str, &str, bool)| {
+            let patterns = self.get(key)?;
+            match matches_any(patterns, name) {
+                Some(matches) if matches == must_match => None,
+                Some(_) => Some(Finding::error(
+                    "connector-table",
+                    format!("{key} leaves out {table}, so its events are skipped and confirmed"),
+                    "use the list that `outbox-contracts connector` prints; a pattern must match \
+                     the whole of schema.table",
+                )),
+                None => Some(Finding::warning(
+                    "not-inspected",
+                    format!("{key} holds a pattern that only the worker can read"),
+                    format!("make sure that it lets {table} through"),
+                )),
+            }
+        };
+        filters.into_iter().filter_map(check).collect()
     }
 
     fn losses(&self) -> Vec<Finding> {
@@ -198,6 +229,15 @@ pub(crate) fn is_exposed_secret(key: &str, value: &str) -> bool {
 fn has_reference(value: &str) -> bool {
     let inside = value.split_once("${").and_then(|(_, rest)| rest.split_once('}'));
     inside.is_some_and(|(reference, _)| reference.contains(':'))
+}
+
+/// Matches as Debezium does: the whole name, in any case. `None` if a pattern cannot be read.
+fn matches_any(patterns: &str, name: &str) -> Option<bool> {
+    let mut matches = false;
+    for pattern in patterns.split(',') {
+        matches |= Regex::new(&format!("(?i)^(?:{})$", pattern.trim())).ok()?.is_match(name);
+    }
+    Some(matches)
 }
 
 fn set(key: &str, value: &str) -> String {

@@ -1,0 +1,207 @@
+use outbox_contracts_tests::{Cluster, Database};
+use serde_json::json;
+use uuid::Uuid;
+
+use crate::support::*;
+
+/// Does what a connector with heartbeats does in time. A slot learns which transactions are over
+/// from records that a checkpoint writes, and acts on each once it has been confirmed.
+async fn catch_up(db: &Database) -> Vec<Uuid> {
+    let mut delivered = Vec::new();
+    for _ in 0..3 {
+        db.execute("CHECKPOINT").await;
+        delivered.extend(consume(db).await);
+    }
+    delivered
+}
+
+#[tokio::test]
+async fn deletes_only_what_is_both_old_and_confirmed() {
+    let (_cluster, db) = migrated_alone(&[]).await;
+    db.configure("[cleanup]\nbatch-size = 2");
+    db.execute(
+        &[insert(0, 9), insert(1, 9), insert(2, 1), insert(3, 9), insert(u128::MAX, 9)].concat(),
+    )
+    .await;
+    run(&db, "cleanup").await.exits(1).says("deleted 0, kept 4");
+    catch_up(&db).await;
+    db.execute(&insert(4, 9)).await;
+
+    let counts = |dry_run| json!([{"table": r#""public"."outbox""#, "dry_run": dry_run, "deleted": 4, "kept": 1}]);
+    assert_eq!(run(&db, "cleanup --dry-run --format json").await.json()["tables"], counts(true));
+    assert_eq!(run(&db, "cleanup --format json").await.json()["tables"], counts(false));
+    assert_eq!(stored(&db).await, ids([2, 4]));
+
+    assert_eq!(catch_up(&db).await, ids([4]), "cleanup sends nothing");
+    run(&db, "cleanup --older-than 1h").await.exits(0);
+    assert_eq!(stored(&db).await, ids([]));
+}
+
+#[tokio::test]
+async fn keeps_the_row_of_a_transaction_that_began_early_and_committed_late() {
+    let (_cluster, db) = migrated_alone(&["max_prepared_transactions = 1"]).await;
+    let mut writer = db.connect().await;
+    let ways = [
+        (format!("BEGIN; {}", insert(1, 9)), "COMMIT"),
+        (format!("BEGIN; SAVEPOINT s; {} RELEASE s", insert(1, 9)), "COMMIT"),
+        (format!("BEGIN; {} PREPARE TRANSACTION 'late'", insert(1, 9)), "COMMIT PREPARED 'late'"),
+    ];
+    for (begin, commit) in ways {
+        execute(&mut writer, &begin).await;
+        db.execute(&insert(2, 9)).await;
+        assert_eq!(catch_up(&db).await, ids([2]), "the slot has passed the late row's insert");
+        execute(&mut writer, commit).await;
+        run(&db, "cleanup").await.exits(1);
+        assert!(stored(&db).await.contains(&id(1)));
+
+        assert_eq!(catch_up(&db).await, ids([1]));
+        run(&db, "cleanup").await.exits(0);
+        assert_eq!(stored(&db).await, ids([]));
+    }
+}
+
+#[tokio::test]
+async fn reading_without_confirming_is_not_delivery() {
+    let (_cluster, db) = migrated_alone(&[]).await;
+    db.execute(&insert(1, 9)).await;
+    for _ in 0..3 {
+        db.execute("CHECKPOINT").await;
+        db.execute(&format!(
+            "SELECT pg_logical_slot_peek_binary_changes('{}', NULL, NULL,
+                 'proto_version', '1', 'publication_names', 'dbz_outbox')",
+            slot(&db)
+        ))
+        .await;
+    }
+    db.execute("VACUUM FREEZE outbox").await;
+    run(&db, "cleanup").await.exits(1).says("deleted 0, kept 1");
+}
+
+#[tokio::test]
+async fn keeps_rows_from_before_the_slot_until_someone_answers_for_them() {
+    let cluster = Cluster::start(&[]).await;
+    let db = cluster.database().await;
+    db.execute(&format!("{PLAIN_TABLE}; {}", insert(1, 20))).await;
+    run(&db, "migrate").await.exits(0);
+    db.execute(&insert(2, 9)).await;
+    assert_eq!(catch_up(&db).await, ids([2]));
+    run(&db, "cleanup").await.exits(1);
+    assert_eq!(stored(&db).await, ids([1]));
+
+    run(&db, "migrate --existing-rows delivered").await.exits(0);
+    assert_eq!(catch_up(&db).await, ids([]));
+    run(&db, "cleanup").await.exits(0);
+    assert_eq!(stored(&db).await, ids([]));
+}
+
+#[tokio::test]
+async fn keeps_rows_that_were_written_during_a_gap_in_the_stream() {
+    let (_cluster, db) = migrated_alone(&[]).await;
+    let gaps = [
+        (
+            "ALTER PUBLICATION dbz_outbox DROP TABLE outbox".to_owned(),
+            "ALTER PUBLICATION dbz_outbox ADD TABLE outbox",
+        ),
+        (
+            "ALTER PUBLICATION dbz_outbox SET (publish = 'delete')".to_owned(),
+            "ALTER PUBLICATION dbz_outbox SET (publish = 'insert')",
+        ),
+        (format!("SELECT pg_drop_replication_slot('{}')", slot(&db)), ""),
+    ];
+    for (open, close) in gaps {
+        db.execute(&open).await;
+        db.execute(&insert(1, 9)).await;
+        run(&db, "cleanup").await.exits(2).says("nothing was deleted");
+        db.execute(close).await;
+        run(&db, "cleanup").await.exits(2).says("nothing was deleted");
+        run(&db, "migrate").await.exits(0);
+        assert_eq!(catch_up(&db).await, ids([]));
+        run(&db, "cleanup").await.exits(1).says("deleted 0, kept 1");
+
+        run(&db, "migrate --existing-rows send").await.exits(0);
+        run(&db, "cleanup").await.exits(1).says("deleted 0, kept 1");
+        assert_eq!(catch_up(&db).await, ids([1]));
+        run(&db, "cleanup").await.exits(0).says("deleted 1");
+    }
+}
+
+/// Writers commit, roll back and linger at random, while the slot is read now and then.
+#[tokio::test]
+async fn never_deletes_an_undelivered_row_whatever_the_interleaving() {
+    let (_cluster, db) = migrated_alone(&[]).await;
+    let mut random = fastrand::Rng::with_seed(7);
+    let mut writers = [(db.connect().await, vec![]), (db.connect().await, vec![])];
+    let (mut committed, mut delivered) = (Vec::new(), Vec::new());
+    for number in 0..400 {
+        let (writer, pending) = &mut writers[random.usize(..2)];
+        match random.u8(..12) {
+            0..3 => {
+                let begin = if pending.is_empty() { "BEGIN;" } else { "SAVEPOINT s;" };
+                execute(writer, &format!("{begin} {}", insert(number, 9))).await;
+                pending.push(id(number));
+            }
+            3..6 => {
+                execute(writer, "COMMIT").await;
+                committed.append(pending);
+            }
+            6 => {
+                execute(writer, "ROLLBACK").await;
+                pending.clear();
+            }
+            7..9 => db.execute("CHECKPOINT").await,
+            9..11 => delivered.extend(consume(&db).await),
+            _ => {
+                run(&db, "cleanup").await.says("deleted");
+                let stored = stored(&db).await;
+                assert!(committed.iter().all(|id| stored.contains(id) || delivered.contains(id)));
+            }
+        }
+    }
+    assert!(stored(&db).await.len() < committed.len() / 2, "most rows were deleted on the way");
+}
+
+#[tokio::test]
+async fn under_polling_prunes_the_archive_and_leaves_the_outbox() {
+    let db = Database::new().await;
+    db.configure("[relay]\narchive = true\n[cleanup]\nbatch-size = 2");
+    run(&db, "migrate --delivery polling").await.exits(0);
+    db.execute(&insert(1, 9)).await;
+    db.execute(
+        "INSERT INTO outbox_archive (id, aggregatetype, aggregateid, type, payload, created_at, delivered_at)
+         SELECT gen_random_uuid(), 'order', 'a', 'Placed', '{}', now() - interval '30 days', now() - days * interval '1 day'
+         FROM unnest(ARRAY[1, 8, 8, 8, 8, 9]) AS days",
+    )
+    .await;
+    run(&db, "cleanup").await.exits(2).says("there is no slot");
+    run(&db, "cleanup --delivery polling").await.exits(0).says("deleted 5");
+    assert_eq!(db.value::<i64>("SELECT count(*) FROM outbox_archive").await, 1);
+    assert_eq!(stored(&db).await, ids([1]));
+}
+
+#[tokio::test]
+async fn the_inbox_keeps_its_replay_window_parked_messages_and_positions() {
+    let db = Database::new().await;
+    run(&db, "cleanup inbox").await.exits(2).says("migrate --inbox");
+    run(&db, "migrate --inbox-only").await.exits(0);
+    db.execute(
+        "INSERT INTO inbox (consumer_id, event_id, processed_at)
+         SELECT 'billing', gen_random_uuid(), now() - days * interval '1 day' FROM unnest(ARRAY[1, 20, 40]) AS days;
+         INSERT INTO inbox_parked (consumer_id, reason, detail, payload, parked_at)
+         VALUES ('billing', 'undecodable', '', 'x', now() - interval '1 year');
+         INSERT INTO inbox_positions (consumer_id, aggregate, aggregate_id) VALUES ('billing', 'order', 'a')",
+    )
+    .await;
+    run(&db, "cleanup inbox --older-than 13d").await.exits(2).says("replay window");
+    db.configure("[cleanup]\nreplay-window = '31d'");
+    run(&db, "cleanup inbox").await.exits(2).says("replay window");
+    db.configure("");
+    run(&db, "cleanup inbox --older-than 100000y").await.exits(0).says("deleted 0");
+    run(&db, "cleanup inbox --dry-run").await.exits(0).says("would delete 1");
+    run(&db, "cleanup inbox").await.exits(0).says("deleted 1");
+    run(&db, "cleanup inbox --older-than 14d").await.exits(0).says("deleted 1");
+    for table in ["inbox", "inbox_parked", "inbox_positions"] {
+        assert_eq!(db.value::<i64>(&format!("SELECT count(*) FROM {table}")).await, 1);
+    }
+    db.execute("INSERT INTO inbox_format VALUES (2)").await;
+    run(&db, "cleanup inbox").await.exits(2).says("upgrade outbox-contracts");
+}

@@ -1,0 +1,72 @@
+use outbox_contracts_tests::{Output, cli, output};
+use serde_json::Value;
+
+const URL: &str = "postgres://app:hunter2@db.example:6432/shop?sslmode=verify-full";
+
+fn connector(settings: &str, url: &str) -> Output {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("outbox.toml"), settings).unwrap();
+    let output = output(&mut cli(folder.path(), &["connector", "--database-url", url]));
+    assert!(!format!("{output:?}").contains("hunter2"), "{output:?}");
+    output
+}
+
+fn config(settings: &str, url: &str) -> Value {
+    connector(settings, url).exits(0).json()["config"].clone()
+}
+
+#[test]
+fn takes_the_server_from_the_url_and_never_its_credentials() {
+    let config = config("", URL);
+    assert_eq!(config["database.hostname"], "db.example");
+    assert_eq!(config["database.port"], "6432");
+    assert_eq!(config["database.dbname"], "shop");
+    assert_eq!(config["database.sslmode"], "verify-full");
+    assert_eq!(config["database.user"], "debezium");
+    assert_eq!(config["database.password"], "${env:OUTBOX_DB_PASSWORD}");
+    assert_eq!(config["slot.name"], "outbox_shop");
+}
+
+#[test]
+fn follows_the_settings() {
+    let settings = "[debezium]\nhost = 'postgres'\nport = 5432\nslot = 'mine'\nfailover = true
+        [debezium.properties]\n'database.sslrootcert' = '/certs/ca.pem'";
+    let config = config(settings, URL);
+    assert_eq!(config["database.hostname"], "postgres");
+    assert_eq!(config["database.port"], "5432");
+    assert_eq!(config["slot.name"], "mine");
+    assert_eq!(config["slot.failover"], "true");
+    assert_eq!(config["database.sslrootcert"], "/certs/ca.pem");
+}
+
+#[test]
+fn default_slot_names_are_distinct_and_never_change() {
+    let slot = |settings, database: &str| {
+        config(settings, &format!("postgres://db.example/{database}"))["slot.name"].clone()
+    };
+    assert_eq!(slot("", "my_shop"), "outbox_my_shop");
+    assert_eq!(slot("", "My-Shop"), "outbox_my_shop_6713409e");
+    assert_eq!(slot("[database]\nschema = 'billing'", "shop"), "billing_outbox_shop");
+    let long = ["a", "b"].map(|end| slot("", &("x".repeat(62) + end)));
+    assert_ne!(long[0], long[1]);
+    assert_eq!(long[0].as_str().unwrap().len(), 63);
+}
+
+#[test]
+fn refuses_settings_that_would_leak_or_disagree() {
+    for (settings, reason) in [
+        ("[debezium]\npassword-reference = 'hunter2'", "secret in database.password"),
+        (
+            "[debezium.properties]\n'database.sslpassword' = 'hunter2'",
+            "secret in database.sslpassword",
+        ),
+        ("[debezium.properties]\n'slot.name' = 'other'", "cannot set \"slot.name\""),
+        ("[debezium]\nslot = 'Not-Plain'", "lower-case letters"),
+        ("[debezium]\npublication = \"it's\"", "lower-case letters"),
+        ("[debezium]\nname = 'a b'", "name is"),
+        ("[debezium]\nheartbeat = '0s'", "heartbeat"),
+    ] {
+        connector(settings, URL).exits(2).says(reason);
+    }
+    connector("", "postgres:///shop?host=/run/postgresql").exits(2).says("Unix socket");
+}

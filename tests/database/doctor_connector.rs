@@ -1,0 +1,87 @@
+//! Faults in a connector's configuration.
+
+use std::fs;
+
+use outbox_contracts_tests::Database;
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const DOCTOR: &str = "doctor --connector c.json --allow slot-inactive --allow wal-unlimited";
+
+fn save(db: &Database, connector: &Value, key: &str, value: Value) {
+    let mut connector = connector.clone();
+    connector["config"][key] = value;
+    fs::write(db.folder().join("c.json"), connector.to_string()).unwrap();
+}
+
+#[tokio::test]
+async fn each_harmful_property_is_found() {
+    let db = migrated().await;
+    let connector = run(&db, "connector").await.json();
+    let json_converter = json!("org.apache.kafka.connect.json.JsonConverter");
+    for (key, value, rule) in [
+        ("transforms.outbox.table.expand.json.payload", json!(true), "payload-expansion"),
+        ("key.converter", json_converter.clone(), "converters"),
+        ("header.converter", json_converter, "converters"),
+        ("value.converter", Value::Null, "converters"),
+        ("heartbeat.interval.ms", json!(0), "heartbeats"),
+        ("heartbeat.action.query", Value::Null, "heartbeats"),
+        ("slot.name", Value::Null, "connector-mismatch"),
+        ("publication.name", json!("other"), "connector-mismatch"),
+        ("plugin.name", json!("decoderbufs"), "connector-mismatch"),
+        ("table.include.list", json!("outbox"), "connector-table"),
+        ("table.include.list", json!("public.out"), "connector-table"),
+        ("schema.exclude.list", json!("audit, pub.*"), "connector-table"),
+        ("table.include.list", json!(r"\Qpublic.outbox\E"), "not-inspected"),
+        ("errors.tolerance", json!("all"), "connector-loses-events"),
+        ("skipped.operations", json!("u, c"), "connector-loses-events"),
+        ("slot.drop.on.stop", json!("TRUE"), "connector-loses-events"),
+        ("transforms", json!(""), "connector-router"),
+        ("transforms.outbox.table.field.event.key", json!("id"), "connector-router"),
+        ("transforms.outbox.table.field.event.timestamp", json!("created_at"), "connector-router"),
+        (
+            "transforms.outbox.table.fields.additional.placement",
+            json!("type:envelope"),
+            "connector-router",
+        ),
+        ("database.password", json!("hunter2"), "plain-secret"),
+    ] {
+        save(&db, &connector, key, value);
+        let output = run(&db, &format!("{DOCTOR} --format json")).await.exits(1);
+        assert!(!output.stdout.contains("hunter2"));
+        let findings = output.json()["findings"].as_array().unwrap().clone();
+        assert_eq!(
+            findings.iter().map(|finding| &finding["rule"]).collect::<Vec<_>>(),
+            [rule],
+            "{key}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn harmless_differences_are_not() {
+    let db = migrated().await;
+    let connector = run(&db, "connector").await.json();
+    for (key, value) in [
+        ("table.include.list", json!("public.heartbeat, PUBLIC.out.*")),
+        ("header.converter", Value::Null),
+        ("database.user", json!("${file:/secrets/db.properties:user}")),
+        ("heartbeat.interval.ms", json!(500)),
+    ] {
+        save(&db, &connector, key, value);
+        run(&db, DOCTOR).await.exits(0);
+    }
+    let bare = format!("\u{feff}{:#}", connector["config"]).replace('\n', "\r\n");
+    fs::write(db.folder().join("c.json"), bare).unwrap();
+    run(&db, DOCTOR).await.exits(0);
+}
+
+#[tokio::test]
+async fn a_file_that_is_no_connector_cannot_be_checked() {
+    let db = Database::new().await;
+    for text in ["", "[]", "{}", r#"{"config": 1}"#, &"[".repeat(100_000)] {
+        fs::write(db.folder().join("c.json"), text).unwrap();
+        run(&db, DOCTOR).await.exits(2).says("c.json");
+    }
+}
