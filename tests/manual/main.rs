@@ -1,1 +1,5 @@
-//! The manual suite.
+//! The README and the pages that belong to no other suite, followed as a reader would.
+
+mod page;
+mod reference;
+mod walkthrough;

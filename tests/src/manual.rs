@@ -1,0 +1,19 @@
+//! The manual's Rust examples, as doctests.
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {$(
+        #[doc = include_str!($path)]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    readme: "../../README.md",
+    consumers: "../../docs/consumers.md",
+    debezium: "../../docs/debezium.md",
+    evolving: "../../docs/evolving.md",
+    getting_started: "../../docs/getting-started.md",
+    relay: "../../docs/relay.md",
+    rules: "../../docs/rules.md",
+    schemas: "../../docs/schemas.md",
+}
