@@ -1,1 +1,7 @@
-//! The languages suite.
+//! The Python and TypeScript consumers, with models generated from the published schemas.
+
+mod consumers;
+mod evolution;
+mod manual;
+mod python;
+mod typescript;

@@ -1,0 +1,1 @@
+"""The shop's Python consumer: it records sales and refunds for reports."""

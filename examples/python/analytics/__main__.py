@@ -1,0 +1,90 @@
+"""Reads the shop's topics until SIGTERM or SIGINT.
+
+`DATABASE_URL` names the database and `KAFKA_BROKERS` the brokers. Arguments such as
+`group.id=analytics-eu` are settings for the Kafka client. If a handler or the database fails, the
+process ends before that message's offset is stored, and reads it again when it is restarted.
+"""
+
+import logging
+import os
+import signal
+import sys
+import threading
+from uuid import UUID
+
+import confluent_kafka
+import psycopg
+
+from analytics import handlers
+from analytics.inbox import Dispatcher, Message
+
+TOPICS = ["outbox.event.order", "outbox.event.payment"]
+
+log = logging.getLogger("analytics")
+
+
+def event_id(record: confluent_kafka.Message) -> UUID | None:
+    # Other headers may be null or binary, so only this one is decoded.
+    value = dict(record.headers() or []).get("id")
+    try:
+        return UUID(value.decode()) if isinstance(value, bytes) else None
+    except ValueError:
+        return None
+
+
+def settle(
+    record: confluent_kafka.Message, dispatcher: Dispatcher, consumer: confluent_kafka.Consumer
+) -> None:
+    origin = f"{record.topic()}[{record.partition()}]@{record.offset()}"
+    message = Message(event_id(record), record.topic(), origin, record.key(), record.value() or b"")
+    log.info("%s: %s", origin, dispatcher.dispatch(message))
+    try:
+        consumer.store_offsets(record)
+    except confluent_kafka.KafkaException as error:
+        # The partition has moved, and its new owner will find a duplicate.
+        log.warning("%s: offset not stored: %s", origin, error)
+
+
+def consume(dispatcher: Dispatcher, stop: threading.Event) -> None:
+    consumer = confluent_kafka.Consumer(
+        {
+            "bootstrap.servers": os.environ["KAFKA_BROKERS"],
+            "group.id": handlers.CONSUMER_ID,
+            "auto.offset.reset": "earliest",
+            "topic.metadata.refresh.interval.ms": 10_000,
+            **dict(setting.split("=", 1) for setting in sys.argv[1:]),
+            # The client then commits only what `settle` stores, after the database's commit.
+            "enable.auto.offset.store": False,
+        }
+    )
+    try:
+        consumer.subscribe(TOPICS)
+        while not stop.is_set():
+            record = consumer.poll(0.2)
+            if record is None:
+                continue
+            error = record.error()
+            if error is None:
+                settle(record, dispatcher, consumer)
+            elif error.fatal():
+                raise confluent_kafka.KafkaException(error)
+            else:
+                log.warning("cannot read from Kafka for now: %s", error)
+    finally:
+        consumer.close()
+
+
+def main() -> None:
+    logging.basicConfig(level=logging.INFO)
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    with psycopg.connect(os.environ["DATABASE_URL"], autocommit=True) as db:
+        db.execute(handlers.TABLES)
+        dispatcher = handlers.dispatcher(db)
+        dispatcher.retry_parked()
+        consume(dispatcher, stop)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,99 @@
+//! Real events of the shop, and the two example consumers as processes.
+
+use std::io::Write;
+use std::process::Command;
+use std::time::Duration;
+
+use outbox_contracts_tests::{Database, Kafka, Output, Process, eventually, output, repository};
+use rdkafka::message::{Header, OwnedHeaders};
+use rdkafka::producer::{FutureProducer, FutureRecord};
+use serde_json::Value;
+use shop::checkout;
+use uuid::Uuid;
+
+/// A database with the outbox and the inbox, in which the shop has made one sale.
+pub async fn shop_with_a_sale() -> Database {
+    let db = Database::new().await;
+    db.run(&["migrate", "--delivery", "polling", "--inbox"]).await.exits(0);
+    checkout::create_tables(db.pool()).await.unwrap();
+    checkout::sample_sale(db.pool()).await.unwrap();
+    db
+}
+
+/// The newest version of the event `name`, as it was enqueued.
+pub async fn enqueued(db: &Database, name: &str) -> Value {
+    let newest = format!(
+        "SELECT payload::text FROM outbox WHERE type = '{name}' ORDER BY payload -> 'version' DESC"
+    );
+    serde_json::from_str(&db.column::<String>(&newest).await[0]).unwrap()
+}
+
+/// Feeds the TypeScript consumer one payload a line.
+pub fn shipping(payloads: &[impl ToString]) -> Output {
+    let mut input = tempfile::NamedTempFile::new().unwrap();
+    for payload in payloads {
+        writeln!(input, "{}", payload.to_string()).unwrap();
+    }
+    let main = repository().join("examples/typescript/dist/main.js");
+    let run = Command::new("node").arg(main).stdin(input.reopen().unwrap()).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Output { code: run.status.code(), stdout: text(run.stdout), stderr: text(run.stderr) }
+}
+
+/// The example's interpreter, in the example's folder.
+pub fn python() -> Command {
+    let folder = repository().join("examples/python");
+    let mut command = Command::new(folder.join(".venv/bin/python"));
+    command.current_dir(folder);
+    command
+}
+
+/// Runs a script that must succeed, and returns what it prints.
+pub fn python_prints(script: &str, argument: &str) -> String {
+    output(python().args(["-c", script, argument])).exits(0).stdout
+}
+
+/// The Python consumer and a broker of its own, because it reads the shop's real topics.
+pub struct Analytics {
+    pub kafka: Kafka,
+    pub db: Database,
+    producer: FutureProducer,
+}
+
+impl Analytics {
+    pub async fn new(db: Database) -> Self {
+        let kafka = Kafka::private().await;
+        for topic in ["outbox.event.order", "outbox.event.payment"] {
+            kafka.create_topic(topic, 1).await;
+        }
+        Self { producer: kafka.client_config().create().unwrap(), kafka, db }
+    }
+
+    pub fn start(&self) -> Process {
+        Process::spawn(
+            python()
+                .args(["-m", "analytics"])
+                .env("DATABASE_URL", self.db.url())
+                .env("KAFKA_BROKERS", self.kafka.bootstrap()),
+        )
+    }
+
+    /// Sends a payload on the orders' topic, with a null header beside the id.
+    pub async fn send(&self, id: Option<Uuid>, payload: impl AsRef<[u8]>) {
+        let id = id.map(|id| id.to_string());
+        let headers = OwnedHeaders::new()
+            .insert(Header { key: "traceparent", value: None::<&str> })
+            .insert(Header { key: "id", value: id.as_deref() });
+        let record = FutureRecord::to("outbox.event.order").key("k").headers(headers);
+        self.producer
+            .send(record.payload(payload.as_ref()), Duration::from_secs(120))
+            .await
+            .unwrap();
+    }
+
+    pub async fn until_settled(&self, count: i64) {
+        let settled = "SELECT (SELECT count(*) FROM inbox) + (SELECT count(*) FROM inbox_parked)";
+        let what = format!("{count} messages are settled");
+        eventually(&what, async || self.db.value::<i64>(settled).await >= count).await;
+    }
+}
