@@ -1,8 +1,10 @@
 //! Names one exact change, for waivers and approvals. Users commit these, so the recipe is fixed.
 
+use outbox_compare::{Finding, Rule};
 use sha2::{Digest, Sha256};
 
-use crate::contract::Id;
+use super::outline;
+use crate::contract::{Contract, Id};
 
 pub const FINGERPRINT_DIGITS: usize = 16;
 
@@ -10,6 +12,24 @@ pub const FINGERPRINT_DIGITS: usize = 16;
 /// other fields keep the fingerprint, and another change to the same field gets a new one.
 pub fn fingerprint(id: &Id, rule: &str, path: &str, change: &str) -> String {
     digest(&[&id.name, &id.version.to_string(), rule, path, change])
+}
+
+/// The `change` of a finding on the payload.
+pub fn exact_change(finding: &Finding, old: &Contract, new: &Contract) -> String {
+    // These say no more than "an integer" or "an object", which is true of many changes.
+    let is_vague = matches!(
+        finding.rule,
+        Rule::TypeChanged
+            | Rule::RequiredPropertyAdded
+            | Rule::PropertyAddedToClosedObject
+            | Rule::VariantAdded
+            | Rule::ConditionChanged
+            | Rule::Undecided
+    );
+    let sides = [old, new].map(|side| outline::constraints(&side.schema, finding.path.segments()));
+    let mut variants = finding.variants.clone();
+    variants.sort();
+    serde_json::json!([finding.change, variants, is_vague.then_some(sides)]).to_string()
 }
 
 pub fn digest(parts: &[&str]) -> String {

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use outbox_compare::{Breaks, Mode, Options, Rule, Verdict};
 
-use super::fingerprint::fingerprint;
+use super::fingerprint::{exact_change, fingerprint};
 use super::revision::{self, Distance};
 use super::routing;
 use crate::consumers::Consumers;
@@ -121,7 +121,7 @@ impl Change<'_> {
         judgement.verdict = comparison.verdict;
         let ignored = Finding::of_ignored_keywords(&comparison, &self.locate(""));
         for found in comparison.findings {
-            let change = [found.variants.join("\n"), found.change.clone()].join("\n");
+            let change = exact_change(&found, self.old, self.new);
             let path = found.path.to_string();
             let finding = Finding::of_change(found, self.locate(&path));
             judgement.findings.push(self.complete(finding, &change));

@@ -6,6 +6,7 @@ mod baseline;
 mod diff;
 mod fingerprint;
 mod judge;
+mod outline;
 mod plan;
 mod review;
 mod revision;

@@ -1,15 +1,10 @@
 //! How far two revisions of a contract are apart, and so how far its `semver` must rise.
 
-use std::collections::BTreeSet;
-
 use outbox_compare::{Comparison, Error, Mode, Options, Schema, Verdict};
 use semver::Version;
-use serde_json::Value;
 
+use super::outline::annotations;
 use crate::contract::{Contract, Meta};
-
-/// `title` is left out because it often holds the Rust type's name, which may change freely.
-const ANNOTATIONS: [&str; 4] = ["description", "default", "examples", "deprecated"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Distance {
@@ -59,39 +54,4 @@ pub fn changes(old: &Contract, new: &Contract) -> Result<Comparison, Error> {
 fn promises(meta: &Meta) -> impl PartialEq {
     let Meta { aggregate, key, topic, kind, sequence, semver: _, deprecated, retired } = meta;
     (aggregate, key, topic, kind, sequence, deprecated.is_some(), retired)
-}
-
-/// Each annotation with the name of the nearest property. References are followed, so it does not
-/// matter what a definition is called or whether it is inlined.
-fn annotations(root: &Value) -> BTreeSet<(&str, &'static str, String)> {
-    let mut found = BTreeSet::new();
-    let mut followed = BTreeSet::new();
-    let mut pending = vec![("", root)];
-    while let Some((property, schema)) = pending.pop() {
-        if let Value::Array(schemas) = schema {
-            pending.extend(schemas.iter().map(|schema| (property, schema)));
-        }
-        for (keyword, value) in schema.as_object().into_iter().flatten() {
-            if let Some(keyword) = ANNOTATIONS.into_iter().find(|listed| listed == keyword) {
-                found.insert((property, keyword, value.to_string().replace("\\r\\n", "\\n")));
-                continue;
-            }
-            match (keyword.as_str(), value) {
-                ("$ref", Value::String(target)) if followed.insert((property, target)) => {
-                    pending.extend(resolve(root, target).map(|target| (property, target)));
-                }
-                ("properties", Value::Object(properties)) => {
-                    pending.extend(properties.iter().map(|(name, schema)| (name.as_str(), schema)));
-                }
-                ("$defs" | "const" | "enum", _) => {}
-                _ => pending.push((property, value)),
-            }
-        }
-    }
-    found
-}
-
-fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
-    let pointer = percent_encoding::percent_decode_str(reference.strip_prefix('#')?);
-    root.pointer(&pointer.decode_utf8().ok()?)
 }
