@@ -1,1 +1,11 @@
-//! The check suite.
+//! `generate`, `check` and `diff`, run as users run them: on real crates in real repositories.
+
+mod baseline;
+mod consumers;
+mod diff;
+mod files;
+mod formats;
+mod lifecycle;
+mod manual;
+mod shop;
+mod waivers;

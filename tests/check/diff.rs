@@ -1,0 +1,93 @@
+//! `diff` on any two files.
+
+use std::fs::File;
+use std::process::Stdio;
+
+use outbox_contracts_tests::project::{Project, Run};
+use serde_json::{Value, json};
+
+use crate::shop::rules;
+
+/// A contract as the first release wrote it. Every later release must still read it.
+const FORMAT_1: &str = include_str!("format-1/order/OrderPlaced.v1.json");
+
+fn diff(old: impl ToString, new: impl ToString, flags: &[&str]) -> Run {
+    let project = Project::empty("check-diff");
+    project.write("old.json", old.to_string());
+    project.write("new.json", new.to_string());
+    project.run(&[&["diff", "old.json", "new.json"], flags].concat())
+}
+
+fn object(properties: Value) -> Value {
+    json!({"type": "object", "properties": properties})
+}
+
+#[test]
+fn the_exit_code_follows_the_verdict() {
+    let old = object(json!({"a": {"type": "integer", "format": "int32"}}));
+    let added =
+        object(json!({"a": {"type": "integer", "format": "int32"}, "b": {"type": "string"}}));
+    let widened = object(json!({"a": {"type": "integer", "format": "int64"}}));
+    let cases = [
+        (format!("\u{feff}{old:#}").replace('\n', "\r\n"), "full", "same", 0),
+        (added.to_string(), "full", "additive", 0),
+        (widened.to_string(), "full", "breaking", 1),
+        (widened.to_string(), "forward", "breaking", 1),
+        (widened.to_string(), "backward", "additive", 0),
+    ];
+    for (new, mode, verdict, code) in cases {
+        let report = diff(&old, new, &["--format=json", "--mode", mode]).expect(code).json();
+        assert_eq!(report["contracts"][0]["verdict"], verdict);
+        assert_eq!(report["passed"], code == 0);
+    }
+}
+
+#[test]
+fn an_unknown_keyword_is_a_warning() {
+    diff("{}", json!({"maxLenght": 3}), &[]).expect(0).says("warning[unknown-keyword]");
+}
+
+#[test]
+fn published_contracts_are_compared_with_their_routing() {
+    let new = FORMAT_1.replace(r#""kind": "delta""#, r#""kind": "snapshot""#);
+    let report = diff(FORMAT_1, new, &["--format=json"]).expect(1).json();
+    assert_eq!(rules(&report), ["kind-changed"]);
+    assert_eq!(report["contracts"][0]["name"], "OrderPlaced");
+}
+
+#[test]
+fn the_first_format_of_contract_files_is_still_read_and_written() {
+    let folder = outbox_contracts_tests::repository().join("tests/check/format-1");
+    let contracts = outbox_tooling::store::read(&folder).unwrap();
+    assert_eq!(contracts[0].render(None), FORMAT_1.replace("\r\n", "\n"));
+}
+
+#[test]
+fn input_that_cannot_be_compared_names_the_file_and_the_fault() {
+    let faults = [
+        ("{".to_owned(), "not valid JSON"),
+        ("[".repeat(100_000), "nesting"),
+        (json!({"$ref": "other.json"}).to_string(), "cannot resolve"),
+        (json!({"$ref": "#"}).to_string(), "cycle"),
+    ];
+    for (new, fault) in faults {
+        let run = diff("{}", new, &["--format=json"]).expect(2).says("new.json").says(fault);
+        assert_eq!(run.stdout, "");
+    }
+    let project = Project::empty("check-large");
+    File::create(project.path("large.json")).unwrap().set_len(1 << 30).unwrap();
+    project.run(&["diff", "large.json", "large.json"]).expect(2).says("file size limit");
+    project.run(&["diff", "absent.json", "large.json"]).expect(2).says("absent.json");
+}
+
+#[test]
+fn a_closed_pipe_changes_neither_the_exit_code_nor_stderr() {
+    let project = Project::empty("check-pipe");
+    project.write("old.json", "true");
+    project.write("new.json", "false");
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut command = project.command();
+    let run = Run::of(command.args(["diff", "old.json", "new.json"]).stdout(Stdio::from(writer)));
+    assert_eq!(run.expect(1).stderr, "");
+}
