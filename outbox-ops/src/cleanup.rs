@@ -11,7 +11,7 @@ use outbox_contracts::__private::companion;
 use outbox_contracts::Table;
 use outbox_contracts::relay::{self, Tables};
 use serde::{Deserialize, Serialize};
-use sqlx::{AssertSqlSafe, PgConnection};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, PgTransaction};
 use uuid::Uuid;
 
 use crate::database::Delivery;
@@ -130,36 +130,39 @@ impl Cleanup<'_> {
         cutoff: DateTime<Utc>,
     ) -> Result<Swept> {
         let (outbox, covered) = (&stream.outbox, Coverage::of(stream).covers_event());
-        let doomed = "SELECT id, xmin FROM batch WHERE is_old AND is_delivered";
-        // A row that was sent again in the meantime has a new `xmin`.
-        let delete = format!(
-            "DELETE FROM {outbox} AS event USING ({doomed}) AS doomed
-             WHERE event.id = ANY (ARRAY(SELECT id FROM batch))
-               AND event.id = doomed.id AND event.xmin = doomed.xmin RETURNING 1"
-        );
+        let doomed = "FROM batch WHERE is_old AND is_delivered";
+        let delete = if self.dry_run {
+            format!("SELECT {doomed}")
+        } else {
+            // A `ctid` is unique only within a partition, and an adopted table may repeat an id.
+            format!(
+                "DELETE FROM {outbox} WHERE ctid = ANY (ARRAY(SELECT ctid {doomed}))
+                     AND id = ANY (ARRAY(SELECT id {doomed})) RETURNING 1"
+            )
+        };
         let sql = format!(
             "WITH slot AS MATERIALIZED (
                  SELECT age(catalog_xmin) AS age FROM pg_replication_slots
                  WHERE slot_name = $1 AND database = current_database() AND wal_status <> 'lost'
              ), batch AS MATERIALIZED (
-                 SELECT id, xmin, created_at < $2 AS is_old, {covered}
+                 SELECT id, ctid, created_at < $2 AS is_old, {covered}
                      AND coalesce(age(xmin) NOT BETWEEN 0 AND (SELECT age FROM slot), false)
                      AND EXISTS (SELECT FROM slot WHERE age IS NOT NULL) AS is_delivered
                  FROM {outbox} AS event WHERE id >= $3 ORDER BY id LIMIT $4
-             ), deleted AS ({})
+             ), deleted AS ({delete})
              SELECT (SELECT count(*) FROM deleted),
                     (SELECT count(*) FROM batch WHERE is_old AND NOT is_delivered),
-                    (SELECT id FROM batch ORDER BY id DESC LIMIT 1)",
-            if self.dry_run { doomed } else { &delete },
+                    (SELECT id FROM batch ORDER BY id DESC LIMIT 1)"
         );
         let mut swept = self.nothing_yet(outbox);
         let mut from = Some(Uuid::nil());
         while let Some(first) = from {
-            // Planned afresh, since a plan that suits a full table does not suit an empty one.
-            let batch = sqlx::query_as(AssertSqlSafe(sql.as_str())).persistent(false);
+            let mut transaction = begin_batch(connection).await?;
+            let batch = sqlx::query_as(AssertSqlSafe(sql.as_str()));
             let batch = batch.bind(&stream.slot).bind(cutoff).bind(first).bind(self.batch_size());
             let (deleted, kept, last): (i64, i64, Option<Uuid>) =
-                batch.fetch_one(&mut *connection).await?;
+                batch.fetch_one(&mut *transaction).await?;
+            transaction.commit().await?;
             swept.deleted += deleted;
             swept.kept += kept;
             from = last.and_then(|id| id.as_u128().checked_add(1)).map(Uuid::from_u128);
@@ -191,9 +194,11 @@ impl Cleanup<'_> {
         );
         let mut from = Some("-infinity".to_owned());
         while let Some(first) = from {
-            let batch = sqlx::query_as(AssertSqlSafe(sql.as_str())).persistent(false);
+            let mut transaction = begin_batch(connection).await?;
+            let batch = sqlx::query_as(AssertSqlSafe(sql.as_str()));
             let batch = batch.bind(cutoff).bind(first).bind(self.batch_size());
-            let (deleted, last): (i64, _) = batch.fetch_one(&mut *connection).await?;
+            let (deleted, last): (i64, _) = batch.fetch_one(&mut *transaction).await?;
+            transaction.commit().await?;
             swept.deleted += deleted;
             from = last;
         }
@@ -218,6 +223,13 @@ impl fmt::Display for Swept {
         }
         Ok(())
     }
+}
+
+/// With stale statistics the planner would read the whole table for every batch.
+async fn begin_batch(connection: &mut PgConnection) -> Result<PgTransaction<'_>> {
+    let begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL jit = off;
+        SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_sort = off";
+    Ok(connection.begin_with(begin).await?)
 }
 
 /// By the server's clock, which is the one that stamped the rows.

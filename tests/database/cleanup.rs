@@ -1,4 +1,4 @@
-use outbox_contracts_tests::{Cluster, Database};
+use outbox_contracts_tests::{Cluster, Database, eventually};
 use serde_json::json;
 use uuid::Uuid;
 
@@ -204,4 +204,30 @@ async fn the_inbox_keeps_its_replay_window_parked_messages_and_positions() {
     }
     db.execute("INSERT INTO inbox_format VALUES (2)").await;
     run(&db, "cleanup inbox").await.exits(2).says("upgrade outbox-contracts");
+}
+
+#[tokio::test]
+async fn reads_each_row_a_few_times_even_with_stale_statistics() {
+    const ROWS: i64 = 5000;
+    let (_cluster, db) = migrated_alone(&["autovacuum = off"]).await;
+    db.configure("[cleanup]\nbatch-size = 100");
+    run(&db, "migrate --inbox").await.exits(0);
+    db.execute("VACUUM ANALYZE outbox, inbox").await;
+    db.execute(&format!(
+        "INSERT INTO outbox SELECT gen_random_uuid(), 'order', 'a', 'Placed', '{{}}', '2001-01-01'
+         FROM generate_series(1, {ROWS});
+         INSERT INTO inbox SELECT 'billing', gen_random_uuid(), '2001-01-01' FROM generate_series(1, {ROWS})"
+    ))
+    .await;
+    catch_up(&db).await;
+    for table in ["outbox", "inbox"] {
+        run(&db, &format!("cleanup {table}")).await.exits(0);
+        let counted =
+            |what| format!("SELECT {what} FROM pg_stat_user_tables WHERE relname = '{table}'");
+        let deleted = counted("n_tup_del");
+        eventually("the deletes are counted", async || db.value::<i64>(&deleted).await == ROWS)
+            .await;
+        let read: i64 = db.value(&counted("seq_tup_read + idx_tup_fetch")).await;
+        assert!(read <= 3 * ROWS, "{read} rows of {table} were read");
+    }
 }
