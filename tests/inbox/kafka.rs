@@ -203,7 +203,8 @@ async fn a_strict_consumer_stops_before_the_message() {
     let strict = topic.consumer(bank(&db).stop_on_unhandled(true));
     let error = strict.run(tokio::time::sleep(DEADLINE)).await.unwrap_err();
     assert_eq!(error.to_string(), format!("stopped at {}[0]@1", topic.name));
-    assert!(matches!(error, ConsumerError::Stopped { source: InboxError::Unhandled { .. }, .. }));
+    let ConsumerError::Stopped { source, .. } = error else { panic!("{error}") };
+    assert!(matches!(*source, InboxError::Unhandled { reason: Reason::UnknownType, .. }));
     assert_eq!(effects(&db).await, ["before"]);
     assert_eq!(topic.committed().await, [1, 0]);
 }

@@ -141,16 +141,17 @@ async fn forcing_closes_a_gap_and_never_moves_the_position_back() {
     assert_eq!(effects(&db).await, [1, 3, 4, 2, 5].map(|entry| format!("Deposited {entry}")));
 }
 
+#[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema, OutboxEvent)]
+#[outbox(aggregate = "meter", version = 1)]
+struct Ticked {
+    #[outbox(key)]
+    id: u128,
+    #[outbox(sequence)]
+    tick: i64,
+}
+
 #[tokio::test]
 async fn keys_and_numbers_at_their_limits() {
-    #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema, OutboxEvent)]
-    #[outbox(aggregate = "meter", version = 1)]
-    struct Ticked {
-        #[outbox(key)]
-        id: u128,
-        #[outbox(sequence)]
-        tick: i64,
-    }
     let db = database().await;
     let meters = bare(&db).on(async |_, _: Received<Ticked>| Ok(())).join_midstream(true);
     let messages =

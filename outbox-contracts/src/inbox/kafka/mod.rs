@@ -78,7 +78,7 @@ pub enum ConsumerError {
         /// The message's topic, partition and offset.
         origin: String,
         /// What the dispatcher said.
-        source: InboxError,
+        source: Box<InboxError>,
     },
     /// The inbox could not be used at start-up.
     #[error(transparent)]

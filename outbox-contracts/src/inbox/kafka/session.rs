@@ -148,7 +148,10 @@ impl<'a> Session<'a> {
             }
             Err(error @ InboxError::Database { .. }) => error,
             Err(source) => {
-                return Err(ConsumerError::Stopped { origin: origin.to_owned(), source });
+                return Err(ConsumerError::Stopped {
+                    origin: origin.to_owned(),
+                    source: source.into(),
+                });
             }
         };
         failures.all = failures.all.saturating_add(1);
