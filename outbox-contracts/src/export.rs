@@ -4,22 +4,27 @@
 //! up to a blank line, it prints what the real `Deserialize` and `Serialize` make of it. All
 //! judgement is left to the command, which users can upgrade without recompiling.
 
-/// Emitted by the derive beside each event, with the event's type and a name for its test.
+/// Emitted by the derive beside each event, with the lints to allow, the event's type and a name
+/// for its test.
 #[cfg(not(feature = "export"))]
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __export_event {
-    ($event:ident, $test:ident) => {};
+    ($(#[$allow:meta])* $event:ident, $test:ident) => {};
 }
 
-/// Emitted by the derive beside each event, with the event's type and a name for its test.
+/// Emitted by the derive beside each event, with the lints to allow, the event's type and a name
+/// for its test.
 #[cfg(feature = "export")]
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __export_event {
-    ($event:ident, $test:ident) => {
+    ($(#[$allow:meta])* $event:ident, $test:ident) => {
         #[cfg(test)]
         #[::core::prelude::v1::test]
+        // An event inside a function is refused by the command, with the way out.
+        #[allow(unnameable_test_items)]
+        $(#[$allow])*
         fn $test() {
             $crate::export::serve::<$event>(
                 ::core::stringify!($event),

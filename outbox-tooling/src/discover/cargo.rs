@@ -1,10 +1,10 @@
 //! Running Cargo.
 
-use std::env;
 use std::ffi::OsString;
 use std::io::BufReader;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::{env, thread};
 
 use anyhow::{Context, Result, bail};
 use cargo_metadata::{Artifact, Message, Metadata, TargetKind};
@@ -20,7 +20,7 @@ pub struct TestBinary {
     pub executable: PathBuf,
     pub folder: PathBuf,
     pub features: Vec<String>,
-    /// Where the dynamic libraries are that build scripts made.
+    /// Where Cargo would have it look for dynamic libraries.
     pub library_folders: Vec<PathBuf>,
 }
 
@@ -43,6 +43,7 @@ pub fn build(workspace: &Workspace, selection: &Selection) -> Result<Vec<TestBin
     let shown = shown(&command);
     // Cargo prints its progress and the compiler's messages itself, in the user's colours.
     command.arg("--message-format=json-render-diagnostics").args(&selection.cargo_args);
+    let standard_library = thread::spawn(standard_library_folder);
     let mut child = command.stdout(Stdio::piped()).spawn().context(NO_CARGO)?;
     let output = BufReader::new(child.stdout.take().context("cannot read Cargo's output")?);
     let messages: Result<Vec<_>, _> = Message::parse_stream(output).collect();
@@ -50,7 +51,8 @@ pub fn build(workspace: &Workspace, selection: &Selection) -> Result<Vec<TestBin
         bail!("the build failed, with the errors above; to repeat it, run:\n  {shown}");
     }
 
-    let (mut artifacts, mut library_folders) = (Vec::new(), Vec::new());
+    let mut artifacts = Vec::new();
+    let mut library_folders = Vec::from_iter(standard_library.join().ok().flatten());
     for message in messages.context("cannot read Cargo's output")? {
         match message {
             Message::CompilerArtifact(artifact) if artifact.profile.test => {
@@ -118,6 +120,14 @@ fn test_binary(
         library_folders: library_folders.iter().cloned().chain(beside).collect(),
         executable,
     })
+}
+
+/// Needed by binaries that link Rust's standard library dynamically.
+fn standard_library_folder() -> Option<PathBuf> {
+    let rustc = env::var_os("RUSTC").unwrap_or_else(|| OsString::from("rustc"));
+    let output = Command::new(rustc).arg("--print=target-libdir").output().ok()?;
+    let folder = String::from_utf8(output.stdout).ok().filter(|_| output.status.success())?;
+    Some(folder.trim_end().into())
 }
 
 fn cargo(subcommand: &str, selection: &Selection) -> Command {

@@ -100,7 +100,7 @@ impl<'a> Census<'a> {
             let package = self.workspace.package_of(self.sources.modules[site.module].target);
             match &site.form {
                 Form::Derive { event: Some(event), .. } => {
-                    drop(absent.events.insert(event.clone()))
+                    absent.events.insert(event.clone());
                 }
                 Form::Macro { declares_events: false, .. } => {
                     // A procedural macro or `include!` can declare anything.

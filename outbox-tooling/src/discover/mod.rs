@@ -4,6 +4,7 @@
 //! gives its raw schemas (`session`), which become one (`schema`) that is tried against the real
 //! types (`truth`). `census` names the events that the sources declare and no test exported.
 
+mod cache;
 mod cargo;
 mod census;
 mod identity;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 use std::thread;
 
 use anyhow::{Context, Result, anyhow};
+use cache::Cache;
 use cargo::TestBinary;
 use census::{Absent, Census, Declaration};
 use problem::{Fault, Rule};
@@ -26,6 +28,7 @@ pub use problem::{Location, Problem, Severity};
 use schema::Draft;
 use session::{Export, Session};
 use source::Sources;
+use truth::Examined;
 use workspace::Workspace;
 
 use crate::contract::{Contract, Meta};
@@ -116,12 +119,19 @@ pub fn discover(selection: &Selection) -> Result<Discovery> {
     }
 
     let Reader { census, mut events, mut problems, .. } = reader;
-    let absent = census.finish(&mut problems);
+    let mut absent = census.finish(&mut problems);
     events.sort_by_cached_key(|each| {
         (each.contract.name.clone(), each.contract.version, each.location.clone())
     });
     identity::drop_duplicates(&mut events, &mut problems);
-    problems.extend(identity::collisions(&events));
+    for collision in identity::collisions(&events) {
+        let is_it = |event: &Event| {
+            collision.event == Some((event.contract.name.clone(), event.contract.version))
+        };
+        events.retain(|event| !is_it(event));
+        absent.events.extend(collision.event.clone());
+        problems.push(collision);
+    }
     let place =
         |each: &Problem| (each.location.clone(), each.event.clone(), each.path.clone(), each.rule);
     problems.sort_by_cached_key(place);
@@ -140,61 +150,83 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn read(&mut self, binary: &TestBinary) -> Result<()> {
-        // A run of its own, to see whether the schemas come out the same twice.
-        let first_run = Session::exports(binary)?;
-        if first_run.is_empty() {
+        let exports = Session::exports(binary)?;
+        if exports.is_empty() {
             return Ok(());
         }
-        let mut session = Session::start(binary)?;
-        for first in &first_run {
-            let export = session.next_event()?.context("the second run exported fewer events")?;
-            if let Some(declaration) = self.census.record(binary, &export.origin) {
-                self.publish(binary, declaration, &export, first, &mut session)
-                    .with_context(|| format!("cannot check {} v{}", export.name, export.version))?;
+        let declarations: Vec<_> =
+            exports.iter().map(|export| self.census.record(binary, &export.origin)).collect();
+        let cache = Cache::of(&binary.executable, &exports);
+        let results = match cache.as_ref().and_then(Cache::load) {
+            Some(results) => results,
+            None => {
+                let results = self.examine(binary, &exports, &declarations)?;
+                cache.inspect(|cache| cache.store(&results));
+                results
+            }
+        };
+        for ((export, declaration), examined) in exports.iter().zip(declarations).zip(results) {
+            if let Some((declaration, examined)) = declaration.zip(examined) {
+                self.add(binary, export, declaration, examined);
             }
         }
         Ok(())
     }
 
-    fn publish(
+    /// Runs the binary a second time, which also shows whether its schemas come out the same.
+    fn examine(
+        &self,
+        binary: &TestBinary,
+        exports: &[Export],
+        declarations: &[Option<Declaration>],
+    ) -> Result<cache::Results> {
+        let mut session = Session::start(binary)?;
+        let examine = |(export, declaration): (&Export, &Option<Declaration>)| {
+            let again = session.next_event()?.context("the second run exported fewer events")?;
+            let Some(declaration) = declaration else { return Ok(None) };
+            let draft = Draft::new(export);
+            let faults = identity::faults(export, &draft.schema, &draft.clashes);
+            if !faults.is_empty() {
+                return Ok(Some(Examined { schema: draft.publish(), faults }));
+            }
+            let again = (again != *export).then(|| Draft::new(&again).schema);
+            let definition = declaration.definition.map(|index| self.sources.definition(index));
+            truth::examine(draft, again.as_ref(), &mut session, definition)
+                .map(Some)
+                .with_context(|| format!("cannot check {} v{}", export.name, export.version))
+        };
+        exports.iter().zip(declarations).map(examine).collect()
+    }
+
+    fn add(
         &mut self,
         binary: &TestBinary,
-        Declaration { location, definition: index }: Declaration,
         export: &Export,
-        first: &Export,
-        session: &mut Session,
-    ) -> Result<()> {
-        let definition = index.map(|index| self.sources.definition(index));
-        let mut draft = Draft::new(export);
-        let mut faults = identity::faults(export, &draft.schema, &draft.clashes);
-        if faults.is_empty() {
-            let again = (first != export).then(|| Draft::new(first).schema);
-            faults = truth::examine(&mut draft, again.as_ref(), session, definition)?;
-        }
+        Declaration { location, definition }: Declaration,
+        Examined { schema, faults }: Examined,
+    ) {
         let event = Event {
-            contract: contract(export, draft),
+            contract: contract(export, schema),
             package: self.workspace.package_of(binary.target).name.clone(),
             location,
-            definition: index,
+            definition,
             sources: Arc::clone(self.sources),
         };
-        for location in
-            definition.iter().flat_map(|each| each.test_dependent_parts(&binary.features))
-        {
-            let predicate = "has a part that depends on `cfg(test)`. Its schema is read from a \
+        let parts = definition
+            .map(|index| self.sources.definition(index).test_dependent_parts(&binary.features));
+        for location in parts.into_iter().flatten() {
+            let predicate = "has a part that depends on `cfg(test)`; its schema is read from a \
                              test build, so it would not be the one in production";
             let help = "remove the `cfg`, or keep the field off the wire with `#[serde(skip)]`";
             let problem = Fault::new(Rule::TestDependent, "", predicate, help).of(&event);
             self.problems.push(Problem { location, ..problem });
         }
-        self.problems
-            .extend(problem::without_echoes(faults).into_iter().map(|fault| fault.of(&event)));
+        self.problems.extend(faults.into_iter().map(|fault| fault.of(&event)));
         self.events.push(event);
-        Ok(())
     }
 }
 
-fn contract(export: &Export, draft: Draft) -> Contract {
+fn contract(export: &Export, schema: serde_json::Value) -> Contract {
     Contract {
         name: export.name.clone(),
         version: export.version,
@@ -208,6 +240,6 @@ fn contract(export: &Export, draft: Draft) -> Contract {
             deprecated: export.deprecated.clone(),
             retired: false,
         },
-        schema: draft.publish(&export.name),
+        schema,
     }
 }

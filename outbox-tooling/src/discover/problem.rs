@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
 use super::Event;
 use crate::contract::Contract;
 
@@ -47,7 +49,7 @@ pub struct Problem {
     pub location: Location,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Rule {
     NotExported,
     PerhapsNotExported,
@@ -106,7 +108,7 @@ impl Rule {
 }
 
 /// A problem of an event that is known from the context.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Fault {
     pub rule: Rule,
     pub path: String,

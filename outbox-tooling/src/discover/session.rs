@@ -53,7 +53,7 @@ pub struct Origin {
     pub line: usize,
 }
 
-#[derive(Debug, PartialEq, Deserialize)]
+#[derive(Debug, PartialEq, Hash, Deserialize)]
 pub struct RawSchema {
     pub root: Value,
     pub definitions: Map<String, Value>,

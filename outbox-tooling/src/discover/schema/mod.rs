@@ -38,8 +38,9 @@ impl Draft {
         Self { schema, presence, clashes }
     }
 
-    pub fn publish(mut self, title: &str) -> Value {
-        tidy::tidy(&mut self.schema, title);
+    pub fn publish(mut self) -> Value {
+        let title = self.schema["title"].as_str().unwrap_or_default().to_owned();
+        tidy::tidy(&mut self.schema, &title);
         self.schema
     }
 }

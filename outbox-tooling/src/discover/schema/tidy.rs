@@ -85,6 +85,11 @@ fn name_variants(schema: &mut Value, title: &str) {
 }
 
 fn variant_name(branch: &Value) -> Option<String> {
+    match tree::strings(branch, "enum")[..] {
+        [] => {}
+        [only] => return Some(only.to_owned()),
+        _ => return Some("Plain".to_owned()),
+    }
     let properties = branch["properties"].as_object()?;
     let required = tree::strings(branch, "required");
     let tag = required.iter().find_map(|name| properties.get(*name)?["const"].as_str());

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use super::spot::Step;
-use super::{Lesson, Probe, Spot, scalars};
+use super::{Lesson, Probe, Spot, refusal, scalars};
 use crate::discover::problem::{Fault, Rule};
 use crate::discover::schema::{ENVELOPE, tree};
 use crate::discover::session::Answer;
@@ -27,12 +27,7 @@ impl Probe<'_> {
                 self.faults.push(omitted_but_required(path.pattern()));
             }
         }
-        // A map with an enum's variants as keys has properties too, but no defaults.
-        let is_struct = presence.is_some() || spot.node["additionalProperties"] != false || {
-            let mut properties = spot.node["properties"].as_object().into_iter().flatten();
-            properties.any(|(name, _)| self.guesses(spot, name).is_some())
-        };
-        if spot.answer.is_accepted() && is_struct {
+        if spot.answer.is_accepted() {
             for (name, property) in spot.node["properties"].as_object().into_iter().flatten() {
                 let is_envelope = spot.pointer.is_empty() && ENVELOPE.contains(&name.as_str());
                 if !is_envelope && !always_written.contains(name) && !needed.contains(name) {
@@ -52,7 +47,7 @@ impl Probe<'_> {
     ) -> Result<()> {
         let answer = self.ask_with_field(spot, sent, name, None)?;
         let path = spot.sample.path.then(Step::Property(name.to_owned()));
-        let is_missing = answer.reason() == Some(&format!("missing field `{name}`"));
+        let is_missing = answer.reason().and_then(refusal::missing_field) == Some(name);
         // An `Option` with `deserialize_with` and no `default` is such a field.
         if !answer.is_accepted()
             && (spot.answer.is_accepted() || is_missing && answer != spot.answer)
@@ -141,11 +136,7 @@ impl Probe<'_> {
         for (name, value) in
             written.into_iter().flatten().filter(|(name, _)| !sent.contains_key(*name))
         {
-            let parts = spot.sample.parts.iter().filter(|part| part.path == *here);
-            if parts
-                .filter_map(|part| self.schema.pointer(&part.pointer))
-                .any(|node| declares(node, name))
-            {
+            if self.nodes_at(&spot.sample, here).any(|node| declares(node, name)) {
                 continue;
             }
             let is_tag = |definition: super::Definition| definition.has_tag(&here.pattern(), name);
@@ -178,7 +169,10 @@ impl Probe<'_> {
         let mut object = sent.clone();
         object.remove(name);
         object.extend(value.map(|value| (name.to_owned(), value)));
-        self.ask(&spot.sample.with(object.into()), &spot.sample.path)
+        self.ask(
+            &spot.sample.with(object.into()),
+            &spot.sample.path.then(Step::Property(name.to_owned())),
+        )
     }
 }
 

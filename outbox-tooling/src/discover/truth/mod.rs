@@ -17,10 +17,11 @@ use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 use sampler::{Sample, Sampler};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use spot::Path;
 
-use super::problem::{Fault, Rule};
+use super::problem::{self, Fault, Rule};
 use super::schema::Draft;
 use super::session::{Answer, Session};
 use super::source::Definition;
@@ -28,18 +29,27 @@ use super::source::Definition;
 /// The most payloads that one event is asked about.
 const MAX_QUESTIONS: usize = 20_000;
 const MAX_LISTED_VALUES: usize = 300;
+/// How many routes may have no sample, such as one through an enum with no variants.
+const MAX_OVERSIZED: usize = 32;
 
-/// Probes the session's current event, and corrects `draft`. `again` is from another process.
+/// An event's schema as it is published, and what is wrong with it.
+#[derive(Serialize, Deserialize)]
+pub struct Examined {
+    pub schema: Value,
+    pub faults: Vec<Fault>,
+}
+
+/// Probes the session's current event. `again` is its draft from another process, if that differs.
 pub fn examine(
-    draft: &mut Draft,
+    mut draft: Draft,
     again: Option<&Value>,
     session: &mut Session,
     definition: Option<Definition>,
-) -> Result<Vec<Fault>> {
-    let faults = stability::settle(draft, again, definition);
+) -> Result<Examined> {
+    let faults = stability::settle(&mut draft, again, definition);
     let mut probe = Probe {
         schema: &draft.schema,
-        sampler: Sampler::new(draft),
+        sampler: Sampler::new(&draft),
         session,
         definition,
         answers: HashMap::new(),
@@ -48,14 +58,7 @@ pub fn examine(
         lessons: Vec::new(),
         faults,
     };
-    for route in spot::routes(probe.schema) {
-        if probe.answers.len() > MAX_QUESTIONS {
-            let message = format!("is checked only up to the limit of {MAX_QUESTIONS} samples");
-            probe.faults.push(Fault::new(Rule::Unverified, "", message, "split the event"));
-            break;
-        }
-        probe.visit(&route)?;
-    }
+    probe.visit_all()?;
 
     let Probe { mut lessons, trips, mut faults, .. } = probe;
     // Inner ones first, since a lesson can copy the subschema that they are in.
@@ -65,8 +68,9 @@ pub fn examine(
             lesson.apply(node);
         }
     }
-    output::judge(&draft.schema, &trips, session, &mut faults)?;
-    Ok(faults)
+    let schema = draft.publish();
+    output::judge(&schema, &trips, session, &mut faults)?;
+    Ok(Examined { schema, faults: problem::without_echoes(faults) })
 }
 
 struct Probe<'a> {
@@ -121,17 +125,30 @@ impl Lesson {
 }
 
 impl Probe<'_> {
-    fn visit(&mut self, route: &[String]) -> Result<()> {
-        let pointer = route.last().map_or("", String::as_str);
+    fn visit_all(&mut self) -> Result<()> {
+        let mut oversized = 0;
+        for route in spot::routes(self.schema) {
+            let predicate = if self.answers.len() > MAX_QUESTIONS {
+                format!("is checked only up to the limit of {MAX_QUESTIONS} samples")
+            } else if let Some((sample, answer)) = self.accepted_sample(&route)? {
+                self.visit(route.last().map_or("", String::as_str), sample, answer)?;
+                continue;
+            } else if route.is_empty() || oversized == MAX_OVERSIZED {
+                "is not fully checked against its types, because no small payload fits it"
+                    .to_owned()
+            } else {
+                oversized += 1;
+                continue;
+            };
+            let help = "split the event, or make its large parts optional";
+            self.faults.push(Fault::new(Rule::Unverified, "", predicate, help));
+            break;
+        }
+        Ok(())
+    }
+
+    fn visit(&mut self, pointer: &str, sample: Sample, answer: Answer) -> Result<()> {
         let Some(node) = self.schema.pointer(pointer) else { return Ok(()) };
-        let Some((sample, answer)) = self.accepted_sample(route)? else {
-            if route.is_empty() {
-                let help = "make a recursive field optional, or the event smaller";
-                let message = "is not checked against its types, because no small payload fits it";
-                self.faults.push(Fault::new(Rule::Unverified, "", message, help));
-            }
-            return Ok(());
-        };
         let spot = Spot { pointer, node, sample, answer };
         self.learn_keys(&spot)?;
         self.learn_fields(&spot)?;
@@ -157,6 +174,16 @@ impl Probe<'_> {
         }
         self.answers.insert(if answer.is_accepted() { plain } else { text }, answer.clone());
         Ok(answer)
+    }
+
+    /// The subschemas that describe the sample's value at `path`.
+    fn nodes_at<'s>(
+        &'s self,
+        sample: &'s Sample,
+        path: &'s Path,
+    ) -> impl Iterator<Item = &'s Value> {
+        let parts = sample.parts.iter().filter(move |part| part.path == *path);
+        parts.filter_map(|part| self.schema.pointer(&part.pointer))
     }
 
     fn learn(&mut self, pointer: &str, lesson: Lesson) {

@@ -1,6 +1,7 @@
 //! Judges what the real types wrote.
 
 use std::collections::BTreeSet;
+use std::mem::discriminant;
 
 use anyhow::Result;
 use outbox_compare::{Schema, Violation};
@@ -37,7 +38,7 @@ pub fn judge(
         }
     };
     let mut judge =
-        Judge { schema: &schema, faults, excused: BTreeSet::new(), reasons: BTreeSet::new() };
+        Judge { schema: &schema, faults, excused: BTreeSet::new(), reported: BTreeSet::new() };
     for trip in trips {
         judge.trip(trip)?;
     }
@@ -63,13 +64,17 @@ struct Judge<'a> {
     /// Violations that came from the sample or from a default, and not from the serializer.
     excused: BTreeSet<(String, String)>,
     /// One fault shows in many payloads.
-    reasons: BTreeSet<String>,
+    reported: BTreeSet<String>,
 }
 
 impl Judge<'_> {
     fn trip(&mut self, trip: &Trip) -> Result<()> {
+        let is_true = match trip.answer.written() {
+            Some(written) => self.fits_schema(&trip.sent, &written)?,
+            None => true,
+        };
         match &trip.answer {
-            Answer::Unwritable { reason } if self.reasons.insert(reason.clone()) => {
+            Answer::Unwritable { reason } if self.reported.insert(reason.clone()) => {
                 self.faults.push(Fault::new(
                     Rule::Unwritable,
                     &trip.path,
@@ -77,37 +82,36 @@ impl Judge<'_> {
                     "change the type so that serde_json can write each of its values",
                 ));
             }
-            Answer::Written { reread: Some(refused), .. } => self.reread(refused),
+            Answer::Written { reread: Some(refused), .. } if is_true => self.reread(refused),
             _ => {}
         }
-        let Some(written) = trip.answer.written() else { return Ok(()) };
-        let violations = self.schema.violations(&written)?;
+        Ok(())
+    }
+
+    fn fits_schema(&mut self, sent: &Value, written: &Value) -> Result<bool> {
+        let violations = self.schema.violations(written)?;
         if violations.is_empty() {
-            return Ok(());
+            return Ok(true);
         }
-        let in_sample = self.schema.violations(&trip.sent)?;
+        let (in_sample, mut fits) = (self.schema.violations(sent)?, true);
         for Violation { path, message } in violations {
             let place = generalised(&path);
             let identity = (place.clone(), message.clone());
             if in_sample.iter().any(|own| own.path == path) {
                 self.excused.insert(identity);
-            } else if trip.sent.pointer(&path).is_none() && self.is_default(&written, &path) {
+            } else if sent.pointer(&path).is_none() && self.is_default(written, &path) {
                 self.excused.insert(identity);
-                self.faults.push(limits::unenforced(
-                    place,
-                    format!("has a default that is invalid ({message})"),
-                ));
-            } else if !self.excused.contains(&identity) && self.reasons.insert(message.clone()) {
-                self.faults.push(Fault::new(
-                    Rule::WrongSchema,
-                    place,
-                    format!("is written in a way that its schema rejects ({message})"),
-                    "schemars ignores `serialize_with` and hand-written Serialize impls; state the \
-                     type that is written, such as `#[schemars(with = \"String\")]`",
-                ));
+                let predicate = format!("has a default that is invalid ({message})");
+                self.faults.push(limits::unenforced(place, predicate));
+            } else if !self.excused.contains(&identity) {
+                // A union's violation names the union, and not the field inside it.
+                let sides = sent.pointer(&path).zip(written.pointer(&path));
+                let inside = sides.and_then(|(sent, written)| retyped(sent, written));
+                self.faults.push(mismatch(place + &inside.unwrap_or_default(), &message));
+                fits = false;
             }
         }
-        Ok(())
+        Ok(fits)
     }
 
     fn is_default(&self, written: &Value, path: &str) -> bool {
@@ -118,15 +122,14 @@ impl Judge<'_> {
     fn reread(&mut self, refused: &Answer) {
         let Answer::Rejected { path, reason } = refused else { return };
         let path = generalised(&spot::reported_pointer(path));
-        let missing = reason.strip_prefix("missing field `").and_then(|rest| rest.split_once('`'));
-        if let Some((name, _)) = missing {
+        if let Some(name) = refusal::missing_field(reason) {
             let end = format!("/{}", tree::escape(name));
             let is_known =
                 |fault: &Fault| fault.rule == Rule::Unreadable && fault.path.ends_with(&end);
             if !self.faults.iter().any(is_known) {
                 self.faults.push(fields::omitted_but_required(path + &end));
             }
-        } else if self.reasons.insert(path.clone()) {
+        } else if self.reported.insert(path.clone()) {
             let help = if reason.contains("twice") || reason.starts_with("duplicate field") {
                 "two flattened values write the same name; rename one, or do not flatten it"
             } else {
@@ -143,4 +146,27 @@ fn generalised(pointer: &str) -> String {
     let steps =
         pointer.split('/').map(|step| if step.parse::<usize>().is_ok() { "*" } else { step });
     steps.collect::<Vec<_>>().join("/")
+}
+
+pub fn mismatch(path: String, violation: &str) -> Fault {
+    Fault::new(
+        Rule::WrongSchema,
+        path,
+        format!("is written in a way that its schema rejects ({violation})"),
+        "schemars ignores `serialize_with` and hand-written Serialize impls; state the type that \
+         is written, such as `#[schemars(with = \"String\")]`",
+    )
+}
+
+/// The first place at which a value came out as another JSON type than it went in.
+fn retyped(sent: &Value, written: &Value) -> Option<String> {
+    match (sent, written) {
+        (Value::Object(sent), Value::Object(written)) => sent.iter().find_map(|(name, value)| {
+            Some(format!("/{}{}", tree::escape(name), retyped(value, written.get(name)?)?))
+        }),
+        (Value::Array(sent), Value::Array(written)) => {
+            Some(format!("/*{}", retyped(sent.first()?, written.first()?)?))
+        }
+        _ => (discriminant(sent) != discriminant(written)).then(String::new),
+    }
 }

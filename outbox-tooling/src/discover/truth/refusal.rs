@@ -1,10 +1,12 @@
 //! What to make of a sample that the real type refuses.
 
 use anyhow::Result;
-use serde_json::Value;
+use outbox_compare::Schema;
+use serde_json::{Value, json};
 
 use super::sampler::{Part, Sample};
-use super::{Probe, scalars, spot};
+use super::spot::{self, Path};
+use super::{Probe, output, scalars};
 use crate::discover::problem::{Fault, Rule};
 use crate::discover::schema::tree;
 use crate::discover::session::Answer;
@@ -22,7 +24,10 @@ impl Probe<'_> {
             if let Answer::Rejected { path, reason } = &answer
                 && !self.given_up.contains(&(path.clone(), reason.clone()))
             {
-                if repairs < MAX_REPAIRS && self.repair(&sample, path, reason)? {
+                if repairs < MAX_REPAIRS
+                    && (self.add_missing(&sample, path, reason)
+                        || self.repair(&sample, path, reason)?)
+                {
                     continue;
                 }
                 self.given_up.insert((path.clone(), reason.clone()));
@@ -34,53 +39,79 @@ impl Probe<'_> {
         Ok(None)
     }
 
+    /// Puts a field into the samples that is needed although the schema says it is not.
+    fn add_missing(&mut self, sample: &Sample, reported: &str, reason: &str) -> bool {
+        let Some(name) = missing_field(reason) else { return false };
+        let lacks_it = |part: &&Part| {
+            let object = sample.payload.pointer(&part.path.pointer());
+            let node = self.schema.pointer(&part.pointer);
+            part.path.is_within(reported)
+                && object.is_some_and(|object| object.get(name).is_none())
+                && node.is_some_and(|node| node["properties"].get(name).is_some())
+        };
+        let holder = sample.parts.iter().find(lacks_it);
+        holder
+            .is_some_and(|part| self.sampler.needed.insert((part.pointer.clone(), name.to_owned())))
+    }
+
+    /// Looks for one value whose change gets the sample past the refusal.
     fn repair(&mut self, sample: &Sample, reported: &str, reason: &str) -> Result<bool> {
         let schema = self.schema;
         let can_vary = |part: &&Part| {
             let value = sample.payload.pointer(&part.path.pointer());
             let node = schema.pointer(&part.pointer);
             !part.is_on_the_way
+                && part.path.is_within(reported)
                 && value.is_some_and(|value| !value.is_object())
                 && node.is_some_and(|node| node.get("const").is_none())
         };
-        let mut suspects: Vec<_> = sample
-            .parts
-            .iter()
-            .filter(|part| part.path.is_within(reported))
-            .filter(can_vary)
-            .collect();
+        let mut suspects: Vec<_> = sample.parts.iter().filter(can_vary).collect();
         suspects.dedup_by_key(|part| &part.path);
         suspects.sort_by_key(|part| part.path != sample.path);
 
-        for Part { path, pointer, .. } in suspects.into_iter().take(MAX_SUSPECTS) {
-            let refused = sample.payload.pointer(&path.pointer()).unwrap_or(&Value::Null);
-            let mut tries = scalars::others(refused, reason);
-            if let Some(filled) = self.sampler.value(pointer, path).filter(|_| refused.is_null()) {
-                tries = [vec![filled.clone()], scalars::others(&filled, reason)].concat();
-            }
-            tries.extend(refused.is_array().then(|| self.filled_list(sample, path)).flatten());
-            for value in tries.into_iter().filter(|value| value != refused) {
+        let refused_at = spot::reported_pointer(reported);
+        for suspect in suspects.into_iter().take(MAX_SUSPECTS) {
+            for value in self.alternatives(sample, suspect, reason) {
                 let mut payload = sample.payload.clone();
-                if let Some(slot) = payload.pointer_mut(&path.pointer()) {
+                if let Some(slot) = payload.pointer_mut(&suspect.path.pointer()) {
                     slot.clone_from(&value);
                 }
-                let has_moved_on = match self.ask(&payload, &sample.path)? {
-                    Answer::Rejected { path, .. } => !spot::is_within(
-                        &spot::reported_pointer(&path),
-                        &spot::reported_pointer(reported),
-                    ),
-                    _ => true,
-                };
-                if has_moved_on {
-                    self.sampler.repairs.insert((path.clone(), pointer.clone()), value);
-                    return Ok(true);
+                let answer = self.ask(&payload, &sample.path)?;
+                if let Answer::Rejected { path, .. } = &answer
+                    && spot::is_within(&spot::reported_pointer(path), &refused_at)
+                {
+                    continue;
                 }
+                self.faults.extend(self.foreign_format(sample, &suspect.path, &answer));
+                self.sampler.repairs.insert((suspect.path.clone(), suspect.pointer.clone()), value);
+                return Ok(true);
             }
         }
         Ok(false)
     }
 
-    fn filled_list(&self, sample: &Sample, path: &spot::Path) -> Option<Value> {
+    fn alternatives(&self, sample: &Sample, suspect: &Part, reason: &str) -> Vec<Value> {
+        let Part { path, pointer, .. } = suspect;
+        let refused = sample.payload.pointer(&path.pointer()).unwrap_or(&Value::Null);
+        let examples = self.nodes_at(sample, path).flat_map(|node| tree::list(node, "examples"));
+        let mut tries: Vec<_> = examples.cloned().collect();
+        let filled = self.sampler.value(pointer, path).filter(|_| refused.is_null());
+        tries.extend(filled.clone());
+        tries.extend(scalars::others(filled.as_ref().unwrap_or(refused), reason));
+        tries.extend(refused.is_array().then(|| self.filled_list(sample, path)).flatten());
+        tries.retain(|value| value != refused);
+        tries
+    }
+
+    /// A type that refuses its schema's `format`, and writes another, is not merely stricter.
+    fn foreign_format(&self, sample: &Sample, path: &Path, answer: &Answer) -> Option<Fault> {
+        let format = self.nodes_at(sample, path).find_map(|node| node["format"].as_str())?;
+        let written = answer.written()?.pointer(&path.pointer())?.clone();
+        let violations = Schema::new(json!({"format": format})).ok()?.violations(&written).ok()?;
+        Some(output::mismatch(path.pattern(), &violations.first()?.message))
+    }
+
+    fn filled_list(&self, sample: &Sample, path: &Path) -> Option<Value> {
         let list = sample.parts.iter().rfind(|part| part.path == *path)?;
         self.sampler.filled(&list.pointer, path)
     }
@@ -89,7 +120,7 @@ impl Probe<'_> {
         let within: Vec<_> =
             sample.parts.iter().filter(|part| part.path.is_within(reported)).collect();
         let mut path = within.first().map(|part| &part.path).unwrap_or(&sample.path);
-        // The payload that ends one step higher was accepted, so the fault is in the last step.
+        // Shorter routes come first, so a new refusal is about this one's last step.
         if sample.path.is_within(reported) {
             path = &sample.path;
         }
@@ -145,8 +176,13 @@ pub fn buffering_fault(path: &str, reason: &str) -> Option<Fault> {
     };
     Some(Fault::new(
         Rule::Unreadable,
-        path,
+        path.strip_suffix("/*").filter(|_| is_integer_key).unwrap_or(path),
         format!("holds {what}, which can be written but not read back ({reason})"),
         format!("{way_out}, or move it out of `flatten` and internally tagged enums"),
     ))
+}
+
+/// The name in serde's "missing field `name`".
+pub fn missing_field(reason: &str) -> Option<&str> {
+    reason.strip_prefix("missing field `")?.strip_suffix('`')
 }

@@ -1,6 +1,6 @@
 //! Small payloads that reach a chosen part of a schema.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value};
 
@@ -17,6 +17,8 @@ pub struct Sampler<'a> {
     pub repairs: BTreeMap<(Path, String), Value>,
     /// A key that the real type accepts, by the pointer of its map.
     pub keys: BTreeMap<String, String>,
+    /// Optional properties that the real type needs, each with the pointer of its object.
+    pub needed: BTreeSet<(String, String)>,
 }
 
 pub struct Sample {
@@ -51,7 +53,7 @@ impl Sample {
 
 impl<'a> Sampler<'a> {
     pub fn new(draft: &'a Draft) -> Self {
-        Self { draft, repairs: BTreeMap::new(), keys: BTreeMap::new() }
+        Self { draft, repairs: BTreeMap::new(), keys: BTreeMap::new(), needed: BTreeSet::new() }
     }
 
     /// `None` if no payload of a sensible size goes that way.
@@ -191,6 +193,7 @@ impl<'a> Builder<'a> {
         for name in node["properties"].as_object().into_iter().flat_map(Map::keys) {
             let inner = format!("{pointer}/properties/{}", tree::escape(name));
             let is_present = required.contains(&name.as_str())
+                || self.sampler.needed.contains(&(pointer.to_owned(), name.clone()))
                 || presence.is_some_and(|presence| {
                     presence.always_written.contains(name) || presence.needed_to_read.contains(name)
                 });

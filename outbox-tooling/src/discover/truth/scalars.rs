@@ -22,8 +22,8 @@ pub const FORMATS: [(&str, &str, &str); 8] = [
     ("ip", "192.0.2.1", "192.0.2.256"),
 ];
 
-/// What validating newtypes often want.
-const TEXTS: [&str; 20] = [
+/// What validating newtypes and hand-written date formats often want.
+const TEXTS: [&str; 25] = [
     "user@example.com",
     "https://example.com/a",
     "EUR",
@@ -41,6 +41,11 @@ const TEXTS: [&str; 20] = [
     "1s",
     "00ff",
     "0123456789abcdef0123456789abcdef",
+    "2024-01-02 03:04:05",
+    "02/01/2024",
+    "2024/01/02",
+    "20240102",
+    "Tue, 02 Jan 2024 03:04:05 +0000",
     "192.0.2.1:80",
     "[2001:db8::1]:80",
     "",

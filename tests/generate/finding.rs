@@ -1,0 +1,126 @@
+//! Every event is found, wherever it is declared, and only those of production.
+
+use outbox_contracts_tests::project::Run;
+
+use crate::{event, findings, library, published};
+
+const LOUD_MAIN: &str = "fn main() { std::fs::write(\"main-ran\", \"\").unwrap(); }\n";
+
+#[test]
+fn events_are_found_in_any_module_and_target_but_not_in_tests() {
+    let lib = [
+        "mod private; mod shared; mod r#type; #[path = \"elsewhere/moved.rs\"] mod moved;",
+        "mod inline { mod deep; } include!(\"included.rs\");",
+        "#[cfg(test)] mod tests; mod inner_attribute;",
+        &format!("macro_rules! declare {{ ($name:ident) => {{ {} }} }}", event("$name")),
+        "declare!(FromMacro);",
+        "#[cfg(test)] declare!(TestMacro);",
+        &format!("#[cfg(test)] {}", event("TestStruct")),
+        &format!("#[cfg(all(test, unix))] {}", event("TestOnUnix")),
+        &format!("#[test] fn own() {{ {} panic!(\"a user's test ran\") }}", event("InTest")),
+    ];
+    let project = library("generate-places", &lib.join("\n"));
+    project.write("src/private/mod.rs", format!("mod nested; {}", event("Private")));
+    project.write(
+        "src/private/nested.rs",
+        format!("\u{feff}{}", event("Nested").replace('\n', "\r\n")),
+    );
+    project.write("src/shared.rs", event("Shared"));
+    project.write("src/type.rs", event("Raw"));
+    project.write("src/elsewhere/moved.rs", event("Moved"));
+    project.write("src/inline/deep.rs", event("Deep"));
+    project.write("src/included.rs", event("Included"));
+    project.write("src/tests.rs", event("TestFile"));
+    project.write("src/inner_attribute.rs", format!("#![cfg(test)] {}", event("TestInner")));
+    project.write("src/main.rs", format!("mod shared; {}{LOUD_MAIN}", event("InBinary")));
+    project.write("examples/demo.rs", format!("{}{LOUD_MAIN}", event("InExample")));
+
+    project.run(&["generate"]).expect(0).never_says("warning[");
+    let expected = [
+        "Deep",
+        "FromMacro",
+        "InBinary",
+        "Included",
+        "Moved",
+        "Nested",
+        "Private",
+        "Raw",
+        "Shared",
+    ];
+    assert_eq!(published(&project), expected);
+    assert!(!project.path("main-ran").exists());
+}
+
+#[test]
+fn a_target_with_its_own_main_is_never_started() {
+    let project = library("generate-harness", &event("InLibrary"));
+    let binary =
+        "[[bin]]\nname = \"generate-harness-own\"\npath = \"src/own.rs\"\nharness = false\n";
+    project.write("Cargo.toml", project.read("Cargo.toml") + binary);
+    project.write("src/own.rs", LOUD_MAIN);
+    project.run(&["generate"]).expect(0);
+
+    project.write("src/own.rs", event("Unreachable") + LOUD_MAIN);
+    project
+        .run(&["generate"])
+        .expect(1)
+        .says("`Unreachable` has no contract")
+        .says("harness = false");
+    assert!(!project.path("main-ran").exists());
+}
+
+#[test]
+fn an_event_behind_a_feature_is_named_until_the_feature_is_on() {
+    let source = format!("{}#[cfg(feature = \"gifts\")] {}", event("Always"), event("Gift"));
+    let project = library("generate-features", &source);
+    project.write("Cargo.toml", project.read("Cargo.toml") + "[features]\ngifts = []\n");
+    project.run(&["generate", "--features", "gifts"]).expect(0);
+    assert_eq!(published(&project), ["Always", "Gift"]);
+    project.run(&["check", "--all-features"]).expect(0);
+
+    let report = project.run(&["check", "--format", "json"]).expect(1).json();
+    let rules: Vec<_> = findings(&report).into_iter().map(|finding| &finding["rule"]).collect();
+    assert_eq!(rules, ["event-not-exported"]);
+}
+
+#[test]
+fn a_break_is_located_in_the_nested_type_that_has_it() {
+    let derive = "#[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]";
+    let fields = "String, pub lines: Vec<Change<Price>> }";
+    let lib = format!(
+        "mod billing; mod shipping; use shipping::Money as Price;\n{}\
+         {derive} pub struct Change<T> {{ #[serde(rename = \"now\")] after: T }}",
+        event("Priced").replace("String }", fields),
+    );
+    let project = library("generate-locations", &lib);
+    let money = format!(
+        "{derive} #[serde(rename_all = \"camelCase\")]\npub struct Money {{\nnet_cents: u8,\n}}"
+    );
+    project.write("src/billing.rs", &money);
+    project.write("src/shipping.rs", &money);
+    project.run(&["generate"]).expect(0);
+
+    project.edit("src/shipping.rs", "u8", "String");
+    let run = project.run(&["check"]).expect(1);
+    run.says("/lines/*/now/netCents").says("src/shipping.rs:3");
+}
+
+#[test]
+fn the_export_passes_strict_lints_and_is_absent_from_ordinary_builds() {
+    let lints = "#![deny(warnings, missing_docs, unused, clippy::pedantic)]\n\
+                 #![forbid(unsafe_code, non_snake_case, unused_results)]\n\
+                 //! Events.\n";
+    let documented = |name| event(name).replace("#[outbox(key)]", "/** Its id. */ #[outbox(key)]");
+    let source = format!(
+        "{lints}/// New.\n{}/// Old.\n#[deprecated] {}#[test] fn own() {{ #[allow(dead_code)] {} }}",
+        documented("Current"),
+        documented("Former"),
+        event("Local"),
+    );
+    let project = library("generate-lints", &source);
+    project.run(&["generate"]).expect(0).never_says("warning");
+    assert_eq!(published(&project), ["Current", "Former"]);
+
+    let list = Run::of(project.program("cargo").args(["test", "--lib", "--", "--list"]));
+    list.expect(0).says("own: test").never_says("outbox_export");
+}
