@@ -24,18 +24,31 @@ impl Budget {
         self.passed.get().is_none()
     }
 
-    /// Runs one level of a recursion, unless a limit has been passed.
+    /// Runs one level of a recursion through a schema, unless a limit has been passed. A level
+    /// of nesting takes up to two of these: its node, and a combinator in it.
     pub fn nested<T>(&self, level: impl FnOnce() -> T) -> Option<T> {
-        // A level of a schema takes up to two here: its node, and a combinator in it.
+        self.descend(1, level)
+    }
+
+    /// Runs one level of a recursion through a payload, unless a limit has been passed.
+    pub fn nested_value<T>(&self, level: impl FnOnce() -> T) -> Option<T> {
+        self.descend(2, level)
+    }
+
+    fn descend<T>(&self, halves: usize, level: impl FnOnce() -> T) -> Option<T> {
         if self.depth.get() > 2 * MAX_NESTING {
             self.pass(Limit::Nesting);
         }
         self.spend(1).then(|| {
-            self.depth.update(|depth| depth + 1);
+            self.depth.update(|depth| depth + halves);
             let result = level();
-            self.depth.update(|depth| depth - 1);
+            self.depth.update(|depth| depth - halves);
             result
         })
+    }
+
+    pub fn is_half_spent(&self) -> bool {
+        self.work.get() > MAX_WORK / 2
     }
 
     pub fn check(&self) -> Result<(), Limit> {

@@ -37,7 +37,7 @@ pub(crate) const STRING_FORMATS: [StringFormat; 14] = [
     format("ipv4", "192.0.2.1", r"^(1?[1-9]?[1-9]\.){3}1?[1-9]?[1-9]$", (7, 15), true),
     format("ipv6", "2001:db8::1", "^(::[0-9a-f]{0,4}|([0-9a-f]{1,4}:){7}[0-9a-f]{1,4}|([0-9a-f]{1,4}:){6}(1[1-9]{1,2}[.]){3}1[1-9]{1,2})$", (2, 45), true),
     format("email", "ada@example.com", r"^[a-zA-Z0-9]{1,20}@([a-z]{1,20}\.)*[a-z]{1,20}$", (3, ANY), true),
-    format("hostname", "example.com", r"^([a-z]{1,20}\.)*[a-z]{1,20}$", (1, 255), false),
+    format("hostname", "example.com", r"^([a-z]{1,20}\.)*[a-z]{1,20}$", (1, ANY), false),
     format("uri", "https://example.com/a", r"^[a-z]+:(//[a-z]+(\.[a-z]+)*/)?[a-zA-Z0-9._-]*$", (2, ANY), false),
     format("uri-reference", "https://example.com/a", "^([a-z]+://)?[a-zA-Z0-9._/-]*$", (0, ANY), false),
     format("uri-template", "https://example.com/{id}", "^[a-zA-Z0-9:._/-]*$", (0, ANY), false),
@@ -92,8 +92,15 @@ pub(crate) fn admits(name: &str, text: &str) -> bool {
         let options = jsonschema::options().offline().should_validate_formats(true);
         options.build(&json!({"format": name})).ok()
     };
-    text == format.sample
-        || checker.get_or_init(build).as_ref().is_none_or(|it| it.is_valid(&Value::from(text)))
+    let check = |text: &str| {
+        checker.get_or_init(build).as_ref().is_none_or(|it| it.is_valid(&Value::from(text)))
+    };
+    // Validators disagree on how long an address may be, so that is left to `maxLength`.
+    if text.len() > 253 && matches!(name, "email" | "hostname") {
+        let (user, domain) = text.split_at(text.rfind('@').map_or(0, |at| at + 1));
+        return domain.split('.').all(|label| check(&format!("{user}{label}")));
+    }
+    text == format.sample || check(text)
 }
 
 /// The formats of integers, with whether validators commonly know them.

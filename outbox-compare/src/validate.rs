@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use jsonschema::{Draft, Registry, Validator};
+use jsonschema::error::ValidationErrorKind as Failure;
+use jsonschema::{Draft, Registry, ValidationError, Validator};
 use serde::Serialize;
 use serde_json::{Number, Value, json};
 
@@ -39,11 +40,9 @@ enum Rigour {
 impl Validators {
     pub fn violations(&self, schema: &Schema, payload: &Value) -> Result<Vec<Violation>, Error> {
         let validator = self.get(schema, Rigour::Strict).map_err(Error::Validator)?;
-        let violations = validator.iter_errors(payload).map(|error| Violation {
-            path: error.instance_path().to_string(),
-            message: error.to_string(),
-        });
-        Ok(violations.collect())
+        let mut violations = Vec::new();
+        validator.iter_errors(payload).for_each(|error| explain(&error, &mut violations));
+        Ok(violations)
     }
 
     /// Whether the schema accepts `payload`, or `None` if that depends on the validator.
@@ -59,6 +58,47 @@ impl Validators {
         let cell = if rigour == Rigour::Strict { &self.strict } else { &self.lenient };
         cell.get_or_init(|| build(schema, rigour)).as_ref().map_err(String::clone)
     }
+}
+
+/// Lists an error. For a failed union that means the errors of the branch that was meant.
+fn explain(error: &ValidationError, violations: &mut Vec<Violation>) {
+    let path = error.instance_path().to_string();
+    if let Failure::AnyOf { context } | Failure::OneOfNotValid { context } = error.kind() {
+        let mut meant = context.iter().filter(|errors| !rules_out_branch(errors, &path));
+        if let (Some(errors), None) = (meant.next(), meant.next())
+            && !errors.is_empty()
+        {
+            return errors.iter().for_each(|error| explain(error, violations));
+        }
+    }
+    let mut value = error.instance().to_string();
+    let message = match value.char_indices().nth(80) {
+        Some((end, _)) => {
+            value.replace_range(end.., "…");
+            error.masked_with(value).to_string()
+        }
+        None => error.to_string(),
+    };
+    violations.push(Violation { path, message });
+}
+
+/// Whether a branch is for another type, another tag, or another sole property.
+fn rules_out_branch(errors: &[ValidationError], path: &str) -> bool {
+    let below = |error: &ValidationError| {
+        let inner = error.instance_path().as_str().strip_prefix(path);
+        inner.map_or(0, |inner| inner.matches('/').count())
+    };
+    let has_here =
+        |test: fn(&Failure) -> bool| errors.iter().any(|it| below(it) == 0 && test(it.kind()));
+    let is_wrong_tag = |error: &ValidationError| match error.kind() {
+        Failure::Constant { .. } => below(error) <= 1,
+        Failure::Enum { options } => below(error) <= 1 && options.get(1).is_none(),
+        _ => false,
+    };
+    has_here(|failure| matches!(failure, Failure::Type { .. }))
+        || errors.iter().any(is_wrong_tag)
+        || (has_here(|failure| matches!(failure, Failure::Required { .. }))
+            && has_here(|failure| matches!(failure, Failure::AdditionalProperties { .. })))
 }
 
 /// Whether a number in `value` is an integer that is written as a float.
@@ -121,7 +161,7 @@ fn build(schema: &Schema, rigour: Rigour) -> Result<Validator, String> {
 struct Ignored;
 
 impl<'i> jsonschema::Keyword<'i> for Ignored {
-    fn validate(&self, _: &'i Value) -> Result<(), jsonschema::ValidationError<'i>> {
+    fn validate(&self, _: &'i Value) -> Result<(), ValidationError<'i>> {
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! Compares the `if`, `not` and dependencies of two shapes.
 
-use super::{Both, Change, Match, SIDES, Slot, Walk};
+use super::{Both, Change, Match, SIDES, Slot, Walk, outline};
 use crate::Rule;
 use crate::terms::{Condition, Shape, Term};
 
@@ -44,11 +44,8 @@ impl<'a> Walk<'_, 'a> {
                 proofs.push(self.proof(matched, side, None, shape));
             }
         }
-        let texts = matched.shapes.map(|shape| match shape.conditions.len() {
-            0 => "no condition".to_owned(),
-            1 => "a condition".to_owned(),
-            count => format!("{count} conditions"),
-        });
+        let texts =
+            unmatched.map(|it| outline::conditions(self.terms, matched.shapes.old.kind, it));
         let variant = matched.variant.clone();
         self.report(Change { proofs, variant, ..Change::new(Rule::ConditionChanged, texts) });
     }

@@ -6,7 +6,7 @@
 use std::fmt::Display;
 use std::rc::Rc;
 
-use super::{Both, Change};
+use super::{Both, Change, outline};
 use crate::Rule;
 use crate::decimal::Decimal;
 use crate::kind::Kind;
@@ -29,10 +29,7 @@ impl Change {
             Rule::VariantAdded => format!("gained the variant {new}"),
             Rule::VariantRemoved => format!("lost the variant {old}"),
             Rule::DefaultChanged => format!("defaulted to {old}, now to {new}"),
-            Rule::ConditionChanged => {
-                "passes or fails a `not`, `if`, `contains`, dependency or `oneOf` differently"
-                    .into()
-            }
+            Rule::ConditionChanged => format!("was held to {old}, now to {new}"),
             Rule::LengthChanged | Rule::PatternChanged | Rule::FormatChanged => {
                 format!("had {old}, now {new}")
             }
@@ -55,8 +52,9 @@ pub(super) fn facet(terms: &Terms, facet: Facet, shapes: &Both<Rc<Shape>>) -> (R
         }),
         Facet::Count => (Rule::ConditionChanged, &|shape| {
             let counts = shape.counts.iter();
-            let counts = counts.map(|it| format!("{} of {}", span(it.size), types(terms, it.term)));
-            format!("contains [{}]", counts.collect::<Vec<_>>().join(", "))
+            let counts =
+                counts.map(|it| format!("{} of {}", span(it.size), outline::term(terms, it.term)));
+            format!("containing [{}]", counts.collect::<Vec<_>>().join(", "))
         }),
     };
     (rule, shapes.map(|shape| describe(shape)))
@@ -124,7 +122,7 @@ fn shortened(mut text: String) -> String {
     text
 }
 
-fn alternatives(mut texts: Vec<String>) -> String {
+pub(super) fn alternatives(mut texts: Vec<String>) -> String {
     let last = texts.pop().unwrap_or_else(|| "nothing".to_owned());
     if texts.is_empty() { last } else { format!("{} or {last}", texts.join(", ")) }
 }
@@ -144,11 +142,12 @@ fn noun(shape: &Shape) -> &'static str {
     }
 }
 
-fn scalar(shape: &Shape) -> String {
+pub(super) fn scalar(shape: &Shape) -> String {
     if let Some(values) = &shape.values {
         return list(values.iter());
     }
-    let is_ranged = shape.lower.is_some() || shape.upper.is_some();
+    let is_ranged = shape.lower.or(shape.upper).is_some()
+        || shape.steps.iter().any(|step| step.0 != Decimal::ONE);
     let details = [
         is_ranged.then(|| range(shape)),
         (shape.size != Size::ANY).then(|| size(shape)),
@@ -176,7 +175,7 @@ fn range(shape: &Shape) -> String {
     if parts.is_empty() { "unbounded".to_owned() } else { parts.join(" and ") }
 }
 
-fn size(shape: &Shape) -> String {
+pub(super) fn size(shape: &Shape) -> String {
     let is_one = shape.size.max == 1 || shape.size == Size::at_least(1);
     let unit = match (shape.kind, is_one) {
         (Kind::String, true) => "character",

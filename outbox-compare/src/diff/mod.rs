@@ -9,6 +9,7 @@ mod conditions;
 mod defaults;
 mod describe;
 mod objects;
+mod outline;
 mod scalars;
 mod unions;
 
@@ -86,7 +87,9 @@ impl Change {
 
     /// A change that has no place but the payload as a whole.
     pub fn of_whole(side: Side, proof: Term) -> Self {
-        let texts = Both::each(|it| if it == side { "wider" } else { "narrower" }.to_owned());
+        let texts = Both::each(|it| {
+            if it == side { "a wider union" } else { "a narrower union" }.to_owned()
+        });
         Self { proofs: vec![(side, proof)], ..Self::new(Rule::ConditionChanged, texts) }
     }
 }

@@ -24,11 +24,16 @@ pub(crate) fn findings<'a>(
         masked: Breaks::NONE,
     };
     let trails = Trails::through(changes, &solver.terms.budget);
+    let mut settled = Map::default();
     for (trail, pair) in trails.ends() {
-        for change in &changes.pairs[pair].changes {
+        for (at, change) in changes.pairs[pair].changes.iter().enumerate() {
+            // More paths to a change that is already settled are not worth the verdict.
+            if solver.terms.budget.is_half_spent() && settled.contains_key(&(pair, at)) {
+                continue;
+            }
             let edges: Vec<_> = trails.edges(trail).collect();
-            if solver.terms.budget.spend(8 + edges.len()) {
-                prover.try_change(change, &edges);
+            if solver.terms.budget.spend(8 + edges.len()) && prover.try_change(change, &edges) {
+                settled.insert((pair, at), ());
             }
         }
     }
@@ -63,7 +68,8 @@ struct Case {
 }
 
 impl<'a> Prover<'_, 'a> {
-    fn try_change(&mut self, change: &Change, edges: &[&Edge<'a>]) {
+    /// Says whether the change is settled: no other path to it could make the verdict graver.
+    fn try_change(&mut self, change: &Change, edges: &[&Edge<'a>]) -> bool {
         let id = self.case(change, edges);
         let mut is_real = false;
         for &(side, proof) in &change.proofs {
@@ -86,6 +92,7 @@ impl<'a> Prover<'_, 'a> {
                 finding.variants.push(variant.clone());
             }
         }
+        is_real && (change.proofs.is_empty() || self.options.mode.forbids(finding.breaks))
     }
 
     /// Looks for a payload of `side` that holds a value of `proof` at the end of `edges`.

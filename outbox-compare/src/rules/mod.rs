@@ -16,7 +16,7 @@ pub enum Level {
     Additive,
     /// It passes, and something should be tidied.
     Warning,
-    /// It fails until a file is brought up to date.
+    /// It fails until a file or a declaration is put right.
     Housekeeping,
     /// It fails because the comparison cannot tell.
     Undecided,
@@ -47,7 +47,7 @@ macro_rules! rules {
         safe_way: $safe_way:literal,
     })*) => {
         /// A kind of finding. The comparison raises those up to [`Rule::Undecided`]; the rest
-        /// concern whole contracts and are raised by `check`.
+        /// concern whole contracts, their consumers and their source.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Rule {
             $(#[doc = $summary] $name,)*
@@ -100,14 +100,13 @@ impl Rule {
 
     /// The rule in full, as Markdown that also reads well in a terminal.
     pub fn explanation(self) -> String {
-        let removed = self.before().lines().map(|line| format!("    {line}\n"));
-        let added = self.after().lines().map(|line| format!("    {line}\n"));
         format!(
-            "## {self}\n\n{} ({})\n\nBefore:\n\n{}\nAfter:\n\n{}\nThe safe way: {}.\n",
+            "## {self}\n\n{} Level: {}.\n\nBefore:\n```text\n{}\n```\nAfter:\n```text\n{}\n```\n\
+             The safe way: {}.\n",
             self.summary(),
             self.level(),
-            removed.collect::<String>(),
-            added.collect::<String>(),
+            self.before(),
+            self.after(),
             self.safe_way(),
         )
     }

@@ -299,14 +299,6 @@ rules! {
         after: "// /total changes under a waiver that billing has not approved.",
         safe_way: "get the approval of the consumer's owner and record it as the finding says",
     }
-    ManifestInvalid {
-        id: "manifest-invalid",
-        level: Housekeeping,
-        summary: "A consumer's manifest names an event, version or path that is not published.",
-        before: "// The manifest reads /total.",
-        after: "// The manifest reads /totl.",
-        safe_way: "correct the manifest",
-    }
     WaiverExpired {
         id: "waiver-expired",
         level: Housekeeping,
@@ -322,5 +314,205 @@ rules! {
         before: "// The waiver covers a change under review.",
         after: "// The change has been released or undone.",
         safe_way: "delete the waiver",
+    }
+    UnknownKeyword {
+        id: "unknown-keyword",
+        level: Warning,
+        summary: "A schema has a keyword that its draft does not know, so the keyword constrains nothing.",
+        before: "\"maxLength\": 8",
+        after: "\"maxLenght\": 8",
+        safe_way: "correct the keyword, or start its name with `x-` if it is an annotation",
+    }
+    ConsumerUnknownEvent {
+        id: "consumer-unknown-event",
+        level: Housekeeping,
+        summary: "A consumer's manifest names an event that is not published.",
+        before: "// The manifest reads OrderPlaced.",
+        after: "// The manifest reads OrderPlacd.",
+        safe_way: "correct the name in the manifest",
+    }
+    ConsumerUnknownVersion {
+        id: "consumer-unknown-version",
+        level: Housekeeping,
+        summary: "A consumer's manifest names a version that is not published.",
+        before: "// The manifest reads version 1.",
+        after: "// The manifest reads version 2, which does not exist yet.",
+        safe_way: "publish that version first, or correct the manifest",
+    }
+    ConsumerUnknownField {
+        id: "consumer-unknown-field",
+        level: Housekeeping,
+        summary: "A consumer's manifest names a field that the event does not have.",
+        before: "// The manifest reads /total.",
+        after: "// The manifest reads /totl.",
+        safe_way: "correct the field in the manifest",
+    }
+    ConsumerFieldRemoved {
+        id: "consumer-field-removed",
+        level: Warning,
+        summary: "A consumer's manifest names a field that this change removes.",
+        before: "total: u64,\nnote: Option<String> // billing reads it",
+        after: "total: u64",
+        safe_way: "keep the field, or take it out of the manifest once it is no longer read",
+    }
+    ConsumerReadsDeprecated {
+        id: "consumer-reads-deprecated",
+        level: Warning,
+        summary: "A consumer's manifest lists a deprecated event.",
+        before: "struct OrderPlaced { .. } // billing reads it",
+        after: "#[outbox(deprecated = \"use OrderCreated\")]\nstruct OrderPlaced { .. }",
+        safe_way: "move the consumer to the event's successor",
+    }
+    ConsumerReadsRetired {
+        id: "consumer-reads-retired",
+        level: Housekeeping,
+        summary: "A consumer's manifest lists an event that is no longer produced.",
+        before: "// The manifest reads version 2.",
+        after: "// The manifest reads the retired version 1.",
+        safe_way: "move the consumer to a live version, and update its manifest",
+    }
+    EventNotExported {
+        id: "event-not-exported",
+        level: Housekeeping,
+        summary: "The source declares an event that the build did not report, so it would have no contract.",
+        before: "struct OrderPlaced { .. }",
+        after: "#[cfg(feature = \"orders\")]\nstruct OrderPlaced { .. }",
+        safe_way: "enable the feature or move the event, as the finding says",
+    }
+    EventPerhapsNotExported {
+        id: "event-perhaps-not-exported",
+        level: Warning,
+        summary: "The source may declare an event that the build did not report, for instance inside a macro.",
+        before: "struct OrderPlaced { .. }",
+        after: "macro_rules! event { .. } // Never called in this build.",
+        safe_way: "check that each such event has a schema file, or declare it directly",
+    }
+    TestDependentShape {
+        id: "test-dependent-shape",
+        level: Housekeeping,
+        summary: "An event's shape depends on `cfg(test)`, so its contract would not describe what production writes.",
+        before: "total: u64",
+        after: "total: u64,\n#[cfg(test)]\ntrace: String",
+        safe_way: "give the event one shape in every build",
+    }
+    DuplicateEvent {
+        id: "duplicate-event",
+        level: Housekeeping,
+        summary: "Two structs have the same event name and version.",
+        before: "#[outbox(name = \"OrderPlaced\", version = 2)]\nstruct OrderPlacedV2 { .. }",
+        after: "#[outbox(name = \"OrderPlaced\", version = 1)]\nstruct OrderPlacedV2 { .. }",
+        safe_way: "give one of them another `name` or the next `version`",
+    }
+    NameCollision {
+        id: "name-collision",
+        level: Housekeeping,
+        summary: "Two names differ only in case, so their files would be one file on macOS and Windows.",
+        before: "struct OrderPlaced { .. }",
+        after: "struct OrderPlaced { .. }\nstruct Orderplaced { .. }",
+        safe_way: "rename one of them",
+    }
+    EnvelopeClash {
+        id: "envelope-clash",
+        level: Housekeeping,
+        summary: "A flattened field is written as `type` or `version`, which the envelope owns.",
+        before: "#[serde(flatten)]\naudit: Audit // { actor }",
+        after: "#[serde(flatten)]\naudit: Audit // { actor, version }",
+        safe_way: "give the field another wire name with `#[serde(rename = \"...\")]`",
+    }
+    InvalidKey {
+        id: "invalid-key",
+        level: Housekeeping,
+        summary: "The key is not always written as a string or an integer.",
+        before: "#[outbox(key)]\norder_id: Uuid",
+        after: "#[outbox(key)]\n#[serde(skip)]\norder_id: Uuid",
+        safe_way: "mark a field that is always written, as a string or an integer",
+    }
+    InvalidSequence {
+        id: "invalid-sequence",
+        level: Housekeeping,
+        summary: "The sequence is not always written as an integer.",
+        before: "#[outbox(sequence)]\nrevision: u64",
+        after: "#[outbox(sequence)]\n#[serde(skip)]\nrevision: u64",
+        safe_way: "mark a field that is always written, as an integer",
+    }
+    InvalidSchema {
+        id: "invalid-schema",
+        level: Housekeeping,
+        summary: "A type produces a schema that no validator can use.",
+        before: "#[schemars(regex(pattern = \"^[A-Z]+$\"))]\ncode: String",
+        after: "#[schemars(regex(pattern = \"^[A-Z+$\"))]\ncode: String",
+        safe_way: "correct the `schemars` attribute or the `JsonSchema` implementation",
+    }
+    SchemaMismatch {
+        id: "schema-mismatch",
+        level: Housekeeping,
+        summary: "What serde writes does not match the schema.",
+        before: "total: u64",
+        after: "#[serde(serialize_with = \"as_text\")]\ntotal: u64",
+        safe_way: "describe the written type with `#[schemars(with = \"...\")]`",
+    }
+    UnreadablePayload {
+        id: "unreadable-payload",
+        level: Housekeeping,
+        summary: "An event can be written in a form that its own type cannot read back.",
+        before: "tags: Vec<String>",
+        after: "#[serde(skip_serializing_if = \"Vec::is_empty\")]\ntags: Vec<String>",
+        safe_way: "make reading match writing, here with `#[serde(default)]`",
+    }
+    UnwritableValue {
+        id: "unwritable-value",
+        level: Housekeeping,
+        summary: "A value of the event's type cannot be serialized at all.",
+        before: "#[serde(tag = \"kind\")]\nenum Note { Text { text: String } }",
+        after: "#[serde(tag = \"kind\")]\nenum Note { Text(String) }",
+        safe_way: "give the variant named fields, or add `content` to the tag",
+    }
+    LossyDefault {
+        id: "lossy-default",
+        level: Housekeeping,
+        summary: "A value is left out when it is written, and reads back as another value.",
+        before: "#[serde(default, skip_serializing_if = \"is_zero\")]\nretries: u8",
+        after: "#[serde(default = \"three\", skip_serializing_if = \"is_zero\")]\nretries: u8",
+        safe_way: "skip a field only when it equals its default",
+    }
+    UnstableSchema {
+        id: "unstable-schema",
+        level: Housekeeping,
+        summary: "The schema differs from one run to the next.",
+        before: "placed_at: DateTime<Utc>",
+        after: "#[serde(default = \"Utc::now\")]\nplaced_at: DateTime<Utc>",
+        safe_way: "use a constant default, or an `Option`",
+    }
+    UnenforcedLimit {
+        id: "unenforced-limit",
+        level: Warning,
+        summary: "The schema states a limit that serde does not enforce, so a producer can write what its own contract rejects.",
+        before: "percent: u8",
+        after: "#[schemars(range(max = 100))]\npercent: u8",
+        safe_way: "use a type that checks the limit when it is built",
+    }
+    UndeclaredField {
+        id: "undeclared-field",
+        level: Warning,
+        summary: "A property is written that the schema does not declare.",
+        before: "struct Parcel { grams: u32 }",
+        after: "#[serde(tag = \"kind\")]\nstruct Parcel { grams: u32 }",
+        safe_way: "make it an ordinary field, so that changes to it are checked",
+    }
+    UnknownDefault {
+        id: "unknown-default",
+        level: Warning,
+        summary: "The default of a field could not be learnt, so a change to it would go unnoticed.",
+        before: "#[serde(default = \"three\")]\nretries: u8",
+        after: "#[serde(default = \"three\", skip_serializing_if = \"is_three\")]\nretries: u8",
+        safe_way: "always write the field, or state its default in the schema",
+    }
+    UnverifiedSchema {
+        id: "unverified-schema",
+        level: Warning,
+        summary: "A type refused the sample payloads, so part of its schema was not checked against what it writes.",
+        before: "iban: String",
+        after: "iban: Iban // Its Deserialize checks the digits.",
+        safe_way: "give the type a valid `#[schemars(example = ...)]`",
     }
 }

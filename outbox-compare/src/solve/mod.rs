@@ -108,7 +108,7 @@ impl<'t, 'a> Solver<'t, 'a> {
         }
         self.answers.borrow_mut().insert(term, Answer::Pending);
         let (mark, assumptions) = (self.empty.borrow().len(), self.assumptions.get());
-        let answer = self.terms.budget.nested(|| {
+        let answer = self.terms.budget.nested_value(|| {
             let shapes = self.terms.kinds(term).iter().map(|kind| self.terms.shapes(term, kind));
             best(shapes.filter_map(|shapes| best(shapes.iter().filter_map(|it| self.shape(it)))))
         });

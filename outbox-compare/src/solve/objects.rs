@@ -95,7 +95,8 @@ impl<'a> Solver<'_, 'a> {
 
     /// Gives values to the required members, then to more properties until there are enough.
     fn build_object(&self, shape: &Shape<'a>) -> Option<Witness> {
-        let mut object = Witness::new(Value::Null, Quality::Exact);
+        // Even a small map takes the memory of many scalars.
+        let mut object = Witness { weight: 16, ..Witness::new(Value::Null, Quality::Exact) };
         let mut members = serde_json::Map::new();
         for member in shape.members.iter().filter(|member| member.required) {
             let value = self.include(&mut object, &*self.solve(member.term)?)?;

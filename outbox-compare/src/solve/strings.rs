@@ -70,24 +70,23 @@ impl<'a> Solver<'_, 'a> {
 
         let all = [&certain[..], &too_strict].concat();
         let exact = all.iter().all(|(pattern, _)| pattern.is_exact());
-        let doubt = Quality::Doubtful(if exact && !shape.formats.is_empty() {
-            "format"
-        } else {
-            "pattern"
-        });
-        match self.search(&all, length) {
+        let outcome = match self.search(&all, length) {
             (Outcome::Found(text), quality) if self.fits(shape, &text) => {
                 return Some(Witness::new(text, quality));
             }
             (Outcome::TooLong, _) if exact => return Some(Witness::new("", Quality::Unshowable)),
-            (Outcome::Nothing, _)
-                if too_strict.is_empty()
-                    || matches!(self.search(&certain, length).0, Outcome::Nothing) =>
-            {
-                return None;
+            (Outcome::Nothing, _) if !too_strict.is_empty() => self.search(&certain, length).0,
+            (outcome, _) => outcome,
+        };
+        let doubt = match outcome {
+            Outcome::Nothing => return None,
+            // Only a format stands in the way, and validators need not assert formats.
+            Outcome::Found(_) | Outcome::TooLong if exact && !too_strict.is_empty() => {
+                Quality::Unshowable
             }
-            _ => {}
-        }
+            Outcome::Found(_) if exact => Quality::Doubtful("format"),
+            _ => Quality::Doubtful("pattern"),
+        };
         // What the automata could not see turned the shortest string down. Others may do.
         let longer = (1..24).filter_map(|more| {
             let length = length.and(Size::at_least(length.min.saturating_add(more)));

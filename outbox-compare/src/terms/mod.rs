@@ -106,6 +106,9 @@ impl<'a> Terms<'a> {
             [only] if matches!(only.keyword, Keyword::Type { kinds: Kinds::NONE, .. }) => {
                 Term::NEVER
             }
+            [only] if matches!(only.keyword, Keyword::Not) => {
+                self.not(self.node(graph, only.children[0]))
+            }
             _ => {
                 self.intern(Identity::Fingerprint(node.fingerprint), Definition::Node(graph, node))
             }

@@ -239,6 +239,6 @@ impl<'a> Shape<'a> {
     /// Roughly what it costs to keep a copy, in steps of the work limit.
     pub fn weight(&self) -> usize {
         let lists = self.conditions.len() + self.prefix.len() + self.rules.len() + self.steps.len();
-        8 + self.members.len() + (lists + self.patterns.len() + self.banned.len()) / 4
+        12 + self.members.len() + (lists + self.patterns.len() + self.banned.len()) / 4
     }
 }

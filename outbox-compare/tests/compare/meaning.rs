@@ -1,0 +1,157 @@
+//! Changes whose verdict depends on what the schemas mean.
+
+use outbox_compare::{Mode, Options, Verdict, compare};
+use serde_json::{Value, json};
+
+use crate::{diff, schema};
+
+/// Checks the findings, each given as its rule and path, and `!` if it has an example.
+#[track_caller]
+fn check(old: Value, new: Value, expected: &[&str]) {
+    let findings = diff(&old, &new).findings;
+    let found = findings.iter().map(|finding| {
+        format!(
+            "{}{}{}",
+            finding.rule,
+            finding.path,
+            if finding.example.is_some() { "!" } else { "" }
+        )
+    });
+    assert_eq!(found.collect::<Vec<_>>(), expected, "{findings:#?}");
+}
+
+fn object(properties: Value, required: &[&str]) -> Value {
+    json!({"type": "object", "properties": properties, "required": required})
+}
+
+fn variant(tag: &str, value: &str, field: &str, of: &str) -> Value {
+    object(json!({tag: {"const": value}, field: {"type": of}}), &[tag, field])
+}
+
+#[test]
+fn numbers_are_exact() {
+    let most = |limit: Value| json!({"type": "integer", "minimum": 0, "maximum": limit});
+    check(most(json!(u64::MAX)), most(json!(u64::MAX - 1)), &["range-changed!"]);
+    check(most(json!(u64::MAX)), json!({"type": "integer", "minimum": 0}), &["range-changed!"]);
+    check(most(json!(255)), json!({"type": "integer", "format": "uint8"}), &[]);
+    check(most(json!(2.5)), json!({"enum": [0, 1.0, 2]}), &[]);
+    check(json!({"multipleOf": 0.01}), json!({"multipleOf": 0.1}), &["range-changed!"]);
+    check(json!({"maximum": 1e308}), json!({}), &["range-changed!"]);
+    check(most(json!(9)), json!({"type": "number", "format": "double"}), &["type-changed!"]);
+}
+
+#[test]
+fn patterns_are_compared_by_what_they_match() {
+    let matching = |pattern: &str| json!({"type": "string", "pattern": pattern});
+    check(matching(r"^\d{2,3}$"), matching("^[0-9][0-9][0-9]?$"), &[]);
+    check(matching("^(on|off)$"), json!({"enum": ["off", "on"]}), &[]);
+    check(matching(r"^[\w.-]+$"), matching(r"^[\w.]+$"), &["pattern-changed!"]);
+    check(matching("^.*$"), json!({"type": "string"}), &["pattern-changed!"]);
+    check(matching("^(?!x)[a-z]+$"), matching("^(?!x)[a-z0-9]+$"), &["pattern-changed!"]);
+    let at_most = |length: u64| json!({"pattern": "^(ab)+$", "maxLength": length});
+    check(at_most(5000), at_most(5001), &[]);
+    check(at_most(5000), at_most(5002), &["length-changed!"]);
+    check(at_most(1 << 40), at_most(1 << 41), &["length-changed"]);
+}
+
+#[test]
+fn formats_bound_lengths_and_count_as_meaning() {
+    let limited = |format, length| json!({"format": format, "maxLength": length});
+    check(json!({"format": "uuid"}), limited("uuid", 36), &[]);
+    for format in ["date-time", "email", "uri", "hostname"] {
+        check(json!({"format": format}), limited(format, 320), &["length-changed!"]);
+    }
+    // A validator that does not know `uri` would accept any example on both sides.
+    check(json!({"format": "uri"}), json!({}), &["format-changed"]);
+}
+
+#[test]
+fn maps_and_sets_are_compared_by_keys_values_and_size() {
+    let keyed = |digits: u8| {
+        json!({"patternProperties": {r"^\d+$": {"type": "null"}}, "additionalProperties": false,
+               "propertyNames": {"maxLength": digits}})
+    };
+    check(keyed(10), keyed(20), &["keys-changed!"]);
+    check(json!({"propertyNames": {"format": "uuid"}}), json!({}), &["keys-changed!"]);
+    let map = |of| json!({"additionalProperties": {"type": of}});
+    check(map("string"), map("null"), &["type-changed/*!"]);
+    let set = |items: Value, most| json!({"items": items, "uniqueItems": true, "maxItems": most});
+    check(set(json!({"type": "boolean"}), 2), set(json!({"type": "boolean"}), 9), &[]);
+    let uuid = json!({"type": "string", "format": "uuid"});
+    check(set(uuid.clone(), 500), set(uuid, 900), &["length-changed!"]);
+}
+
+#[test]
+fn a_shared_or_recursive_definition_is_reported_at_each_place() {
+    let with = |of| {
+        let money = json!({"$ref": "#/$defs/Money"});
+        let properties = json!({"net": money, "tax": money, "parts": {"items": {"$ref": "#"}}});
+        json!({"properties": properties, "$defs": {"Money": {"type": of}}})
+    };
+    check(with("integer"), with("string"), &["type-changed/net!", "type-changed/tax!"]);
+}
+
+#[test]
+fn flattened_enums_are_told_apart() {
+    let (card, cash) =
+        (variant("pay", "card", "last4", "string"), variant("pay", "cash", "till", "integer"));
+    let (post, pickup) =
+        (variant("ship", "post", "zip", "string"), variant("ship", "pickup", "store", "integer"));
+    let both = |ships: Value| json!({"allOf": [{"oneOf": [card, cash]}, {"oneOf": ships}]});
+    check(both(json!([post])), both(json!([post, pickup])), &["variant-added/ship!"]);
+
+    let strict = |variants: Value| json!({"oneOf": variants, "unevaluatedProperties": false});
+    let mut branded = card.clone();
+    branded["properties"]["brand"] = json!({"type": "string"});
+    check(
+        strict(json!([card, cash])),
+        strict(json!([branded, cash])),
+        &["property-added-to-closed-object/brand!"],
+    );
+
+    // A flattened `Option` accepts anything, but only by dropping what it cannot read.
+    let optional = |variants: Value| json!({"type": "object", "anyOf": [{"oneOf": variants}, {}]});
+    let numeric = variant("pay", "card", "last4", "integer");
+    check(optional(json!([card, cash])), optional(json!([numeric, cash])), &["type-changed/last4"]);
+    check(optional(json!([card])), optional(json!([card, cash])), &["variant-added/pay"]);
+    check(
+        optional(json!([card, cash])),
+        optional(json!([cash, branded])),
+        &["property-added/brand"],
+    );
+}
+
+#[test]
+fn a_branch_may_be_split_or_overlap_another() {
+    let (a, b) = (variant("kind", "a", "x", "string"), variant("kind", "b", "x", "string"));
+    let merged =
+        object(json!({"kind": {"enum": ["a", "b"]}, "x": {"type": "string"}}), &["kind", "x"]);
+    check(merged, json!({"oneOf": [a, b]}), &[]);
+    let by_id = object(json!({"id": {"type": "integer"}}), &["id"]);
+    let by_name = |properties| json!({"oneOf": [by_id, object(properties, &["name"])]});
+    let (plain, more) = (json!({"name": true}), json!({"name": true, "note": {"type": "string"}}));
+    check(by_name(plain), by_name(more), &["property-added/note"]);
+}
+
+#[test]
+fn the_default_of_a_struct_may_gain_a_field() {
+    let with = |properties, default| json!({"properties": properties, "default": default});
+    let old = with(json!({"a": true}), json!({"a": 1}));
+    check(
+        old.clone(),
+        with(json!({"a": true, "b": true}), json!({"a": 1.0, "b": 0})),
+        &["property-added/b"],
+    );
+    check(old, with(json!({"a": true}), json!({"a": 2})), &["default-changed"]);
+    check(json!({"default": {}}), json!({"default": {"key": 1}}), &["default-changed"]);
+    check(json!({}), json!({"default": 1}), &[]);
+}
+
+#[test]
+fn a_mode_checks_one_direction() {
+    let (narrow, wide) = (schema(&json!({"maximum": 1})), schema(&json!({"maximum": 2})));
+    let verdict =
+        |mode| compare(&narrow, &wide, &Options { mode, examples: true }).unwrap().verdict;
+    assert_eq!(verdict(Mode::Backward), Verdict::Additive);
+    assert_eq!(verdict(Mode::Forward), Verdict::Breaking);
+}

@@ -1,0 +1,63 @@
+//! Drafts, references, warnings and number literals.
+
+use outbox_compare::{Error, Options, Schema, Verdict, compare};
+use serde_json::json;
+
+use crate::{diff, schema};
+
+const DRAFT_4: &str = "http://json-schema.org/draft-04/schema#";
+const SNOWPLOW: &str =
+    "http://iglucentral.com/schemas/com.snowplowanalytics.self-desc/schema/jsonschema/1-0-0#";
+
+#[test]
+fn every_draft_is_read_by_its_own_rules() {
+    let new = json!({"prefixItems": [{"exclusiveMinimum": 0}], "items": false});
+    for draft in [DRAFT_4, SNOWPLOW, "https://example.com/custom"] {
+        let items = json!([{"minimum": 0, "exclusiveMinimum": true}]);
+        let old = json!({"$schema": draft, "items": items, "additionalItems": false});
+        assert_eq!(diff(&old, &new).verdict, Verdict::Same, "{draft}");
+        assert!(diff(&old, &json!({})).findings.iter().all(|it| it.example.is_some()), "{draft}");
+    }
+    let beside = json!({"$schema": DRAFT_4, "$ref": "#/definitions/a", "type": "null", "definitions": {"a": {}}});
+    let comparison = diff(&beside, &json!({}));
+    assert_eq!((comparison.verdict, &*comparison.warnings[0].keyword), (Verdict::Same, "type"));
+}
+
+#[test]
+fn references_resolve_within_the_document_alone() {
+    let definitions = json!({
+        "a b/c": {"type": "null"},
+        "anchored": {"$anchor": "here", "type": "null"},
+        "bundled": {"$id": "other.json", "$ref": "#/$defs/own", "$defs": {"own": {"type": "null"}}},
+    });
+    let to = |target| json!({"$id": "urn-free/root.json", "$ref": target, "$defs": definitions});
+    for target in ["#/$defs/a%20b~1c", "#here", "other.json", "root.json#here"] {
+        assert_eq!(diff(&to(target), &json!({"type": "null"})).verdict, Verdict::Same, "{target}");
+    }
+    for target in ["#/$defs/missing", "#nowhere", "elsewhere.json"] {
+        assert!(matches!(Schema::new(to(target)), Err(Error::Unresolvable { .. })), "{target}");
+    }
+}
+
+#[test]
+fn mistakes_are_named_with_their_place() {
+    let typo = schema(&json!({"properties": {"code": {"maxLenght": 8, "x-team": "sales"}}}));
+    let warnings: Vec<_> = typo.warnings().iter().map(ToString::to_string).collect();
+    let expected = "`maxLenght` at #/properties/code is ignored: it is an unknown keyword; \
+                    did you mean `maxLength`?";
+    assert_eq!(warnings, [expected]);
+    let error = Schema::new(json!({"items": {"required": true}})).unwrap_err();
+    assert_eq!(error.to_string(), "not a valid JSON Schema: #/items/required must be an array");
+}
+
+#[test]
+fn literals_that_lose_digits_are_never_taken_for_the_same() {
+    let verdict = |old: &str, new: &str| {
+        let read = |limit| Schema::parse(&format!("\u{feff}{{\"maximum\":\r\n{limit}}}")).unwrap();
+        compare(&read(old), &read(new), &Options::default()).unwrap().verdict
+    };
+    assert_eq!(verdict("18446744073709551617", "18446744073709551618"), Verdict::Undecided);
+    assert_eq!(verdict("5", "5.00000000000000000001"), Verdict::Undecided);
+    assert_eq!(verdict("18446744073709551617", "18446744073709551617"), Verdict::Same);
+    assert_eq!(verdict("0.10", "1e-1"), Verdict::Same);
+}
