@@ -12,9 +12,10 @@ pub fn event(event: &Event) -> TokenStream {
     let ident = type_ident(event);
     let implementation = implementation(event);
     let test = format_ident!("__outbox_export_{}", event.input.ident, span = Span::call_site());
+    let allow = allow_deprecated(event);
     quote! {
         #implementation
-        #library::__export_event!(#ident, #test);
+        #library::__export_event!(#allow #ident, #test);
     }
 }
 
@@ -47,9 +48,7 @@ fn implementation(event: &Event) -> TokenStream {
     let bounds = event.input.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
     let bounds = (!event.input.generics.params.is_empty())
         .then(|| quote!(where Self: #library::__private::Payload, #(#bounds),*));
-    // `allow` is an error under `forbid`, so it is emitted only where it is needed.
-    let is_deprecated = event.input.attrs.iter().any(|attr| attr.path().is_ident("deprecated"));
-    let allow = is_deprecated.then(|| quote!(#[allow(deprecated)]));
+    let allow = allow_deprecated(event);
     quote! {
         #allow
         #[automatically_derived]
@@ -59,6 +58,12 @@ fn implementation(event: &Event) -> TokenStream {
             );
         }
     }
+}
+
+/// `allow` is an error under `forbid`, so it is emitted only where it is needed.
+fn allow_deprecated(event: &Event) -> Option<TokenStream> {
+    let is_deprecated = event.input.attrs.iter().any(|attr| attr.path().is_ident("deprecated"));
+    is_deprecated.then(|| quote!(#[allow(deprecated)]))
 }
 
 fn library(event: &Event) -> TokenStream {
