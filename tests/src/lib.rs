@@ -8,6 +8,8 @@ mod cli;
 mod connect;
 mod database;
 mod kafka;
+#[cfg(doctest)]
+mod manual;
 mod postgres;
 mod process;
 pub mod project;
