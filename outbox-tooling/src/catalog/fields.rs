@@ -77,7 +77,7 @@ impl<'a> Table<'a> {
         }
         self.unfolded += 1;
         let cut = if shape.references().any(|reference| self.enclosing.contains(&reference)) {
-            "Recursive: it has the fields listed above."
+            "Recursive: the same as the value around it."
         } else if self.unfolded > MAX_UNFOLDED || depth.max(self.path.len()) > MAX_DEPTH {
             "Too large to list here: see the schema."
         } else {

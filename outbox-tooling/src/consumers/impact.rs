@@ -1,5 +1,6 @@
 //! Decides whether a finding at one path concerns the reader of another.
 
+use outbox_compare::limits::MAX_PATHS;
 use serde_json::Value;
 
 use super::field::{self, Step};
@@ -11,8 +12,8 @@ pub(super) struct Change<'a> {
     old: Place<'a>,
     new: Place<'a>,
     steps: Vec<Step>,
-    /// The edited definition that holds the finding, and how many steps lead to it. A finding
-    /// in a shared or recursive definition has one path, but concerns every use.
+    /// The edited definition that holds the finding, and how many steps lead to it, if the
+    /// finding stands for every use of that definition.
     definition: Option<(&'a str, usize)>,
 }
 
@@ -28,7 +29,8 @@ impl<'a> Change<'a> {
         };
         let trail = old.trail(&steps);
         let definition = (trail.iter().enumerate().rev())
-            .find_map(|(depth, place)| Some((place.references().find(is_edited)?, depth)));
+            .find_map(|(depth, place)| Some((place.references().find(is_edited)?, depth)))
+            .filter(|(definition, _)| has_unreported_uses(&old, definition));
         Self { old, new, steps, definition }
     }
 
@@ -79,6 +81,19 @@ impl<'a> Change<'a> {
             },
         )
     }
+}
+
+/// The comparison reports a change at each path that leads to it, but only up to a limit, and
+/// not round a recursion.
+fn has_unreported_uses(root: &Place<'_>, definition: &str) -> bool {
+    let mut pending = vec![root.clone()];
+    for _ in 0..MAX_PATHS {
+        let Some(place) = pending.pop() else { return false };
+        let steps = place.next_steps();
+        let inner = field::descents(&steps).filter_map(|step| place.step(step));
+        pending.extend(inner.filter(|inner| inner.definitions().contains_key(definition)));
+    }
+    true
 }
 
 /// Some findings stop a reader from decoding the enclosing object, whichever field it wants: a

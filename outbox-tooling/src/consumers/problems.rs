@@ -192,5 +192,9 @@ fn nearest(place: &Place<'_>, step: &Step) -> Option<Step> {
         return None;
     }
     let offered: Vec<String> = place.next_steps().iter().map(Step::to_string).collect();
-    field::steps(closest(&typed, offered.iter().map(String::as_str))?).pop()
+    let names = || offered.iter().map(String::as_str);
+    // In a name as short as `zip`, one slip leaves too little for `closest` to go by.
+    let one_slip_away =
+        || names().find(|name| name.len() > 1 && strsim::osa_distance(&typed, name) == 1);
+    field::steps(closest(&typed, names()).or_else(one_slip_away)?).pop()
 }
