@@ -1,1 +1,11 @@
-//! The catalog suite.
+//! Consumer manifests, the catalogue, `validate`, `init` and the CI definitions.
+
+mod asyncapi;
+mod ci;
+mod fixture;
+mod impact;
+mod manifests;
+mod manual;
+mod output;
+mod site;
+mod validate;

@@ -1,0 +1,158 @@
+//! The site, opened from disk in Chromium. Set `SCREENSHOTS` to a folder to keep pictures.
+
+use outbox_contracts_tests::browser::Browser;
+use serde_json::{Value, json};
+
+use crate::fixture::{Folder, contract, edited, manifest, parcel};
+
+fn open(folder: &Folder, page: &str) -> Browser {
+    let mut browser = Browser::launch();
+    browser.open(&folder.url(&format!("site/{page}")));
+    browser
+}
+
+fn attributes(browser: &mut Browser, selector: &str, name: &str) -> Value {
+    browser.evaluate(&format!(
+        "[...document.querySelectorAll({selector:?})].map(it => it.getAttribute({name:?}))"
+    ))
+}
+
+fn field_row(browser: &mut Browser, version: u32, path: &str) -> String {
+    let cells = browser.texts(&format!("#v{version} tr[data-path={path:?}] > *"));
+    cells.iter().map(|cell| cell.trim()).collect::<Vec<_>>().join(" | ")
+}
+
+#[test]
+fn a_reader_finds_an_event_and_learns_all_about_it() {
+    let folder = Folder::shop();
+    folder.build(&["--title", "Shop events"]);
+    let mut browser = open(&folder, "index.html");
+    assert_eq!(browser.texts(".event h3").len(), 4);
+    assert_eq!(browser.texts(".node.topic"), ["outbox.event.order", "outbox.event.payment"]);
+    let sources = attributes(&mut browser, "path[data-to='consumer:shipping']", "data-from");
+    assert_eq!(sources, json!(["topic:outbox.event.order"]));
+
+    browser.press("/");
+    browser.fill("input:focus", "nothing-like-this");
+    assert_eq!(browser.texts("#matches, .card"), ["No matches for “nothing-like-this”."]);
+    browser.fill("input:focus", "ORDER sku");
+    assert_eq!(browser.texts(".card h3"), ["OrderPlaced"]);
+    assert!(browser.texts(".hits li").contains(&"lines/*/sku".to_owned()));
+    browser.screenshot("search");
+
+    browser.click(".event a:visible");
+    browser.wait_for("h1:text('OrderPlaced')");
+    assert_eq!(browser.texts("#v2 dd")[..2], ["outbox.event.order", "orderId"]);
+    let sku = "sku | string | The product's stock-keeping unit. | shipping";
+    assert_eq!(field_row(&mut browser, 2, "lines/*/sku"), sku);
+    assert!(browser.texts("#v1 .notice")[0].contains("Version 2 adds the currency"));
+    assert!(browser.texts("#v2 .changes li").iter().any(|change| change.contains("totalCents")));
+    assert_eq!(browser.texts("#v1 .consumers a"), ["billing"]);
+
+    browser.fill("input", "refunded data");
+    browser.press("Enter");
+    browser.wait_for("#matches:has-text('1 match')");
+    assert_eq!(browser.texts(".card h3"), ["analytics Data"]);
+    assert_eq!(browser.errors(), [""; 0]);
+    let site = folder.url("site/");
+    assert!(browser.requests().iter().all(|url| url.starts_with(&site)));
+}
+
+#[test]
+fn every_page_fits_every_screen_with_valid_examples_and_live_links() {
+    let folder = Folder::shop();
+    folder.publish(&parcel(1));
+    folder.build(&["--title", "Shop events"]);
+    let mut browser = Browser::launch();
+    for page in ["index", "events/OrderPlaced", "events/PaymentCaptured", "events/Parcel"] {
+        browser.open(&folder.url(&format!("site/{page}.html")));
+        for (screen, width, scheme) in
+            [("light", 1280, "light"), ("dark", 1280, "dark"), ("phone", 360, "light")]
+        {
+            browser.resize(width, 800);
+            browser.color_scheme(scheme);
+            assert_eq!(browser.evaluate("document.documentElement.scrollWidth"), width, "{page}");
+            let red =
+                browser.evaluate("+getComputedStyle(document.body).backgroundColor.match(/\\d+/)");
+            assert_eq!(red.as_u64().unwrap() < 128, scheme == "dark");
+            browser.screenshot(&format!("{}-{screen}", page.replace("events/", "")));
+        }
+
+        let links = browser.evaluate("[...document.links].map(link => [link.pathname, link.hash])");
+        for (file, anchor) in serde_json::from_value::<Vec<(String, String)>>(links).unwrap() {
+            let id = anchor.strip_prefix('#').map(|id| format!("id=\"{id}\"")).unwrap_or_default();
+            assert!(folder.read(&file).contains(&id), "{page} links to {file}{anchor}");
+        }
+
+        let examples = browser.texts(".example");
+        assert_eq!(examples.len(), browser.texts(".version").len());
+        if !examples.is_empty() {
+            folder.write("examples.json", examples.join("\n"));
+            folder.run(&["validate", "examples.json"]).exits(0);
+        }
+    }
+    assert_eq!(browser.errors(), [""; 0]);
+}
+
+#[test]
+fn the_field_table_unfolds_every_shape() {
+    let mut newer = edited(&parcel(2), "/properties/note", json!({"type": "string"}));
+    newer.meta.key = "weight".into();
+    let folder = Folder::with(&[parcel(1), newer]);
+    folder.write("consumers/depot.toml", manifest(&["route/[kind=air]/code", "to"]));
+    folder.build(&[]);
+    let mut browser = open(&folder, "events/Parcel.html");
+    for (path, row) in [
+        ("id", "id key | string (uuid) |  | "),
+        ("weight", "weight optional | integer | ≥ 1 | "),
+        ("to", "to optional | Address or null |  | depot"),
+        ("to/zip", "zip optional | string |  | depot"),
+        ("fees", "fees optional | map of object |  | "),
+        ("fees/*/cents", "cents optional | integer |  | "),
+        ("size/1", "1 | number |  | "),
+        ("route/[kind=air]/code", "code optional | string |  | depot"),
+        ("route/[kind=sea]/code", "code optional | string |  | "),
+        ("state/Held/why", "why optional | string |  | "),
+        (
+            "box/inner",
+            "inner optional | array of Box | Recursive: the same as the value around it. | ",
+        ),
+        ("extra", "extra optional | any JSON |  | "),
+    ] {
+        assert_eq!(field_row(&mut browser, 1, path), row);
+    }
+    assert_eq!(browser.texts(".changes .tag"), ["breaking", "additive"]);
+}
+
+#[test]
+fn names_and_descriptions_stay_text() {
+    const MARKUP: &str =
+        r#""'></title><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}"#;
+    let field = json!({"description": format!("`{MARKUP}`"), "enum": [MARKUP], "default": MARKUP});
+    let mut event = contract("Parcel", 1, json!({MARKUP: field}), json!({}));
+    event.schema["description"] = MARKUP.into();
+    event.meta.deprecated = Some(MARKUP.into());
+    event.meta.topic = MARKUP.into();
+    let folder = Folder::with(&[event, contract("Parcel", 2, json!({}), json!({}))]);
+    let text = json!(MARKUP);
+    let reads = "[[reads]]\nevent = 'Parcel'\nversions = [1]";
+    folder.write(
+        "consumers/a.toml",
+        format!("name = {text}\nowner = {text}\ndescription = {text}\n{reads}"),
+    );
+    folder.build(&["--title", MARKUP]);
+
+    let mut browser = Browser::launch();
+    for (page, selectors) in [
+        ("index.html?q=<img/src=x>", &[".brand"][..]),
+        ("index.html", &["h1", ".reader p", ".node.topic", ".node.consumer"]),
+        ("events/Parcel.html", &[".notice p", ".consumers a", "#v1 th code", "#v1 .about code"]),
+    ] {
+        browser.open(&folder.url(&format!("site/{page}")));
+        assert_eq!(browser.evaluate("document.querySelectorAll('img, body script').length"), 0);
+        for selector in selectors {
+            assert!(browser.texts(selector).iter().any(|text| text.trim() == MARKUP), "{selector}");
+        }
+    }
+    assert_eq!(browser.errors(), [""; 0]);
+}
