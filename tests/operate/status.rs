@@ -73,9 +73,11 @@ async fn a_slot_that_is_missing_idle_lagging_or_lost() {
     assert!(found["polling"].is_null());
     assert_eq!(rules, ["slot-inactive"]);
 
+    let publication = "SELECT 'publication_names=' || pubname FROM pg_publication";
+    let publication: String = db.value(publication).await;
     let mut reader = postgres_program("pg_recvlogical");
     reader.args(["-d", &db.url(), "--slot", found["slot"]["name"].as_str().unwrap(), "--start"]);
-    reader.args(["-f", "-", "-o", "proto_version=1", "-o", "publication_names=unused"]);
+    reader.args(["--no-loop", "-f", "-", "-o", "proto_version=1", "-o", &publication]);
     let mut reader = Process::spawn(&mut reader);
     eventually("it is read", async || status(&db, &[]).await.1.is_empty()).await;
     reader.kill();
