@@ -25,12 +25,17 @@ const DEFAULTS: [(&str, &str); 7] = [
     ("topic.metadata.propagation.max.ms", "5000"),
 ];
 /// Settings that the guarantees rest on, with the values that keep them.
-const FIXED: [(&str, &[&str]); 5] = [
+const FIXED: [(&str, &[&str]); 6] = [
     ("acks", &["all", "-1"]),
     ("request.required.acks", &["all", "-1"]),
     ("enable.idempotence", &["true"]),
     ("delivery.report.only.error", &["false"]),
     ("transactional.id", &[]),
+    // All but `random`, which would spread an aggregate over the partitions.
+    (
+        "partitioner",
+        &["murmur2_random", "murmur2", "consistent_random", "consistent", "fnv1a_random", "fnv1a"],
+    ),
 ];
 /// A shorter run is quicker one event at a time.
 const SHORTEST_PIPELINE: usize = 3;
@@ -59,7 +64,7 @@ impl KafkaSink {
     ///
     /// # Errors
     ///
-    /// Fails if librdkafka refuses a property, or one would weaken `acks` or idempotence.
+    /// Fails if librdkafka refuses a property, or one would weaken `acks`, idempotence or order.
     pub fn new<K: Into<String>, V: Into<String>>(
         brokers: &str,
         properties: impl IntoIterator<Item = (K, V)>,
@@ -123,7 +128,7 @@ impl KafkaSink {
                 stage.iter().map_while(|message| queue(&producer, message).ok()).collect();
             let is_whole = queued.len() == stage.len();
             for delivery in queued {
-                if !matches!(timeout_at(deadline, delivery).await, Ok(Ok(Ok(_)))) {
+                if !matches!(timeout_at(deadline, confirm(delivery)).await, Ok(Ok(()))) {
                     return (written, false);
                 }
                 written += 1;
@@ -207,11 +212,7 @@ impl Lane {
 
     async fn send(&self, message: &Message) -> Result<(), KafkaError> {
         let producer = self.producer()?;
-        let delivered = async {
-            let report = queue(&producer, message)?.await.map_err(|_| KafkaError::Canceled)?;
-            report.map(drop).map_err(|(error, _)| error)
-        };
-        let delivered = delivered.await;
+        let delivered = async { confirm(queue(&producer, message)?).await }.await;
         if delivered.is_err() && producer.client().fatal_error().is_some() {
             self.discard();
         }
@@ -230,6 +231,16 @@ fn queue(
         .insert(Header { key: "eventType", value: Some(message.event_type()) });
     let record = FutureRecord::to(message.topic()).key(message.key()).payload(message.payload());
     producer.send_result(record.headers(headers)).map_err(|(error, _)| error)
+}
+
+/// Waits until the broker has said where the record is.
+///
+/// When a batch succeeds, librdkafka reports the earlier ones that await a retry as delivered too.
+/// But a broker takes any sequence number from a producer that it has not seen, so they may never
+/// have been written. Such a report has no offset, and the event has to be sent again.
+async fn confirm(delivery: DeliveryFuture) -> Result<(), KafkaError> {
+    let report = delivery.await.map_err(|_| KafkaError::Canceled)?.map_err(|(error, _)| error)?;
+    if report.offset < 0 { Err(KafkaError::MessageProduction(Code::NoOffset)) } else { Ok(()) }
 }
 
 fn is_legal(topic: &str) -> bool {
@@ -254,6 +265,10 @@ fn blame(error: &KafkaError, message: &Message) -> SinkError {
     let text = format!("{}: {error}", message.topic());
     match error.rdkafka_error_code() {
         _ if is_about_the_record(error) => SinkError::rejected(text),
+        Some(Code::NoOffset) => SinkError::unavailable(format!(
+            "{}: the broker did not confirm the record",
+            message.topic()
+        )),
         Some(
             Code::UnknownTopic
             | Code::UnknownTopicOrPartition
