@@ -1,9 +1,9 @@
 //! `outbox-contracts relay`, and the line sink behind `--sink stdout`.
 
-use std::io::{self, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::process::Stdio;
 
-use outbox_contracts::relay::{LineSink, RelayError};
+use outbox_contracts::relay::{LineSink, Message, RelayError, Sink};
 use outbox_contracts_tests::{Database, Process, eventually, free_port, output};
 use serde_json::{Value, json};
 
@@ -59,6 +59,15 @@ async fn a_closed_pipe_ends_the_relay_and_loses_nothing() {
     assert_eq!(ended.status.code(), Some(2));
     assert!(String::from_utf8_lossy(&ended.stderr).contains("cannot write a line"));
     assert_eq!(count(&database, "outbox").await, 100);
+}
+
+#[tokio::test]
+async fn line_breaks_between_json_values_do_not_split_a_line() {
+    let (reader, writer) = io::pipe().unwrap();
+    let message = Message::new(uuid::Uuid::nil(), "order", "a", "Counted", "{\r\n\"n\": 1\n}");
+    LineSink::new(writer).unwrap().send(&message).await.unwrap();
+    let line = BufReader::new(reader).lines().next().unwrap().unwrap();
+    assert_eq!(serde_json::from_str::<Value>(&line).unwrap()["payload"], json!({"n": 1}));
 }
 
 struct FailsToFlush;

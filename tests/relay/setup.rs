@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use outbox_contracts::Table;
-use outbox_contracts::relay::{Drained, Relay, SinkError, setup_sql};
+use outbox_contracts::relay::{Drained, LineSink, Relay, SinkError, setup_sql};
 use outbox_contracts_tests::{Database, unique};
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{AssertSqlSafe, raw_sql};
@@ -53,6 +53,23 @@ async fn tables_of_the_first_format_still_work() {
 }
 
 #[tokio::test]
+async fn a_null_payload_is_delivered_and_archived() {
+    let database = outbox().await;
+    database.execute(&setup_sql(&public_outbox(), true)).await;
+    database
+        .execute(
+            "ALTER TABLE outbox ALTER payload DROP NOT NULL, ALTER created_at DROP NOT NULL;
+             INSERT INTO outbox VALUES (gen_random_uuid(), 'order', 'a', 'Deleted', NULL, NULL)",
+        )
+        .await;
+
+    let drained = drain(relay(&database, LineSink::new(std::io::sink()).unwrap())).await;
+
+    assert_eq!(drained.unwrap(), Drained::Everything);
+    assert_eq!(count(&database, "outbox_archive WHERE payload = 'null'").await, 1);
+}
+
+#[tokio::test]
 async fn any_table_name_works() {
     let (database, sink) = (Database::new().await, Recorder::new());
     let table = Table::new("Sales.eu", r#"O'ut"box $do$ \ $1 é"#).unwrap();
@@ -78,6 +95,9 @@ async fn a_wrong_set_up_is_refused_with_the_way_out() {
         ("DROP INDEX outbox_drain", "migrate --delivery polling"),
         ("UPDATE outbox_format SET version = 2", "upgrade outbox-contracts"),
         ("ALTER TABLE outbox ALTER seq SET CACHE 20", "CACHE 1"),
+        ("ALTER TABLE outbox ALTER aggregateid DROP NOT NULL", "ALTER aggregateid SET NOT NULL"),
+        ("ALTER TABLE outbox ALTER payload TYPE json", "ALTER payload TYPE jsonb"),
+        ("ALTER TABLE outbox ALTER id TYPE text", "ALTER id TYPE uuid"),
     ] {
         let database = outbox().await;
         database.execute(damage).await;

@@ -102,7 +102,7 @@ fn write_line(message: &Message, line: &mut Vec<u8>) -> io::Result<()> {
         serde_json::to_writer(&mut *line, text)?;
     }
     line.extend_from_slice(br#","payload":"#);
-    // A `json` column keeps its line breaks. In JSON they can only be white space.
+    // `Message::new` takes any JSON, in which a line break can only be white space.
     line.extend(message.payload().bytes().map(|byte| match byte {
         b'\n' | b'\r' => b' ',
         other => other,

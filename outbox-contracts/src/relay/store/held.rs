@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::outbox::{MESSAGE, fenced, message};
-use super::{COLUMNS, Leases, Removal, Store, sql};
+use super::{COLUMNS, Leases, Removal, Store, VALUES, sql};
 use crate::relay::Tables;
 use crate::relay::error::Interruption;
 use crate::relay::publish::Run;
@@ -94,10 +94,7 @@ impl Statements {
             // Held rows are numbered afresh, so that a late commit cannot get ahead of the head.
             move_in: sql(format!(
                 "WITH moved AS (DELETE FROM {outbox} WHERE id = ANY($1) RETURNING {COLUMNS}, seq)
-                 INSERT INTO {held} ({COLUMNS})
-                 SELECT id, aggregatetype, aggregateid, type, coalesce(payload, 'null'),
-                        coalesce(created_at, now())
-                 FROM moved ORDER BY seq"
+                 INSERT INTO {held} ({COLUMNS}) SELECT {VALUES} FROM moved ORDER BY seq"
             )),
             next_due: sql(format!(
                 "SELECT shard, aggregatetype, aggregateid, attempts, failures,

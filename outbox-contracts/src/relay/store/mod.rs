@@ -15,6 +15,7 @@ pub use self::held::{Due, Holding, Setback};
 pub use self::leases::Leases;
 use super::builder::Config;
 use super::{FORMAT, RelayError, Tables};
+use crate::Table;
 use crate::table::companion;
 
 pub struct Store<'a> {
@@ -74,6 +75,8 @@ async fn check_setup(connection: &mut PgConnection, tables: &Tables) -> Result<S
             "{missing} does not exist; run `outbox-contracts migrate --delivery polling`"
         ));
     }
+
+    check_columns(connection, outbox).await?;
 
     let version: Option<i32> =
         sqlx::query_scalar(sql(format!("SELECT max(version) FROM {format}")))
@@ -136,6 +139,28 @@ async fn check_setup(connection: &mut PgConnection, tables: &Tables) -> Result<S
     Ok(sequence)
 }
 
+/// Refuses an outbox in which one row could stop the relay, or never be read. `json` takes values
+/// that `jsonb` does not, and such an event could be neither held nor archived.
+async fn check_columns(connection: &mut PgConnection, outbox: &Table) -> Result<(), RelayError> {
+    let changes: Option<String> = sqlx::query_scalar(
+        "SELECT string_agg(format('ALTER %s %s', attname, change), ', ' ORDER BY attnum)
+         FROM pg_attribute, LATERAL (VALUES
+             (attname = 'id' AND atttypid <> 'uuid'::regtype, 'TYPE uuid USING id::uuid'),
+             (attname = 'payload' AND atttypid <> 'jsonb'::regtype, 'TYPE jsonb USING payload::jsonb'),
+             (attname IN ('id', 'aggregatetype', 'aggregateid', 'type') AND NOT attnotnull,
+              'SET NOT NULL')) AS rule (is_broken, change)
+         WHERE attrelid = $1::regclass AND is_broken",
+    )
+    .bind(outbox.to_string())
+    .fetch_one(connection)
+    .await?;
+    changes.map_or(Ok(()), |changes| {
+        Err(RelayError::NotSetUp(format!(
+            "the outbox allows rows that the relay cannot deliver; run ALTER TABLE {outbox} {changes}"
+        )))
+    })
+}
+
 /// Quoted table names and constants are the only text that is spliced into a statement.
 fn sql(text: String) -> SqlStr {
     AssertSqlSafe(Arc::<str>::from(text)).into_sql_str()
@@ -143,6 +168,9 @@ fn sql(text: String) -> SqlStr {
 
 /// The columns that travel with an event from one table to the next.
 const COLUMNS: &str = "id, aggregatetype, aggregateid, type, payload, created_at";
+/// Their values. A table made for Debezium may hold a NULL where the relay's tables allow none.
+const VALUES: &str =
+    "id, aggregatetype, aggregateid, type, coalesce(payload, 'null'), coalesce(created_at, now())";
 
 /// A statement that deletes delivered events, with and without a copy to the archive.
 struct Removal {
@@ -159,7 +187,7 @@ impl Removal {
             archiving: sql(format!(
                 "WITH {with} gone AS ({delete} RETURNING {COLUMNS}, seq),
                  kept AS (INSERT INTO {archive} ({COLUMNS})
-                          SELECT {COLUMNS} FROM gone ORDER BY seq ON CONFLICT DO NOTHING)
+                          SELECT {VALUES} FROM gone ORDER BY seq ON CONFLICT DO NOTHING)
                  {result}"
             )),
         }
