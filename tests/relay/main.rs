@@ -11,3 +11,4 @@ mod restarts;
 mod scale;
 mod setup;
 mod support;
+mod tls;

@@ -1,5 +1,7 @@
 //! Why a relay ends, and why it starts over.
 
+use std::io;
+
 use super::SinkError;
 
 /// Why a relay could not start or go on.
@@ -34,6 +36,8 @@ impl RelayError {
                 .is_some_and(|code| MISTAKES.iter().any(|class| code.starts_with(class))),
             Self::NotSetUp(_)
             | Self::Database(sqlx::Error::Configuration(_) | sqlx::Error::Tls(_)) => true,
+            // How rustls reports a certificate that it does not trust.
+            Self::Database(sqlx::Error::Io(error)) => error.kind() == io::ErrorKind::InvalidData,
             Self::Database(_) => false,
         }
     }

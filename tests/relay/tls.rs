@@ -1,0 +1,112 @@
+//! TLS to PostgreSQL and to an HTTP endpoint, under a private certificate authority.
+
+use std::fs;
+use std::io::{self, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::os::unix::fs::{MetadataExt, chown};
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+
+use outbox_contracts_tests::{Cluster, Process, output};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
+
+use crate::support::*;
+
+/// Makes the authorities `right.crt` and `wrong.crt`, and `server.crt` for 127.0.0.1 from the first.
+fn make_certificates(folder: &Path) {
+    // The system's configuration would add extensions of its own.
+    fs::write(folder.join("openssl.cnf"), "[req]\ndistinguished_name = name\n[name]\n").unwrap();
+    let authority = "-addext basicConstraints=critical,CA:TRUE";
+    let server = "-CA right.crt -CAkey right.key -addext subjectAltName=IP:127.0.0.1";
+    for (name, role) in [("right", authority), ("wrong", authority), ("server", server)] {
+        let arguments = format!(
+            "req -x509 -config openssl.cnf -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes \
+             -days 2 -subj /CN={name} -keyout {name}.key -out {name}.crt {role}"
+        );
+        output(Command::new("openssl").current_dir(folder).args(arguments.split(' '))).exits(0);
+    }
+}
+
+#[tokio::test]
+async fn postgres_is_trusted_only_under_the_right_authority_and_name() {
+    let mut cluster = Cluster::start(&[]).await;
+    let database = set_up(cluster.database().await).await;
+    insert(database.pool(), "a", 1).await;
+    let data = cluster.data().to_owned();
+    make_certificates(&data);
+    for file in ["server.key", "server.crt"] {
+        chown(data.join(file), Some(data.metadata().unwrap().uid()), None).unwrap();
+    }
+    let rules = "hostssl all all 127.0.0.1/32 trust";
+    fs::write(data.join("pg_hba.conf"), rules).unwrap();
+    cluster.configure(&["ssl = on"]);
+    cluster.restart().await;
+    let run = async |options: &str, mode: &str| {
+        let mut command = database.command(&["relay", "--sink=stdout", mode]);
+        command.env("DATABASE_URL", format!("{}?{options}", database.url()));
+        Process::spawn(&mut command).wait().await
+    };
+    let verify = |ca: &str| format!("sslmode=verify-full&sslrootcert={}", data.join(ca).display());
+
+    run("sslmode=disable", "--once").await.exits(2).says("no encryption");
+    // A relay that runs as a service does not wait for a certificate to get better either.
+    for mode in ["--once", "--listen=off"] {
+        run(&verify("wrong.crt"), mode).await.exits(2).says("UnknownIssuer");
+    }
+    let other_name = verify("right.crt") + "&host=localhost";
+    run(&other_name, "--once").await.exits(2).says("not valid for name");
+    let line = run(&verify("right.crt"), "--once").await.exits(0).json();
+    assert_eq!(line["payload"]["n"], 1);
+}
+
+/// Starts an HTTPS server that acknowledges every event, and returns its URL.
+fn serve_https(folder: &Path) -> String {
+    let certificate = CertificateDer::from_pem_file(folder.join("server.crt")).unwrap();
+    let key = PrivateKeyDer::from_pem_file(folder.join("server.key")).unwrap();
+    #[allow(deprecated)] // The sink uses ring too.
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let config =
+        ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let config = config.unwrap().with_no_client_auth().with_single_cert(vec![certificate], key);
+    let (config, listener) = (Arc::new(config.unwrap()), TcpListener::bind("127.0.0.1:0").unwrap());
+    let url = format!("https://{}/events", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for socket in listener.incoming().flatten() {
+            // A client that does not trust the certificate breaks the connection off.
+            let _ = acknowledge(ServerConnection::new(Arc::clone(&config)).unwrap(), socket);
+        }
+    });
+    url
+}
+
+fn acknowledge(connection: ServerConnection, socket: TcpStream) -> io::Result<()> {
+    let mut stream = StreamOwned::new(connection, socket);
+    // The payload's closing brace ends the request.
+    let mut byte = [0];
+    while byte != *b"}" {
+        stream.read_exact(&mut byte)?;
+    }
+    stream.write_all(b"HTTP/1.1 204 No Content\r\nconnection: close\r\n\r\n")?;
+    stream.flush()
+}
+
+#[tokio::test]
+async fn an_endpoint_is_trusted_only_under_the_right_authority() {
+    let database = outbox().await;
+    insert(database.pool(), "a", 1).await;
+    make_certificates(database.folder());
+    let url = serve_https(database.folder());
+    let run = async |ca: &str, patience: &str| {
+        let mut command =
+            database.command(&["relay", "--sink=http", "--url", &url, "--once", patience]);
+        Process::spawn(command.env("SSL_CERT_FILE", ca)).wait().await
+    };
+
+    run("wrong.crt", "--patience=50ms").await.exits(2).says("UnknownIssuer");
+    assert_eq!(count(&database, "outbox").await, 1);
+    run("right.crt", "--patience=5m").await.exits(0);
+    assert_eq!(count(&database, "outbox").await, 0);
+}
