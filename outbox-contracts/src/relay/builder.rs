@@ -133,7 +133,7 @@ impl<S: Sink> RelayBuilder<S> {
         let Self { config, sink } = self;
         check(&config).map_err(RelayError::Settings)?;
         let publisher = Arc::new(Publisher::new(sink, config.send_timeout));
-        Ok(Relay { config, publisher, stats: Stats::default() })
+        Ok(Relay { config, publisher, stats: Stats::new() })
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 /// A handle on a relay's counters. Reading it does not touch the database.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Stats(Arc<Mutex<Snapshot>>);
 
 /// A relay's state at one moment. Counters start at zero with the relay.
@@ -30,13 +30,14 @@ pub struct Snapshot {
     /// False from the start of an outage until the sink next answers.
     pub sink_up: bool,
     /// When it last renewed its leases, or found that it needs none.
+    #[doc(hidden)]
     pub last_heartbeat: Option<Instant>,
     pub(super) alive_until: Option<Instant>,
 }
 
-impl Default for Snapshot {
-    fn default() -> Self {
-        Self {
+impl Stats {
+    pub(super) fn new() -> Self {
+        Self(Arc::new(Mutex::new(Snapshot {
             delivered: 0,
             failed: 0,
             quarantined: 0,
@@ -48,11 +49,9 @@ impl Default for Snapshot {
             sink_up: true,
             last_heartbeat: None,
             alive_until: None,
-        }
+        })))
     }
-}
 
-impl Stats {
     /// The figures as they are now.
     #[must_use]
     pub fn snapshot(&self) -> Snapshot {
