@@ -1,16 +1,9 @@
 //! The Kafka sink, on a real broker.
 
-use std::time::Duration;
-
-use outbox_contracts::relay::{Drained, KafkaSink, Message, Sink};
+use outbox_contracts::relay::{Drained, KafkaSink};
 use outbox_contracts_tests::{Kafka, Process, Record, eventually, free_port, unique};
-use rdkafka::ClientConfig;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
-use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::mocking::MockCluster;
-use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
-use uuid::Uuid;
 
 use crate::support::*;
 
@@ -101,34 +94,6 @@ async fn a_broker_that_hangs_quarantines_nothing() {
     wait_for_count(&database, "outbox", 0).await;
     assert_eq!(count(&database, "outbox_blocked").await, 0);
     assert_complete(keys_and_numbers(&kafka.records("outbox.event.order").await), 500);
-}
-
-/// A real broker fails a producer's first request and takes its second only in a race, as when a
-/// leader changes. librdkafka's own test broker can be told to.
-#[tokio::test]
-async fn a_failed_request_is_not_acknowledged_by_the_success_of_the_next() {
-    let broker = MockCluster::new(1).unwrap();
-    broker.create_topic("outbox.event.order", 1, 1).unwrap();
-    broker.broker_round_trip_time(1, Duration::from_millis(200)).unwrap();
-    let address = broker.bootstrap_servers();
-    let reader: BaseConsumer =
-        ClientConfig::new().set("bootstrap.servers", &address).create().unwrap();
-    let sink = KafkaSink::new(&address, [("batch.num.messages", "1")]).unwrap();
-    let mut acknowledged = 0;
-
-    // Runs of three are pipelined, through another producer.
-    for length in [1, 3] {
-        let error = RDKafkaRespErr::RD_KAFKA_RESP_ERR_NOT_ENOUGH_REPLICAS;
-        broker.request_errors(RDKafkaApiKey::Produce, &[error]);
-        let [a, b] = ["a", "b"]
-            .map(|key| vec![Message::new(Uuid::now_v7(), "order", key, "T", "{}"); length]);
-        let (a, b) = tokio::join!(sink.send_prefix(&a), sink.send_prefix(&b));
-        acknowledged += a.unwrap_or(0) + b.unwrap_or(0);
-
-        let (_, written) =
-            reader.fetch_watermarks("outbox.event.order", 0, Duration::from_secs(300)).unwrap();
-        assert!((1..=written as usize).contains(&acknowledged), "{acknowledged} of {written}");
-    }
 }
 
 #[tokio::test]

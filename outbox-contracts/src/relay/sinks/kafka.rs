@@ -234,13 +234,16 @@ fn queue(
 }
 
 /// Waits until the broker has said where the record is.
-///
+async fn confirm(delivery: DeliveryFuture) -> Result<(), KafkaError> {
+    let report = delivery.await.map_err(|_| KafkaError::Canceled)?.map_err(|(error, _)| error)?;
+    require_offset(report.offset)
+}
+
 /// When a batch succeeds, librdkafka reports the earlier ones that await a retry as delivered too.
 /// But a broker takes any sequence number from a producer that it has not seen, so they may never
 /// have been written. Such a report has no offset, and the event has to be sent again.
-async fn confirm(delivery: DeliveryFuture) -> Result<(), KafkaError> {
-    let report = delivery.await.map_err(|_| KafkaError::Canceled)?.map_err(|(error, _)| error)?;
-    if report.offset < 0 { Err(KafkaError::MessageProduction(Code::NoOffset)) } else { Ok(()) }
+fn require_offset(offset: i64) -> Result<(), KafkaError> {
+    if offset < 0 { Err(KafkaError::MessageProduction(Code::NoOffset)) } else { Ok(()) }
 }
 
 fn is_legal(topic: &str) -> bool {
@@ -299,5 +302,21 @@ impl ClientContext for Logging {
 impl fmt::Debug for KafkaSink {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("KafkaSink").finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::relay::SinkErrorKind;
+
+    /// A broker brings this about only in a race, as when a partition's leader changes.
+    #[test]
+    fn a_report_without_an_offset_is_sent_again_and_counts_no_try() {
+        const OFFSET_INVALID: i64 = -1001;
+        let message = Message::new(Uuid::nil(), "order", "1", "Placed", "{}");
+        let error = require_offset(OFFSET_INVALID).unwrap_err();
+        assert_eq!(blame(&error, &message).kind(), SinkErrorKind::Unavailable);
+        assert!(require_offset(0).is_ok());
     }
 }
