@@ -45,12 +45,17 @@ fn every_link_leads_somewhere() {
                 continue;
             }
             let (file, fragment) = link.split_once('#').unwrap_or((link, ""));
-            let target = if file.is_empty() { page.path.clone() } else { page.path.with_file_name(file) };
+            let target =
+                if file.is_empty() { page.path.clone() } else { page.path.with_file_name(file) };
             assert!(target.exists(), "{link} in {}", page.path.display());
             if !fragment.is_empty() {
                 let text = Page::read(target).text;
                 let mut headings = text.lines().filter(|line| line.starts_with('#'));
-                assert!(headings.any(|line| anchor(line) == fragment), "{link} in {}", page.path.display());
+                assert!(
+                    headings.any(|line| anchor(line) == fragment),
+                    "{link} in {}",
+                    page.path.display()
+                );
             }
         }
     }
@@ -89,7 +94,10 @@ fn settings_of_format_1_open_however_they_are_saved() {
 
 #[test]
 fn a_mistake_in_the_settings_is_named() {
-    with_config("[database]\n\ntabel = 'x'").exits(2).says("outbox.toml:3").says("did you mean `table`?");
+    with_config("[database]\n\ntabel = 'x'")
+        .exits(2)
+        .says("outbox.toml:3")
+        .says("did you mean `table`?");
     with_config("[database]\ndelivery = 'poling'").exits(2).says("did you mean `polling`?");
     with_config("format = 2\n[later]").exits(2).says("upgrade");
     with_config(b"\xff\xfe[\0").exits(2).says("save it as UTF-8");
