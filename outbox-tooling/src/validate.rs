@@ -119,7 +119,9 @@ impl<'a> Validator<'a> {
         }
         let name = payload["type"].as_str();
         let name = name.ok_or_else(|| violation("/type", "missing, or not a string"))?;
-        let version = payload["version"].as_u64().and_then(|version| u32::try_from(version).ok());
+        // To JSON Schema, 1.0 is 1.
+        let number = payload["version"].as_f64();
+        let version = number.map(|it| it as u32).filter(|it| Some(f64::from(*it)) == number);
         let version =
             version.ok_or_else(|| violation("/version", "missing, or not a version number"))?;
         let id = Id { name: name.to_owned(), version };

@@ -40,6 +40,7 @@ fn valid_payloads_pass_in_every_layout() {
         format!("\u{feff}{one}\r\n{one}\r\n"),
         format!("{one:#}\n{one:#}\n"),
         format!("{many}"),
+        format!("{one} {}", payload("version", json!(1.0))),
         format!("\u{feff}\n{many:#}"),
         format!("[\n{one}\n,{one}]"),
     ] {
