@@ -110,11 +110,18 @@ fn the_export_passes_strict_lints_and_is_absent_from_ordinary_builds() {
     let lints = "#![deny(warnings, missing_docs, unused, clippy::pedantic)]\n\
                  #![forbid(unsafe_code, non_snake_case, unused_results)]\n\
                  //! Events.\n";
+    // The derive of JsonSchema itself warns on a deprecated struct.
+    let by_hand = r#"#[allow(deprecated)] impl schemars::JsonSchema for Former {
+        fn schema_name() -> std::borrow::Cow<'static, str> { "Former".into() }
+        fn json_schema(with: &mut schemars::SchemaGenerator) -> schemars::Schema {
+            Current::json_schema(with)
+        }
+    }"#;
     let documented = |name| event(name).replace("#[outbox(key)]", "/** Its id. */ #[outbox(key)]");
     let source = format!(
         "{lints}/// New.\n{}/// Old.\n#[deprecated] {}#[test] fn own() {{ #[allow(dead_code)] {} }}",
         documented("Current"),
-        documented("Former"),
+        documented("Former").replace("schemars::JsonSchema, ", "") + by_hand,
         event("Local"),
     );
     let project = library("generate-lints", &source);
@@ -123,4 +130,21 @@ fn the_export_passes_strict_lints_and_is_absent_from_ordinary_builds() {
 
     let list = Run::of(project.program("cargo").args(["test", "--lib", "--", "--list"]));
     list.expect(0).says("own: test").never_says("outbox_export");
+}
+
+#[test]
+fn namesakes_raise_nothing_and_a_silent_macro_hides_no_removal() {
+    let source = format!(
+        "macro_rules! event {{ () => {{}}; ($name:ident) => {{ {} }} }}\n\
+         event!(Made);\n\
+         pub fn show(event: u8) {{ println!(\"{{}}\", event != 0); }}\n\
+         pub trait OutboxEvent {{}} impl OutboxEvent for u8 {{}}",
+        event("$name"),
+    );
+    let project = library("generate-namesakes", &source);
+    project.run(&["generate"]).expect(0).never_says("warning[");
+    assert_eq!(published(&project), ["Made"]);
+
+    project.edit("src/lib.rs", "event!(Made)", "event!()");
+    project.run(&["check"]).expect(1).says("event-perhaps-not-exported").says("Made v1");
 }

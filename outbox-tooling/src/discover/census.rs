@@ -28,7 +28,7 @@ pub struct Declaration {
 #[derive(Debug, Default)]
 pub struct Absent {
     pub events: BTreeSet<(String, u32)>,
-    /// There may be more, whose names only the compiler knows.
+    /// A package that was not selected may have more, whose names only the compiler knows.
     pub has_unnamed: bool,
 }
 
@@ -98,19 +98,13 @@ impl<'a> Census<'a> {
             sites.iter().filter(|site| site.cfg.can_ship() && !exported.contains(&site.location))
         {
             let package = self.workspace.package_of(self.sources.modules[site.module].target);
-            match &site.form {
-                Form::Derive { event: Some(event), .. } => {
-                    absent.events.insert(event.clone());
-                }
-                Form::Macro { declares_events: false, .. } => {
-                    // A procedural macro or `include!` can declare anything.
-                    let is_unseen = !package.is_selected && package.export_feature.is_some();
-                    absent.has_unnamed |= is_unseen && !site.is_in_block;
-                    continue;
-                }
-                _ => absent.has_unnamed = true,
-            }
-            if package.is_selected {
+            let is_likely = !matches!(site.form, Form::Macro { declares_events: false, .. });
+            absent.events.extend(site.event().cloned());
+            if !package.is_selected {
+                // A procedural macro or `include!` can declare anything.
+                let is_possible = package.export_feature.is_some() && !site.is_in_block;
+                absent.has_unnamed |= site.event().is_none() && (is_likely || is_possible);
+            } else if is_likely {
                 let has_twin =
                     answered().any(|other| site.event().is_some() && other.event() == site.event());
                 problems.push(self.explain(site, has_twin));

@@ -38,7 +38,7 @@ pub fn intersect(written: &mut Value, read: &Value) -> BTreeMap<String, Presence
     }
     for (pointer, Presence { always_written, needed_to_read }) in &presences {
         let both = always_written.iter().filter(|name| needed_to_read.contains(name));
-        if let Some(node) = written.pointer_mut(pointer) {
+        if let Some(node) = written.pointer_mut(pointer).filter(|node| node.is_object()) {
             node["required"] = both.cloned().collect();
         }
     }

@@ -29,8 +29,9 @@ pub struct Member {
     pub has_default: bool,
     pub tag: Option<String>,
     /// The options of `#[outbox(...)]`.
-    event_name: Option<String>,
-    event_version: Option<u32>,
+    pub event_name: Option<String>,
+    /// With the condition that the attribute is under.
+    pub event_version: Option<(u32, Cfg)>,
     is_skipped: bool,
     is_untagged: bool,
 }
@@ -70,11 +71,6 @@ impl Member {
         }
     }
 
-    /// The name and version of the event that the type `ident` declares.
-    pub fn event(&self, ident: &str) -> Option<(String, u32)> {
-        Some((self.event_name.as_deref().unwrap_or(ident).to_owned(), self.event_version?))
-    }
-
     fn of_type(file: &Path, ident: &Ident, attributes: &[Attribute]) -> Self {
         let mut whole = Self::new(file, ident.span(), attributes);
         // A `Default` impl is indexed under its type's name.
@@ -105,7 +101,9 @@ impl Member {
                 cfg::arguments(&list).iter().for_each(|option| member.read_serde(option));
             }
             if list.path.is_ident("outbox") {
-                cfg::arguments(&list).iter().for_each(|option| member.read_outbox(option));
+                cfg::arguments(&list)
+                    .iter()
+                    .for_each(|option| member.read_outbox(option, &condition));
             }
             if ["serde", "schemars", "outbox"].iter().any(|name| list.path.is_ident(name)) {
                 member.conditions.push(condition);
@@ -116,12 +114,14 @@ impl Member {
         member
     }
 
-    fn read_outbox(&mut self, option: &Meta) {
+    fn read_outbox(&mut self, option: &Meta, condition: &Cfg) {
         let Meta::NameValue(MetaNameValue { path, value, .. }) = option else { return };
         if path.is_ident("name") {
             self.event_name = cfg::text(value);
-        } else if let Expr::Lit(ExprLit { lit: Lit::Int(version), .. }) = value {
-            self.event_version = version.base10_parse().ok();
+        } else if let Expr::Lit(ExprLit { lit: Lit::Int(version), .. }) = value
+            && path.is_ident("version")
+        {
+            self.event_version = version.base10_parse().ok().map(|each| (each, condition.clone()));
         }
     }
 

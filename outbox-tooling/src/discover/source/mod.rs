@@ -44,7 +44,7 @@ pub struct Site {
 impl Site {
     pub fn event(&self) -> Option<&(String, u32)> {
         let Form::Derive { event, .. } = &self.form else { return None };
-        event.as_ref()
+        Some(event)
     }
 }
 
@@ -53,7 +53,7 @@ pub enum Form {
     Derive {
         name: String,
         definition: usize,
-        event: Option<(String, u32)>,
+        event: (String, u32),
     },
     Macro {
         last_line: usize,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::mem;
 use std::path::{Path, PathBuf};
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::{Spacing, TokenStream, TokenTree};
 use syn::ext::IdentExt;
 use syn::visit::{self, Visit};
 use syn::{Attribute, Ident, Item, Meta, UseTree};
@@ -25,8 +25,7 @@ pub fn workspace(workspace: &Workspace) -> Sources {
     let mut scanner = Scanner {
         workspace,
         sources: Sources::default(),
-        derive_names: vec![DERIVE.to_owned()],
-        derives: Vec::new(),
+        macro_calls: Vec::new(),
         macro_bodies: Vec::new(),
         open_files: Vec::new(),
         place: Place::default(),
@@ -42,10 +41,8 @@ pub fn workspace(workspace: &Workspace) -> Sources {
 struct Scanner<'a> {
     workspace: &'a Workspace,
     sources: Sources,
-    /// `OutboxEvent`, and the names that it is imported under.
-    derive_names: Vec<String>,
-    /// Each `derive` list. Which are events is known only once all imports have been seen.
-    derives: Vec<(Vec<String>, Site)>,
+    /// The words of each call. Which declare events is known once all macros have been seen.
+    macro_calls: Vec<(Vec<String>, Site)>,
     /// The words of each `macro_rules!`, under its name.
     macro_bodies: Vec<(String, Vec<String>)>,
     open_files: Vec<PathBuf>,
@@ -68,21 +65,18 @@ struct Place {
 
 impl Scanner<'_> {
     fn finish(mut self) -> Sources {
-        let is_derive = |word: &String| self.derive_names.contains(word);
         let mut macros: Vec<String> = Vec::new();
         let declares = |words: &[String], macros: &[String]| {
-            words.iter().any(|word| macros.contains(word))
-                || (words.iter().any(is_derive) && words.iter().any(|word| word == "derive"))
+            let has = |wanted: &str| words.iter().any(|word| word == wanted);
+            has("derive") && (has(DERIVE) || has("outbox")) || macros.iter().any(|name| has(name))
         };
         while let Some(index) = self.macro_bodies.iter().position(|body| declares(&body.1, &macros))
         {
-            macros.push(self.macro_bodies.swap_remove(index).0);
+            macros.push(self.macro_bodies.swap_remove(index).0 + "!");
         }
-        for (words, mut site) in self.derives {
-            match &mut site.form {
-                Form::Macro { declares_events, .. } => *declares_events = declares(&words, &macros),
-                _ if words.iter().any(is_derive) => {}
-                _ => continue,
+        for (words, mut site) in self.macro_calls {
+            if let Form::Macro { declares_events, .. } = &mut site.form {
+                *declares_events = declares(&words, &macros);
             }
             self.sources.sites.push(site);
         }
@@ -187,27 +181,27 @@ impl Scanner<'_> {
             return self.read_file(&path, parent(&path));
         }
         let mut found = words(call.tokens.clone());
-        found.extend(call.path.segments.last().map(|last| last.ident.to_string()));
+        // In a function, a call by path is far likelier to be a namesake, such as `tracing::event!`.
+        let name = call
+            .path
+            .segments
+            .last()
+            .filter(|_| !self.place.is_in_block || call.path.segments.len() == 1);
+        found.extend(name.map(|last| format!("{}!", last.ident)));
         let last_line = call.delimiter.span().close().end().line;
         let form = Form::Macro { last_line, declares_events: false };
         let site = self.site(form, call.bang_token.span.start().line, Cfg::ALWAYS);
-        self.derives.push((found, site));
+        self.macro_calls.push((found, site));
     }
 
-    fn add_type(&mut self, ident: &Ident, attributes: &[Attribute], member: Member) {
+    fn add_type(&mut self, ident: &Ident, member: Member) {
         let name = ident.unraw().to_string();
         let index = self.sources.types.len();
-        for (cfg, meta) in cfg::opened(attributes) {
-            if let Meta::List(list) = meta
-                && list.path.is_ident("derive")
-            {
-                let form = Form::Derive {
-                    name: name.clone(),
-                    definition: index,
-                    event: member.event(&name),
-                };
-                self.derives.push((words(list.tokens), self.site(form, member.location.line, cfg)));
-            }
+        // The attribute marks an event whatever name the derive was imported under.
+        if let Some((version, cfg)) = &member.event_version {
+            let event = (member.event_name.clone().unwrap_or_else(|| name.clone()), *version);
+            let form = Form::Derive { name: name.clone(), definition: index, event };
+            self.sources.sites.push(self.site(form, member.location.line, cfg.clone()));
         }
         // No field of a type outside the block can name this one.
         if !self.place.is_in_block {
@@ -227,9 +221,6 @@ impl Scanner<'_> {
             UseTree::Name(name) => (&name.ident, &name.ident),
             UseTree::Rename(rename) => (&rename.ident, &rename.rename),
         };
-        if ident == DERIVE && local != DERIVE && local != "_" {
-            self.derive_names.push(local.to_string());
-        }
         let module = self.module();
         self.sources.modules[module].imports.insert(local.unraw().to_string(), with(ident));
     }
@@ -250,7 +241,9 @@ impl Scanner<'_> {
         let syn::Type::Path(owner) = &*item.self_ty else { return };
         let Some(owner) = owner.path.segments.last().map(|last| &last.ident) else { return };
         let implemented = item.trait_.as_ref().and_then(|(path, _)| path.segments.last());
-        if implemented.is_some_and(|last| last.ident == DERIVE) {
+        // A project may have a trait of its own by that name.
+        let is_info = |inner: &syn::ImplItem| matches!(inner, syn::ImplItem::Const(info) if info.ident == "INFO");
+        if implemented.is_some_and(|last| last.ident == DERIVE) && item.items.iter().any(is_info) {
             let site = self.site(Form::HandWritten, owner.span().start().line, Cfg::ALWAYS);
             self.sources.sites.push(site);
         }
@@ -294,14 +287,12 @@ impl Visit<'_> for Scanner<'_> {
             match item {
                 Item::Mod(module) => return scanner.read_module(module),
                 Item::Struct(item) => {
-                    scanner.add_type(&item.ident, &item.attrs, Member::of_struct(file, item));
+                    scanner.add_type(&item.ident, Member::of_struct(file, item));
                 }
                 Item::Enum(item) => {
-                    scanner.add_type(&item.ident, &item.attrs, Member::of_enum(file, item));
+                    scanner.add_type(&item.ident, Member::of_enum(file, item));
                 }
-                Item::Type(item) => {
-                    scanner.add_type(&item.ident, &[], Member::of_alias(file, item))
-                }
+                Item::Type(item) => scanner.add_type(&item.ident, Member::of_alias(file, item)),
                 Item::Use(item) if !scanner.place.is_in_block => {
                     scanner.add_imports(&item.tree, &[])
                 }
@@ -352,13 +343,23 @@ fn attributes(item: &Item) -> &[Attribute] {
     }
 }
 
+/// The identifiers, with `!` after those that call a macro.
 fn words(tokens: TokenStream) -> Vec<String> {
-    let words_of = |token| match token {
-        TokenTree::Ident(ident) => vec![ident.to_string()],
-        TokenTree::Group(group) => words(group.stream()),
-        _ => Vec::new(),
-    };
-    tokens.into_iter().flat_map(words_of).collect()
+    let mut found = Vec::new();
+    let mut tokens = tokens.into_iter().peekable();
+    while let Some(token) = tokens.next() {
+        match (token, tokens.peek()) {
+            (TokenTree::Ident(name), Some(TokenTree::Punct(next)))
+                if next.as_char() == '!' && next.spacing() == Spacing::Alone =>
+            {
+                found.push(format!("{name}!"));
+            }
+            (TokenTree::Ident(name), _) => found.push(name.to_string()),
+            (TokenTree::Group(group), _) => found.extend(words(group.stream())),
+            _ => {}
+        }
+    }
+    found
 }
 
 fn parent(path: &Path) -> PathBuf {

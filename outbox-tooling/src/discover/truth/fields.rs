@@ -47,11 +47,16 @@ impl Probe<'_> {
     ) -> Result<()> {
         let answer = self.ask_with_field(spot, sent, name, None)?;
         let path = spot.sample.path.then(Step::Property(name.to_owned()));
-        let is_missing = answer.reason().and_then(refusal::missing_field) == Some(name);
+        let reason = answer.reason().unwrap_or_default();
+        // Any other refusal may be a rule that spans fields, which holds only for this sample.
+        let is_needed = match refusal::missing_field(reason) {
+            Some(missing) => spot.answer.is_accepted() || missing == name && answer != spot.answer,
+            None => {
+                spot.answer.is_accepted() && reason.starts_with("data did not match any variant")
+            }
+        };
         // An `Option` with `deserialize_with` and no `default` is such a field.
-        if !answer.is_accepted()
-            && (spot.answer.is_accepted() || is_missing && answer != spot.answer)
-        {
+        if is_needed {
             self.learn(spot.pointer, Lesson::Required(name.to_owned()));
         }
         let types = tree::types(self.schema, &spot.node["properties"][name]);
