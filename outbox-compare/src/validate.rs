@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::{Number, Value, json};
 
 use crate::decimal::Decimal;
-use crate::formats::{self, INTEGER_FORMATS, STRING_FORMATS};
+use crate::formats::{self, INTEGER_FORMATS};
 use crate::{Error, Schema};
 
 /// One way in which a payload fails a schema.
@@ -138,7 +138,11 @@ fn build(schema: &Schema, rigour: Rigour) -> Result<Validator, String> {
     }
     let strict = rigour == Rigour::Strict;
     for name in &schema.graph().formats {
-        if let Some(format) = STRING_FORMATS.iter().find(|format| format.name == name) {
+        if name == "time" && !strict {
+            // Some validators keep to draft 3, where a time is `hh:mm:ss` and has no offset.
+            options =
+                options.with_format(name, |text| formats::admits("time", &format!("{text}Z")));
+        } else if let Some(format) = formats::string_format(name) {
             let asserted = strict || format.portable;
             options = options
                 .with_format(name, move |text| !asserted || formats::admits(format.name, text));

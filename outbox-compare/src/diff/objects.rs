@@ -1,7 +1,5 @@
 //! Compares the properties of two objects.
 
-use std::borrow::Cow;
-
 use super::scalars::only_on;
 use super::{Both, Change, Match, SIDES, Slot, Stated, Walk, describe};
 use crate::kind::Kind;
@@ -46,7 +44,10 @@ impl<'a> Walk<'_, 'a> {
             return self.report(change);
         }
         let is_new = self.is_unknown_to(matched, Side::Old, &member.name);
-        if is_new && !self.solver.is_inhabited(self.terms.not(before)) {
+        if is_new
+            && !is_map_turned_struct(matched)
+            && !self.solver.is_inhabited(self.terms.not(before))
+        {
             self.solver.allow_addition(member);
         } else {
             let mut change = change(self, Rule::PropertyAddedToClosedObject);
@@ -77,7 +78,7 @@ impl<'a> Walk<'_, 'a> {
         self.report(change);
     }
 
-    fn requirement(&mut self, matched: &Match<'a>, name: &Cow<'a, str>) {
+    fn requirement(&mut self, matched: &Match<'a>, name: &str) {
         let required = matched.shapes.map(|shape| shape.member(name).is_some_and(|it| it.required));
         let (rule, lax) = match (required.old, required.new) {
             (false, true) => (Rule::PropertyNowRequired, Side::Old),
@@ -86,7 +87,7 @@ impl<'a> Walk<'_, 'a> {
         };
         let texts = required.map(|&it| if it { "required" } else { "optional" }.to_owned());
         self.report(Change {
-            property: Some(name.to_string()),
+            property: Some(name.to_owned()),
             proofs: vec![self.lacking(matched, lax, name)],
             variant: matched.variant.clone(),
             ..Change::new(rule, texts)
@@ -138,24 +139,19 @@ impl<'a> Walk<'_, 'a> {
     }
 
     /// One side's objects without the property.
-    fn lacking(&self, matched: &Match<'a>, side: Side, name: &Cow<'a, str>) -> (Side, Term) {
+    fn lacking(&self, matched: &Match<'a>, side: Side, name: &str) -> (Side, Term) {
         let mut shape = Shape::clone(&matched.shapes[side]);
-        self.terms.forbid(&mut shape, name.clone());
+        self.terms.forbid(&mut shape, name.to_owned().into());
         self.proof(matched, side, Some(name), shape)
     }
 
     /// One side's objects whose property has a value that the other side rejects.
-    fn holding(
-        &self,
-        matched: &Match<'a>,
-        side: Side,
-        name: &Cow<'a, str>,
-    ) -> Option<(Side, Term)> {
+    fn holding(&self, matched: &Match<'a>, side: Side, name: &str) -> Option<(Side, Term)> {
         let values = matched.shapes.map(|shape| self.terms.property(shape, name));
         let rejected = self.terms.without(values[side], values[side.other()]);
         (rejected != Term::NEVER).then(|| {
             let mut shape = Shape::clone(&matched.shapes[side]);
-            self.terms.require(&mut shape, name.clone(), rejected);
+            self.terms.require(&mut shape, name.to_owned().into(), rejected);
             self.proof(matched, side, Some(name), shape)
         })
     }
@@ -178,4 +174,11 @@ impl<'a> Walk<'_, 'a> {
         shape.member(name).is_some_and(|member| member.declared)
             || shape.conditions.iter().any(|condition| is_consequence(condition.then))
     }
+}
+
+/// Whether a map of any values became a struct. Unlike a struct that is merely open, the map was
+/// there to be filled, so old messages may hold anything under a name that now has a type.
+fn is_map_turned_struct(matched: &Match) -> bool {
+    let is_map = matched.shapes.map(|shape| shape.notes.evaluated_keys.contains(&Term::ANY));
+    matched.shapes.old.members.is_empty() && is_map.old && !is_map.new
 }

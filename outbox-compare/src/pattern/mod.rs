@@ -17,18 +17,30 @@ use serde_json::{Value, json};
 
 pub(crate) use self::search::{Alphabet, Outcome, search};
 use crate::Map;
+use crate::budget::Budget;
+
+const MAX_NFA_BYTES: usize = 1 << 20;
+const MAX_DFA_BYTES: usize = 2 << 20;
+
+/// Automata count against the work limit by the memory that they fill.
+const BYTES_PER_STEP: usize = 32;
 
 /// The patterns of one comparison, each compiled once.
 #[derive(Default)]
 pub(crate) struct Patterns(RefCell<Map<String, Rc<Pattern>>>);
 
 impl Patterns {
-    pub fn get(&self, source: &str) -> Rc<Pattern> {
+    pub fn get(&self, source: &str, budget: &Budget) -> Rc<Pattern> {
+        // Past the work limit any answer will do, so compile nothing more.
+        let source = if budget.spend(1) { source } else { "" };
         let mut patterns = self.0.borrow_mut();
         if let Some(pattern) = patterns.get(source) {
             return pattern.clone();
         }
-        patterns.entry(source.to_owned()).or_insert(Rc::new(Pattern::new(source))).clone()
+        let pattern = Rc::new(Pattern::new(source));
+        let size = pattern.automaton.as_ref().map_or(MAX_NFA_BYTES, Automaton::size);
+        budget.spend(size / BYTES_PER_STEP);
+        patterns.entry(source.to_owned()).or_insert(pattern).clone()
     }
 }
 
@@ -94,18 +106,22 @@ impl Automaton {
         // Parsed alone first, so that a stray bracket cannot pair with the wrapping.
         let anything = regex_syntax::parse("(?s:.)*").ok()?;
         let hir = Hir::concat(vec![anything.clone(), regex_syntax::parse(pattern).ok()?, anything]);
-        let limits = thompson::Config::new().nfa_size_limit(Some(4 << 20));
+        let limits = thompson::Config::new().nfa_size_limit(Some(MAX_NFA_BYTES));
         let nfa = thompson::Compiler::new()
             .configure(limits.which_captures(WhichCaptures::None))
             .build_from_hir(&hir)
             .ok()?;
         // Clearing the cache would invalidate the states that a search holds, so give up instead.
         let config = DFA::config().match_kind(MatchKind::All).minimum_cache_clear_count(Some(0));
-        let config = config.cache_capacity(8 << 20);
+        let config = config.cache_capacity(MAX_DFA_BYTES);
         let dfa = DFA::builder().configure(config).build_from_nfa(nfa).ok()?;
         let mut cuts = Vec::new();
         collect_cuts(&hir, &mut cuts);
         Some(Self { cache: RefCell::new(dfa.create_cache()), dfa, cuts })
+    }
+
+    fn size(&self) -> usize {
+        self.dfa.get_nfa().memory_usage() + self.cache.borrow().memory_usage()
     }
 
     fn matches(&self, text: &str) -> Option<bool> {

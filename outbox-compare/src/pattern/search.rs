@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use regex_automata::hybrid::LazyStateID;
 
-use super::Automaton;
+use super::{Automaton, BYTES_PER_STEP};
 use crate::Map;
 use crate::budget::Budget;
 use crate::limits::MAX_EXAMPLE_CHARACTERS;
@@ -46,7 +46,11 @@ pub(crate) fn search(
         states: Vec::new(),
         ids: Map::default(),
     };
-    product.search(length, budget).unwrap_or(Outcome::GaveUp)
+    let size = || automata.iter().map(|(automaton, _)| automaton.size()).sum::<usize>();
+    let before = size();
+    let outcome = product.search(length, budget);
+    budget.spend(size().saturating_sub(before) / BYTES_PER_STEP);
+    outcome.unwrap_or(Outcome::GaveUp)
 }
 
 /// All the automata, run side by side.
@@ -91,7 +95,8 @@ impl Product<'_> {
             for state in states {
                 let cost = if self.states[state].next.is_some() { 1 } else { self.letters.len() };
                 visits += cost;
-                (visits < MAX_VISITS && budget.spend(cost.div_ceil(4))).then_some(())?;
+                (visits < MAX_VISITS && budget.spend(cost * self.automata.len().max(1)))
+                    .then_some(())?;
                 for &(next, letter) in self.successors(state)? {
                     layer.entry(next).or_insert((state, letter));
                 }

@@ -176,6 +176,7 @@ impl<'a> Reader<'a> {
                 return Ok(());
             }
         };
+        self.graph.has_unevaluated |= matches!(keyword, Keyword::Unevaluated(_));
         clauses.push(self.parent(keyword, schemas, resource));
         Ok(())
     }

@@ -27,6 +27,8 @@ pub(crate) struct Graph {
     pub formats: BTreeSet<String>,
     /// Whether validators may disagree on this schema.
     pub has_optional_assertions: bool,
+    /// Whether it matters which keywords have looked at a property or an item.
+    pub has_unevaluated: bool,
     /// The numbers in constraints that are held as floats.
     pub floats: Vec<f64>,
     /// A keyword that was read only approximately, and its place.

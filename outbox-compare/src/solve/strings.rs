@@ -21,7 +21,7 @@ impl<'a> Solver<'_, 'a> {
         let length = possible_length(shape)?;
         let found = self.plain_string(shape, length);
         let mut witness = found.or_else(|| self.string_by_automata(shape, length))?;
-        if shape.patterns.iter().any(|(source, _)| !self.terms.patterns.get(source).is_valid()) {
+        if shape.patterns.iter().any(|(source, _)| !self.terms.pattern(source).is_valid()) {
             witness.doubt(Quality::Doubtful("pattern"));
         }
         Some(witness)
@@ -46,7 +46,7 @@ impl<'a> Solver<'_, 'a> {
     }
 
     fn string_by_automata(&self, shape: &Shape<'a>, length: Size) -> Option<Witness> {
-        let compile = |source: &str, holds| (self.terms.patterns.get(source), holds);
+        let compile = |source: &str, holds| (self.terms.pattern(source), holds);
         let mut certain: Wanted = shape.patterns.iter().map(|it| compile(it.0, it.1)).collect();
         let mut too_strict = Wanted::new();
         for &(name, holds) in &shape.formats {
@@ -88,14 +88,14 @@ impl<'a> Solver<'_, 'a> {
             _ => Quality::Doubtful("pattern"),
         };
         // What the automata could not see turned the shortest string down. Others may do.
-        let longer = (1..24).filter_map(|more| {
+        let tries = if !exact && matches!(outcome, Outcome::Found(_)) { 24 } else { 0 };
+        let longer = (1..=tries).filter_map(|more| {
             let length = length.and(Size::at_least(length.min.saturating_add(more)));
             match self.search(&all, length) {
                 (Outcome::Found(text), Quality::Exact) => Some(text),
                 _ => None,
             }
         });
-        let longer = longer.take(if exact { 0 } else { usize::MAX });
         let guess =
             GUESSES.map(str::to_owned).into_iter().chain(longer).find(|it| self.fits(shape, it));
         Some(guess.map_or(Witness::new("", doubt), |text| Witness::new(text, Quality::Exact)))

@@ -67,7 +67,7 @@ impl<'a> Terms<'a> {
             && shape.size.has(text.chars().count())
             && shape.formats.iter().all(|&(name, holds)| formats::admits(name, text) == holds)
             && (shape.patterns.iter())
-                .all(|&(source, holds)| self.patterns.get(source).matches(text) == holds)
+                .all(|&(source, holds)| self.pattern(source).matches(text) == holds)
     }
 
     fn has_items(&self, shape: &Shape<'a>, items: &[Value]) -> bool {

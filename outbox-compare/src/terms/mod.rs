@@ -27,7 +27,7 @@ pub(crate) use self::unions::Tags;
 use crate::Map;
 use crate::budget::Budget;
 use crate::kind::{Kind, Kinds};
-use crate::pattern::Patterns;
+use crate::pattern::{Pattern, Patterns};
 use crate::read::{Graph, Keyword, Node, NodeId};
 
 /// A set of values. Equal terms are equal sets, even across the two schemas.
@@ -78,7 +78,7 @@ pub(crate) struct Terms<'a> {
     slots: RefCell<Vec<Slot<'a>>>,
     ids: RefCell<Map<Identity<'a>, Term>>,
     pub budget: Budget,
-    pub patterns: Patterns,
+    patterns: Patterns,
     /// A keyword whose normal form is only approximate.
     pub approximation: Cell<Option<&'static str>>,
 }
@@ -106,7 +106,8 @@ impl<'a> Terms<'a> {
             [only] if matches!(only.keyword, Keyword::Type { kinds: Kinds::NONE, .. }) => {
                 Term::NEVER
             }
-            [only] if matches!(only.keyword, Keyword::Not) => {
+            // Two of these then cancel, which `unevaluatedProperties` would notice.
+            [only] if matches!(only.keyword, Keyword::Not) && !graph.has_unevaluated => {
                 self.not(self.node(graph, only.children[0]))
             }
             _ => {
@@ -262,6 +263,10 @@ impl<'a> Terms<'a> {
                 vec![Rc::new(shape)]
             }
         }
+    }
+
+    pub fn pattern(&self, source: &str) -> Rc<Pattern> {
+        self.patterns.get(source, &self.budget)
     }
 
     /// The shape that a term stands for, if it is exactly one.

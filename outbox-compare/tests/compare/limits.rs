@@ -73,6 +73,12 @@ fn a_change_at_the_end_of_a_long_chain_does_not_overflow_the_stack() {
 }
 
 #[test]
+fn a_pattern_with_too_many_states_is_undecided() {
+    let ending = |count: u32| json!({"pattern": format!("a[ab]{{{count}}}$"), "minLength": 200});
+    assert_eq!(diff(&ending(40), &ending(41)).verdict, Verdict::Undecided);
+}
+
+#[test]
 fn wide_unions_and_many_conditions_are_within_the_limits() {
     let variant = |tag: usize| {
         let properties = json!({"kind": {"const": tag}, format!("field{tag}"): {"type": "string"}});

@@ -61,6 +61,10 @@ fn formats_bound_lengths_and_count_as_meaning() {
     for format in ["date-time", "email", "uri", "hostname"] {
         check(json!({"format": format}), limited(format, 320), &["length-changed!"]);
     }
+    let at = |of| {
+        object(json!({"at": {"type": "string", "format": "time"}, "n": {"type": of}}), &["at"])
+    };
+    check(at("string"), at("null"), &["type-changed/n"]);
     // A validator that does not know `uri` would accept any example on both sides.
     check(json!({"format": "uri"}), json!({}), &["format-changed"]);
 }
@@ -75,6 +79,9 @@ fn maps_and_sets_are_compared_by_keys_values_and_size() {
     check(json!({"propertyNames": {"format": "uuid"}}), json!({}), &["keys-changed!"]);
     let map = |of| json!({"additionalProperties": {"type": of}});
     check(map("string"), map("null"), &["type-changed/*!"]);
+    let free = json!({"type": "object", "additionalProperties": true});
+    let typed = object(json!({"note": {"type": "string"}}), &[]);
+    check(free, typed, &["property-added-to-closed-object/note!"]);
     let set = |items: Value, most| json!({"items": items, "uniqueItems": true, "maxItems": most});
     check(set(json!({"type": "boolean"}), 2), set(json!({"type": "boolean"}), 9), &[]);
     let uuid = json!({"type": "string", "format": "uuid"});
@@ -127,6 +134,7 @@ fn a_branch_may_be_split_or_overlap_another() {
     let merged =
         object(json!({"kind": {"enum": ["a", "b"]}, "x": {"type": "string"}}), &["kind", "x"]);
     check(merged, json!({"oneOf": [a, b]}), &[]);
+    check(a.clone(), json!({"not": {"not": a}}), &[]);
     let by_id = object(json!({"id": {"type": "integer"}}), &["id"]);
     let by_name = |properties| json!({"oneOf": [by_id, object(properties, &["name"])]});
     let (plain, more) = (json!({"name": true}), json!({"name": true, "note": {"type": "string"}}));

@@ -41,9 +41,8 @@ fn a_respelling_is_the_same() {
         let new = generate::respelling(rng, &old);
         assert_eq!(diff(&old, &old).verdict, Verdict::Same);
         let comparison = diff(&old, &new);
-        // Which items `contains` marks as evaluated is beyond the normal form.
-        let is_beyond =
-            ["contains", "unevaluatedItems"].iter().all(|it| old.to_string().contains(it));
+        // `unevaluated*` is not followed through `contains`, or through very many branches.
+        let is_beyond = messages(&comparison).iter().all(|it| it.contains("judge `unevaluated"));
         match comparison.verdict {
             Verdict::Same => Ok(()),
             Verdict::Undecided if is_beyond => Ok(()),
