@@ -146,7 +146,8 @@ pub(super) fn without_echoes(mut faults: Vec<Fault>) -> Vec<Fault> {
         let is_echo = kept
             .iter()
             .any(|other| other.path == fault.path && other.rule.severity() > Severity::Warning);
-        if !is_echo && !(is_grave && fault.rule == Rule::Unverified) {
+        let is_explained = is_grave && fault.rule == Rule::Unverified;
+        if !is_echo && !is_explained {
             kept.push(fault);
         }
     }
