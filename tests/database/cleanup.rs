@@ -125,6 +125,58 @@ async fn keeps_rows_that_were_written_during_a_gap_in_the_stream() {
     }
 }
 
+/// As Debezium does when it finds no slot.
+async fn create_slot_by_hand(db: &Database) {
+    db.execute(&format!("SELECT pg_create_logical_replication_slot('{}', 'pgoutput')", slot(db)))
+        .await;
+}
+
+#[tokio::test]
+async fn keeps_rows_that_a_slot_made_after_a_failover_has_missed() {
+    let (mut cluster, db) = migrated_alone(&[]).await;
+    db.execute(&insert(1, 9)).await;
+    db.execute(&format!("SELECT pg_drop_replication_slot('{}')", slot(&db))).await;
+    std::fs::write(cluster.data().join("standby.signal"), "").unwrap();
+    cluster.restart().await;
+    assert!(db.value::<bool>("SELECT pg_promote(true, 300)").await);
+    create_slot_by_hand(&db).await;
+    assert_eq!(catch_up(&db).await, ids([]));
+
+    run(&db, "cleanup").await.exits(2).says("failover");
+    run(&db, "migrate --existing-rows send").await.exits(0);
+    assert_eq!(catch_up(&db).await, ids([1]));
+    run(&db, "cleanup").await.exits(0).says("deleted 1");
+}
+
+#[tokio::test]
+async fn notices_a_schema_that_left_the_publication_and_came_back() {
+    let db = Database::new().await;
+    db.execute(PLAIN_TABLE).await;
+    db.execute("CREATE PUBLICATION dbz_outbox FOR TABLES IN SCHEMA public").await;
+    run(&db, "migrate").await.exits(0);
+    run(&db, "cleanup").await.exits(0);
+    db.execute("ALTER PUBLICATION dbz_outbox DROP TABLES IN SCHEMA public").await;
+    db.execute("ALTER PUBLICATION dbz_outbox ADD TABLES IN SCHEMA public").await;
+    run(&db, "cleanup").await.exits(2).says("nothing was deleted");
+}
+
+#[tokio::test]
+async fn a_slot_record_in_format_1_still_holds_and_a_newer_one_is_refused() {
+    let cluster = Cluster::start(&[]).await;
+    let db = cluster.database().await;
+    db.execute(include_str!("slot-format-1.sql")).await;
+    create_slot_by_hand(&db).await;
+    run(&db, "migrate").await.exits(0);
+    catch_up(&db).await;
+    run(&db, "cleanup").await.exits(1).says("deleted 1, kept 1");
+    assert_eq!(stored(&db).await, ids([1]));
+
+    db.execute("UPDATE outbox_slot SET format = 2").await;
+    for command in ["cleanup", "migrate"] {
+        run(&db, command).await.exits(2).says("upgrade outbox-contracts");
+    }
+}
+
 /// Writers commit, roll back and linger at random, while the slot is read now and then.
 #[tokio::test]
 async fn never_deletes_an_undelivered_row_whatever_the_interleaving() {

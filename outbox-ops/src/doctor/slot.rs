@@ -87,8 +87,8 @@ pub(crate) fn unrecorded(stream: &Stream) -> Finding {
     Finding::warning(
         "unsent-rows",
         format!(
-            "the slot {} or its publication was not made by `migrate`, or has changed since, so \
-             it may have missed rows of {}",
+            "the slot {} or its publication was not made by `migrate`, or has changed since, as \
+             in a failover, so it may have missed rows of {}",
             stream.slot, stream.outbox
         ),
         MIGRATE,

@@ -43,7 +43,7 @@ impl<'a> Coverage<'a> {
         format!("coalesce(event.created_at > ({}), false)", self.boundary())
     }
 
-    /// Whether there is a record, made since the publication last changed.
+    /// Whether there is a record, made since the last failover or change of the publication.
     pub async fn is_current(&self, connection: &mut PgConnection) -> Result<bool> {
         let table = &self.table;
         let exists = sqlx::query_scalar("SELECT to_regclass($1) IS NOT NULL");
@@ -159,10 +159,18 @@ impl<'a> Coverage<'a> {
 
     /// Selects a text that changes when the publication is altered, when the table leaves it and
     /// comes back, and when either is created anew, as by a restore.
+    ///
+    /// It ends with the WAL's timeline. A promoted standby may lack the slot, which Debezium then
+    /// creates again under the same name, past the events that it had not yet sent.
     fn publication_state(&self) -> String {
         let outbox = literal(&self.stream.outbox.to_string());
         format!(
-            "SELECT concat_ws('/', p.oid, p.xmin, {outbox}::regclass::oid, r.oid)
+            "SELECT concat_ws('/', p.oid, p.xmin, {outbox}::regclass::oid, r.oid,
+                 (SELECT n.oid FROM pg_publication_namespace n JOIN pg_class c
+                      ON c.relnamespace = n.pnnspid AND c.oid = {outbox}::regclass
+                  WHERE n.pnpubid = p.oid),
+                 CASE WHEN NOT pg_is_in_recovery()
+                      THEN left(pg_walfile_name(pg_current_wal_lsn()), 8) END)
              FROM pg_publication p LEFT JOIN pg_publication_rel r
                  ON r.prpubid = p.oid AND r.prrelid = {outbox}::regclass
              WHERE p.pubname = {}",
