@@ -19,6 +19,8 @@ async fn relayed_events_take_effect_once_and_the_rest_is_parked() {
     analytics.until_settled(5).await;
 
     analytics.send(Some(id), order.to_string()).await;
+    // An event that was applied is not parked, even by a build that cannot read it.
+    analytics.send(Some(id), json!({"type": "OrderPlaced", "version": 3}).to_string()).await;
     analytics.send(None, order.to_string()).await;
     analytics.send(Some(Uuid::now_v7()), b"\xff\0").await;
     analytics

@@ -80,7 +80,12 @@ class Dispatcher:
             with self._db.transaction():
                 return self._apply(message)
         except UnhandledError as unhandled:
-            self._park(message, unhandled)
+            with self._db.transaction():
+                # Another build may have applied it. A parked copy would outlive that record.
+                if message.event_id and not self._claim(message.event_id, "applied"):
+                    self._unpark(message.event_id)
+                    return "duplicate"
+                self._park(message, unhandled)
             return f"parked ({unhandled.reason})"
 
     def retry_parked(self) -> None:
@@ -98,23 +103,29 @@ class Dispatcher:
             raise UnhandledError("missing-id", "the header `id` is missing or is not a UUID")
         handler = self._route(decode(Envelope, message.payload))
         outcome = "applied" if handler else "ignored"
+        if not self._claim(message.event_id, outcome):
+            outcome = "duplicate"
+        elif handler:
+            handler(message.payload)
+        # Coming last, this also raises if the handler hid a failed statement.
+        self._unpark(message.event_id)
+        return outcome
+
+    def _claim(self, event_id: UUID, outcome: str) -> bool:
         claim = self._db.execute(
             "INSERT INTO inbox (consumer_id, event_id, outcome) VALUES (%s, %s, %s)"
             " ON CONFLICT (consumer_id, event_id)"
             " DO UPDATE SET outcome = excluded.outcome, processed_at = now()"
             " WHERE inbox.outcome = 'ignored'",
-            [self._consumer_id, message.event_id, outcome],
+            [self._consumer_id, event_id, outcome],
         )
-        if claim.rowcount == 0:
-            outcome = "duplicate"
-        elif handler:
-            handler(message.payload)
-        # Coming last, this also raises if the handler hid a failed statement.
+        return claim.rowcount == 1
+
+    def _unpark(self, event_id: UUID) -> None:
         self._db.execute(
             "DELETE FROM inbox_parked WHERE consumer_id = %s AND event_id = %s",
-            [self._consumer_id, message.event_id],
+            [self._consumer_id, event_id],
         )
-        return outcome
 
     def _route(self, envelope: Envelope) -> Callable[[bytes], None] | None:
         route = (envelope.type, envelope.version)
@@ -125,6 +136,10 @@ class Dispatcher:
         return self._routes.get(route)
 
     def _park(self, message: Message, unhandled: UnhandledError) -> None:
+        self._db.execute(
+            "DELETE FROM inbox WHERE consumer_id = %s AND event_id = %s",
+            [self._consumer_id, message.event_id],
+        )
         self._db.execute(
             "INSERT INTO inbox_parked"
             " (consumer_id, reason, detail, event_id, topic, origin, key, payload)"
