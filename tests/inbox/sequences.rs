@@ -57,6 +57,17 @@ async fn a_snapshot_on_the_deltas_counter_takes_its_turn() {
 }
 
 #[tokio::test]
+async fn a_late_delta_is_not_applied_on_top_of_a_snapshot_that_holds_it() {
+    let db = database().await;
+    let late = bank(&db).on(record::<Balanced>).on(record::<Renamed>).join_midstream(true);
+    let delta = numbered::<Deposited>;
+    let messages = [numbered::<Renamed>(99), numbered::<Balanced>(40), delta(39), delta(41)];
+    let outcomes = dispatch_all(&late, &messages).await;
+    assert_eq!(outcomes, [Applied, Applied, Parked(Reason::OutOfSequence), Applied]);
+    assert_eq!(effects(&db).await, ["Renamed 99", "Balanced 40", "Deposited 41"]);
+}
+
+#[tokio::test]
 async fn ignored_and_unknown_types_leave_no_gap() {
     let db = database().await;
     let deposits = bare(&db).on(record::<Deposited>).ignore::<Withdrawn>().ignore_other_types(true);

@@ -1,6 +1,7 @@
 //! Tables written by an earlier release still open, and those of a later one are refused.
 
-use outbox_contracts::inbox::{InboxError, Message, Outcome, Reason};
+use outbox_contracts::inbox::{self, InboxError, Message, Outcome, Reason};
+use outbox_contracts::{Table, effect};
 use outbox_contracts_tests::Database;
 use uuid::Uuid;
 
@@ -28,4 +29,20 @@ async fn a_newer_format_is_refused() {
     let error = bank(&db).dispatch(&note("x")).await.unwrap_err();
     assert!(matches!(error, InboxError::NewerFormat { found: 2, .. }), "{error}");
     assert!(effects(&db).await.is_empty());
+}
+
+#[tokio::test]
+async fn setting_up_again_waits_for_no_writer_whatever_the_names() {
+    let db = Database::new().await;
+    let table = |name| Table::new("public", format!(r#"A'\"$do$;{name}"#)).unwrap();
+    let (claims, parked, effects) = (table("in"), table("in_parked"), table("out"));
+    let sql = inbox::setup_sql(&claims) + &effect::setup_sql(&effects);
+    db.execute(&sql).await;
+    let indexes = "SELECT count(*) FROM pg_indexes WHERE indexname ~ '^A.*_(idx|due)$'";
+    assert_eq!(db.value::<i64>(indexes).await, 4);
+
+    let mut writer = db.pool().begin().await.unwrap();
+    let lock = format!("LOCK {claims}, {parked}, {effects} IN ROW EXCLUSIVE MODE");
+    sqlx::raw_sql(sqlx::AssertSqlSafe(lock)).execute(&mut *writer).await.unwrap();
+    db.execute(&format!("SET LOCAL lock_timeout = '5s'; {sql}")).await;
 }

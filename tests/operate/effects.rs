@@ -151,3 +151,23 @@ async fn a_request_that_cannot_be_read_waits_and_holds_up_no_other() {
     effects.advance(db.pool(), &remote).await.unwrap();
     assert_eq!(*remote.calls.lock().unwrap(), ["perform pay:2 2"]);
 }
+
+#[tokio::test]
+async fn format_1_is_advanced_and_a_newer_format_is_refused() {
+    let (db, effects) = (Database::new().await, Effects::default());
+    db.execute(include_str!("effects-format-1.sql")).await;
+    db.execute(&effect::setup_sql(effects.table())).await;
+    let remote = Scripted::answering(Answer::Done);
+    while effects.advance(db.pool(), &remote).await.unwrap().is_some() {}
+    for (key, state) in [("pay:3", State::Done), ("pay:4", State::Refused)] {
+        assert_eq!(effects.find(db.pool(), key).await.unwrap().unwrap().state, state);
+    }
+
+    db.execute(
+        "INSERT INTO remote_effect (key, name, request, format) VALUES ('pay:5', 'pay', '5', 2)",
+    )
+    .await;
+    let error = effects.advance(db.pool(), &remote).await.unwrap_err();
+    assert!(matches!(error, EffectError::NewerFormat { found: 2, .. }), "{error}");
+    assert_eq!(*remote.calls.lock().unwrap(), ["perform pay:1 1.5", "look up pay:2"]);
+}

@@ -55,7 +55,7 @@ use serde::de::DeserializeOwned;
 use sqlx::{PgPool, Postgres, Transaction};
 
 pub use self::store::setup_sql;
-use self::store::{Claim, Store};
+use self::store::{Claim, FORMAT, Store};
 use crate::Table;
 
 /// The limit of Stripe's and most other providers' idempotency keys.
@@ -141,6 +141,18 @@ pub enum EffectError {
         /// What serde said.
         source: serde_json::Error,
     },
+    /// The only effects that are due were written by a later release, and wait for its workers.
+    #[error(
+        "{table} holds an effect in format {found}, and this release knows format {FORMAT}; \
+         upgrade outbox-contracts"
+    )]
+    #[non_exhaustive]
+    NewerFormat {
+        /// The effects table.
+        table: Table,
+        /// The effect's format version.
+        found: i32,
+    },
     /// A statement failed. Nothing is lost: an effect that was under way stays unknown.
     #[error("cannot use the effects table {table}, which `effect::setup_sql` creates")]
     #[non_exhaustive]
@@ -221,14 +233,14 @@ impl Effects {
     ///
     /// # Errors
     ///
-    /// Fails with [`EffectError::Database`]. Call it again later.
+    /// Fails with [`EffectError::Database`] or [`EffectError::NewerFormat`]. Call it again later.
     pub async fn advance<R: Remote>(
         &self,
         pool: &PgPool,
         remote: &R,
     ) -> Result<Option<Effect>, EffectError> {
         let Some(claim) = self.store.claim(pool, R::NAME, self.patience).await? else {
-            return Ok(None);
+            return self.store.refuse_newer(pool, R::NAME).await.map(|()| None);
         };
         let (state, detail, wait) = match ask(remote, &claim).await {
             Answer::Done(detail) => (State::Done, detail, Duration::ZERO),

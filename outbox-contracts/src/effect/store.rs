@@ -6,17 +6,18 @@ use sqlx::{AssertSqlSafe, PgConnection, PgPool};
 
 use super::{Effect, EffectError, State};
 use crate::Table;
-use crate::table::{companion, quote_identifier};
+use crate::inbox::create_index;
 
 /// Rows that a later release writes in another format are left to that release's workers.
-const FORMAT: i16 = 1;
+pub const FORMAT: i16 = 1;
 /// Keeps a remote side's whole error page out of the table.
 const MAX_DETAIL_CHARS: usize = 2000;
 
 /// The SQL that creates the effects table. It can be run again.
 #[must_use]
 pub fn setup_sql(table: &Table) -> String {
-    let due_index = quote_identifier(companion(table, "due").name());
+    let on = format!("{table} (name, due_at) WHERE state IN ('pending', 'unknown')");
+    let due_index = create_index("INDEX", table, "due", &on);
     // `json` keeps the request as written, and accepts the NUL escape that `jsonb` refuses.
     format!(
         "CREATE TABLE IF NOT EXISTS {table} (
@@ -31,8 +32,7 @@ pub fn setup_sql(table: &Table) -> String {
     updated_at timestamptz NOT NULL DEFAULT now(),
     format smallint NOT NULL DEFAULT {FORMAT}
 );
-CREATE INDEX IF NOT EXISTS {due_index} ON {table} (name, due_at)
-    WHERE state IN ('pending', 'unknown');
+{due_index}
 "
     )
 }
@@ -105,6 +105,22 @@ impl Store {
             was_pending,
             attempt,
         }))
+    }
+
+    /// Fails if an effect is due that only a later release can advance.
+    pub async fn refuse_newer(&self, pool: &PgPool, name: &str) -> Result<(), EffectError> {
+        let sql = format!(
+            "SELECT format FROM {} WHERE name = $1 AND state IN ('pending', 'unknown') \
+               AND due_at <= now() AND format > {FORMAT} LIMIT 1",
+            self.table
+        );
+        let select = sqlx::query_scalar::<_, i16>(AssertSqlSafe(sql)).bind(name);
+        match select.fetch_optional(pool).await.map_err(|error| self.failed(error))? {
+            Some(found) => {
+                Err(EffectError::NewerFormat { table: self.table.clone(), found: found.into() })
+            }
+            None => Ok(()),
+        }
     }
 
     /// That an effect happened stays true however late it is reported. Any other answer is stale

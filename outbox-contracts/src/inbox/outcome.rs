@@ -40,7 +40,8 @@ pub enum Reason {
     OlderVersion,
     /// Its predecessor has not arrived. It is applied as soon as that has been.
     Waiting,
-    /// It is a new delta, but its sequence number is not above the last one applied.
+    /// It is a new delta, but its sequence number is not above the last one applied, or is
+    /// below that of an applied snapshot on the same counter.
     OutOfSequence,
     /// Its handler returned [`HandlerError::reject`](super::HandlerError::reject).
     Rejected,

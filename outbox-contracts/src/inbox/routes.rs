@@ -99,7 +99,21 @@ impl Routes {
                     Role::Snapshot { name: info.name, counted: self.is_counted(info) }
                 }
             },
+            superseded_by: self.superseding(info),
         }))
+    }
+
+    /// A snapshot holds the deltas before it on its counter, but no other snapshot type's state.
+    fn superseding(&self, info: &EventInfo) -> Vec<&'static str> {
+        if info.kind == EventKind::Snapshot {
+            return vec![info.name];
+        }
+        let snapshots = self.handled_events().filter(|other| {
+            other.kind == EventKind::Snapshot
+                && other.aggregate == info.aggregate
+                && self.is_counted(other)
+        });
+        snapshots.map(|snapshot| snapshot.name).collect()
     }
 
     fn filler(&self, info: &EventInfo, envelope: &Envelope<'_>) -> Result<Option<Place>, Refusal> {
@@ -123,6 +137,7 @@ impl Routes {
                     .or_else(|| key.map(str::to_owned))?,
                 sequence: envelope.field(field)?,
                 role: Role::Filler,
+                superseded_by: Vec::new(),
             })
         })
     }

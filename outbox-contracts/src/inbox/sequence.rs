@@ -15,6 +15,8 @@ pub struct Place {
     pub aggregate_id: String,
     pub sequence: i64,
     pub role: Role,
+    /// The snapshot types that can already hold this event's state.
+    pub superseded_by: Vec<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +38,7 @@ pub struct Position {
     pub reached: Option<i64>,
     /// Below `reached` after a snapshot or filler, which may share its number with a delta.
     pub last_delta: Option<i64>,
-    /// Of the event's own type: snapshots of other types hold other state.
+    /// The highest among the types in [`Place::superseded_by`].
     pub last_snapshot: Option<i64>,
 }
 
@@ -60,7 +62,7 @@ impl Place {
     }
 
     pub fn turn(&self, position: &Position, join_midstream: bool) -> Turn {
-        let Self { aggregate, aggregate_id, sequence, role } = self;
+        let Self { aggregate, aggregate_id, sequence, role, .. } = self;
         let refuse = |reason, why: String| {
             let detail = format!("number {sequence} of {aggregate} {aggregate_id:?} {why}");
             Turn::Refused(Refusal::new(reason, detail))
@@ -73,6 +75,9 @@ impl Place {
             (Role::Snapshot { .. }, Some(last)) if last > *sequence => return Turn::Stale,
             (Role::Delta, Some(last)) if last >= *sequence => {
                 return refuse(Reason::OutOfSequence, format!("came after number {last}"));
+            }
+            (Role::Delta, _) if position.last_snapshot > Some(*sequence) => {
+                return refuse(Reason::OutOfSequence, "came after a later snapshot".to_owned());
             }
             _ => {}
         }

@@ -62,15 +62,11 @@ impl Inbox {
         Self { consumer_id: consumer_id.into(), table }
     }
 
-    /// The consumer's id.
-    #[must_use]
-    pub fn consumer_id(&self) -> &str {
+    pub(super) fn consumer_id(&self) -> &str {
         &self.consumer_id
     }
 
-    /// The inbox table.
-    #[must_use]
-    pub fn table(&self) -> &Table {
+    pub(super) fn table(&self) -> &Table {
         &self.table
     }
 
@@ -132,14 +128,15 @@ impl Inbox {
             "INSERT INTO {} AS known (consumer_id, aggregate, aggregate_id) VALUES ($1, $2, $3) \
              ON CONFLICT (consumer_id, aggregate, aggregate_id) \
              DO UPDATE SET reached = known.reached \
-             RETURNING reached, last_delta, (snapshots ->> $4)::bigint",
+             RETURNING reached, last_delta, \
+               (SELECT max((snapshots ->> name)::bigint) FROM unnest($4::text[]) AS name)",
             tables::positions(&self.table),
         );
         let lock = sqlx::query_as(AssertSqlSafe(sql))
             .bind(&self.consumer_id)
             .bind(place.aggregate)
             .bind(&place.aggregate_id)
-            .bind(place.snapshot_name());
+            .bind(&place.superseded_by);
         let (reached, last_delta, last_snapshot) =
             lock.fetch_one(tx).await.map_err(self.failed())?;
         Ok(Position { reached, last_delta, last_snapshot })

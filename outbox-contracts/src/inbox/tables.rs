@@ -1,7 +1,8 @@
 //! The inbox's tables. Consumers in other languages write to them too, so their shape is public.
 
+use super::create_index;
 use crate::Table;
-use crate::table::{companion, quote_identifier};
+use crate::table::companion;
 
 /// The layout that this release creates and understands.
 pub const FORMAT: i32 = 1;
@@ -29,10 +30,14 @@ pub fn format(inbox: &Table) -> Table {
 /// ```
 #[must_use]
 pub fn setup_sql(table: &Table) -> String {
-    let index = |suffix| quote_identifier(companion(table, suffix).name());
-    let (by_age, by_origin, waiting) =
-        (index("processed_idx"), index("parked_anon_idx"), index("parked_wait_idx"));
     let (parked, positions, format) = (parked(table), positions(table), format(table));
+    let by_age = create_index("INDEX", table, "processed_idx", &format!("{table} (processed_at)"));
+    let on = format!("{parked} (consumer_id, origin, sha256(payload)) WHERE event_id IS NULL");
+    let by_origin = create_index("UNIQUE INDEX", table, "parked_anon_idx", &on);
+    let on = format!(
+        "{parked} (consumer_id, aggregate, aggregate_id, sequence) WHERE reason = 'waiting'"
+    );
+    let waiting = create_index("INDEX", table, "parked_wait_idx", &on);
     format!(
         "\
 -- The events that each consumer is done with.
@@ -43,7 +48,7 @@ CREATE TABLE IF NOT EXISTS {table} (
     outcome      text NOT NULL DEFAULT 'applied', -- or stale, ignored, discarded
     PRIMARY KEY (consumer_id, event_id)
 );
-CREATE INDEX IF NOT EXISTS {by_age} ON {table} (processed_at);
+{by_age}
 
 -- Messages that were not applied, byte for byte. This may be the only copy: never clean it by age.
 CREATE TABLE IF NOT EXISTS {parked} (
@@ -62,10 +67,8 @@ CREATE TABLE IF NOT EXISTS {parked} (
     parked_at    timestamptz NOT NULL DEFAULT now(),
     UNIQUE (consumer_id, event_id)
 );
-CREATE UNIQUE INDEX IF NOT EXISTS {by_origin}
-    ON {parked} (consumer_id, origin, sha256(payload)) WHERE event_id IS NULL;
-CREATE INDEX IF NOT EXISTS {waiting}
-    ON {parked} (consumer_id, aggregate, aggregate_id, sequence) WHERE reason = 'waiting';
+{by_origin}
+{waiting}
 
 -- How far each consumer has come in each aggregate's sequence.
 CREATE TABLE IF NOT EXISTS {positions} (
