@@ -37,6 +37,7 @@ async fn each_harmful_property_is_found() {
         ("errors.tolerance", json!("all"), "connector-loses-events"),
         ("skipped.operations", json!("u, c"), "connector-loses-events"),
         ("slot.drop.on.stop", json!("TRUE"), "connector-loses-events"),
+        ("producer.override.acks", json!(1), "connector-loses-events"),
         ("transforms", json!(""), "connector-router"),
         ("transforms.outbox.table.field.event.key", json!("id"), "connector-router"),
         ("transforms.outbox.table.field.event.timestamp", json!("created_at"), "connector-router"),

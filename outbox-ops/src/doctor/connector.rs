@@ -106,6 +106,8 @@ impl Connector {
             ("slot.drop.on.stop", "true", "loses the events written while the connector is down"),
             ("event.processing.failure.handling.mode", "warn", "drops events that it cannot read"),
             ("event.processing.failure.handling.mode", "skip", "drops events that it cannot read"),
+            ("producer.override.acks", "0", "confirms events that Kafka may not have"),
+            ("producer.override.acks", "1", "confirms events that only one broker has"),
             ("snapshot.mode", "initial_only", "never streams"),
         ];
         let found = risks
