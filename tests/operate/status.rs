@@ -159,3 +159,20 @@ async fn under_debezium_the_rows_of_the_outbox_are_reconciled() {
     assert_eq!(events.len(), 2);
     assert!(events.iter().all(|event| event["key"].as_str().unwrap().ends_with("000")));
 }
+
+#[tokio::test]
+async fn an_adopted_outbox_may_keep_times_without_a_zone() {
+    let db = Database::new().await;
+    db.run(&["migrate", "--no-slot", "--inbox"]).await.exits(0);
+    db.execute(
+        "ALTER TABLE outbox ALTER created_at TYPE timestamp;
+         INSERT INTO outbox VALUES (gen_random_uuid(), 'order', 'a', 'Placed', '{}', now() - interval '1 hour')",
+    )
+    .await;
+    let found = status(&db, &["--consumer", "billing"]).await.0;
+    assert_eq!(found["reconciliation"]["without_effect"], 1);
+
+    db.run(&["migrate", "--delivery", "polling"]).await.exits(0);
+    let id: String = db.value("SELECT id::text FROM outbox").await;
+    db.run(&["replay", "show", &id]).await.exits(0).says("pending");
+}

@@ -172,7 +172,7 @@ pub async fn locate(tx: &mut PgConnection, tables: &Tables, id: Uuid) -> Result<
         (
             Place::Pending,
             format!(
-                "SELECT id, {columns}, created_at AS since, {unblocked} \
+                "SELECT id, {columns}, coalesce(created_at::timestamptz, now()) AS since, {unblocked} \
                  FROM {outbox} AS event WHERE id = $1"
             ),
         ),

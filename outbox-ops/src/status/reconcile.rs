@@ -74,7 +74,8 @@ pub async fn reconcile(
         }
     };
     let sql = format!(
-        "SELECT id, aggregatetype, aggregateid, type, {sent_at} AS sent_at FROM {sent} \
+        "SELECT id, aggregatetype, aggregateid, type, {sent_at}::timestamptz AS sent_at \
+         FROM {sent} \
          WHERE {sent_at} >= $1 AND {sent_at} <= now() - make_interval(secs => $2) \
            AND (cardinality($3) = 0 OR aggregatetype = ANY($3)) \
          ORDER BY {sent_at}, id"
