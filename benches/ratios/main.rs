@@ -1,0 +1,67 @@
+//! Each figure is a ratio to a peer that was measured in the same run, turn and turn about.
+
+mod build;
+mod diff;
+mod drain;
+mod enqueue;
+mod kafka;
+mod latency;
+mod measure;
+mod orders;
+mod peers;
+
+use clap::{Parser, ValueEnum};
+
+use crate::measure::Results;
+
+#[derive(Parser)]
+#[command(name = "benches/run")]
+struct Args {
+    /// The groups to run [default: all]
+    groups: Vec<Group>,
+    /// End with one line of JSON that holds the ratios
+    #[arg(long)]
+    json: bool,
+    /// How often each side is measured. The median counts
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..))]
+    rounds: u16,
+    /// Passed by `cargo bench`.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Group {
+    /// diff_speedup
+    Diff,
+    /// check_scaling, warm_check and derive_cost
+    Build,
+    /// enqueue_rate and batch_speedup
+    Enqueue,
+    /// relay_vs_peers, and the relay on a hot aggregate and on a large backlog
+    Drain,
+    /// relay_vs_debezium and relay_memory
+    Kafka,
+    /// The relay's latency and idle cost
+    Latency,
+}
+
+#[tokio::main]
+async fn main() {
+    let args = Args::parse();
+    let groups = if args.groups.is_empty() { Group::value_variants() } else { &args.groups };
+    let mut results = Results::new(args.rounds.into());
+    for group in groups {
+        match group {
+            Group::Diff => diff::run(&mut results).await,
+            Group::Build => build::run(&mut results).await,
+            Group::Enqueue => enqueue::run(&mut results).await,
+            Group::Drain => drain::run(&mut results).await,
+            Group::Kafka => kafka::run(&mut results).await,
+            Group::Latency => latency::run(&mut results).await,
+        }
+    }
+    if args.json {
+        println!("{}", results.json());
+    }
+}
