@@ -26,6 +26,14 @@ impl Project {
     pub fn root<'a>(&'a self, fallback: &'a Path) -> &'a Path {
         self.config_file.as_deref().and_then(Path::parent).unwrap_or(fallback)
     }
+
+    /// A path from the settings, spelt from the current folder if it lies within that.
+    pub fn path(&self, path: &Path) -> PathBuf {
+        let path = self.root(Path::new("")).join(path);
+        let here = std::env::current_dir().unwrap_or_default();
+        let within = path.strip_prefix(here).ok().filter(|within| *within != Path::new(""));
+        within.unwrap_or(&path).to_owned()
+    }
 }
 
 impl Context {
@@ -83,5 +91,19 @@ pub struct DatabaseArgs {
 impl DatabaseArgs {
     pub fn options(&self) -> Result<PgConnectOptions> {
         outbox_ops::database::options(&self.database_url)
+    }
+}
+
+/// The flag of every command that works from published contracts alone.
+#[derive(clap::Args)]
+pub struct SchemasArg {
+    /// The folder of published contracts [default: the project's]
+    #[arg(long, value_name = "DIR")]
+    schemas: Option<PathBuf>,
+}
+
+impl SchemasArg {
+    pub fn folder(self, project: &Project) -> PathBuf {
+        self.schemas.unwrap_or_else(|| project.path(&project.config.contracts.schemas))
     }
 }

@@ -7,8 +7,7 @@ use outbox_tooling::catalog::{self, Built, Options};
 use outbox_tooling::consumers::Consumers;
 
 use super::Outcome;
-use super::consumers::{SchemasArg, in_project};
-use crate::context::Context;
+use crate::context::{Context, SchemasArg};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,7 +35,7 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     let project = context.project()?;
     let settings = &project.config.contracts;
     let consumers = if args.consumers.is_empty() {
-        Consumers::load(&in_project(&project, &settings.consumers))?
+        Consumers::load(&project.path(&settings.consumers))?
     } else {
         Consumers::load_paths(&args.consumers)?
     };

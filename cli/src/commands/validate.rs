@@ -9,8 +9,7 @@ use outbox_tooling::store;
 use outbox_tooling::validate::{Fault, Tally, Validator};
 
 use super::Outcome;
-use super::consumers::SchemasArg;
-use crate::context::Context;
+use crate::context::{Context, SchemasArg};
 
 #[derive(clap::Args)]
 pub struct Args {
