@@ -59,6 +59,8 @@ mod open_enum;
 #[cfg(feature = "relay")]
 pub mod relay;
 #[cfg(feature = "postgres")]
+mod sql_text;
+#[cfg(feature = "postgres")]
 mod table;
 #[cfg(feature = "postgres")]
 pub mod testing;
@@ -77,5 +79,7 @@ pub use table::{InvalidName, Table};
 pub mod __private {
     pub use crate::event::{Payload, TOPIC_PREFIX, event_info};
     #[cfg(feature = "postgres")]
-    pub use crate::table::{companion, quote_identifier};
+    pub use crate::sql_text::{do_block, literal, quote_identifier};
+    #[cfg(feature = "postgres")]
+    pub use crate::table::companion;
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::sql_text::quote_identifier;
+
 /// PostgreSQL silently cuts longer identifiers.
 const MAX_IDENTIFIER_BYTES: usize = 63;
 /// Leaves room for the suffixes of companion tables and indexes.
@@ -70,11 +72,6 @@ impl fmt::Display for Table {
 /// `<table>_<suffix>` in the same schema. The suffix has at most 15 bytes.
 pub fn companion(table: &Table, suffix: &'static str) -> Table {
     Table { schema: table.schema.clone(), name: format!("{}_{suffix}", table.name) }
-}
-
-/// Makes any text safe to use as one identifier in SQL.
-pub fn quote_identifier(identifier: &str) -> String {
-    format!("\"{}\"", identifier.replace('"', "\"\""))
 }
 
 fn checked(name: String, what: &'static str, max_bytes: usize) -> Result<String, InvalidName> {

@@ -6,7 +6,7 @@ use sqlx::{AssertSqlSafe, PgConnection, PgPool};
 
 use super::{Effect, EffectError, State};
 use crate::Table;
-use crate::inbox::create_index;
+use crate::sql_text::create_index;
 
 /// Rows that a later release writes in another format are left to that release's workers.
 pub const FORMAT: i16 = 1;

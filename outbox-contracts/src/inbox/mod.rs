@@ -32,7 +32,6 @@
 
 mod dispatcher;
 mod handler;
-mod index;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod message;
@@ -46,7 +45,6 @@ mod tables;
 
 pub use dispatcher::Dispatcher;
 pub use handler::{Handler, HandlerError, Received};
-pub(crate) use index::create_index;
 #[cfg(feature = "kafka")]
 pub use kafka::{ConsumerError, KafkaConsumer};
 pub use message::Message;

@@ -1,7 +1,7 @@
 //! The inbox's tables. Consumers in other languages write to them too, so their shape is public.
 
-use super::create_index;
 use crate::Table;
+use crate::sql_text::create_index;
 use crate::table::companion;
 
 /// The layout that this release creates and understands.

@@ -20,7 +20,8 @@
 //!   never delete a `blocked` row that still has held rows.
 
 use crate::Table;
-use crate::table::{companion, quote_identifier};
+use crate::sql_text::{create_index, do_block, literal};
+use crate::table::companion;
 
 /// The layout of the tables. A relay refuses any other.
 pub const FORMAT: i32 = 1;
@@ -84,7 +85,7 @@ pub fn setup_sql(outbox: &Table, archive: bool) -> String {
 }
 
 fn format_sql(Tables { format, .. }: &Tables) -> String {
-    let refuse_newer = block(&format!(
+    let refuse_newer = do_block(&format!(
         "    IF EXISTS (SELECT FROM {format} WHERE version > {FORMAT}) THEN
         RAISE 'a newer release set up the relay''s tables; upgrade outbox-contracts';
     END IF;"
@@ -101,7 +102,7 @@ INSERT INTO {format} VALUES ({FORMAT}) ON CONFLICT DO NOTHING;
 fn sequence_sql(outbox: &Table) -> String {
     let name = literal(&outbox.to_string());
     // One transaction's rows share a `created_at`. Version 7 ids tell their order exactly.
-    let add_column = block(&format!(
+    let add_column = do_block(&format!(
         "    IF NOT EXISTS (SELECT FROM pg_attribute
                    WHERE attrelid = {name}::regclass AND attname = 'seq') THEN
         ALTER TABLE {outbox} ADD seq bigint;
@@ -115,7 +116,7 @@ fn sequence_sql(outbox: &Table) -> String {
         PERFORM setval(pg_get_serial_sequence({name}, 'seq'), max(seq)) FROM {outbox};
     END IF;"
     ));
-    let drain = index(outbox, "drain", outbox, &format!("({SHARD_OF_ROW}, seq)"));
+    let drain = create_index("INDEX", outbox, "drain", &format!("{outbox} ({SHARD_OF_ROW}, seq)"));
     format!(
         "-- The order of delivery. A larger sequence cache would break it.\n{add_column}\n{drain}\n"
     )
@@ -124,8 +125,13 @@ fn sequence_sql(outbox: &Table) -> String {
 fn companions_sql(tables: &Tables) -> String {
     let Tables { outbox, relays, lease, held, blocked, audit, .. } = tables;
     let last_shard = SHARDS - 1;
-    let held_id = index(outbox, "held_id", held, "(id)");
-    let due = index(outbox, "blocked_due", blocked, "(retry_at) WHERE retry_at IS NOT NULL");
+    let held_id = create_index("INDEX", outbox, "held_id", &format!("{held} (id)"));
+    let due = create_index(
+        "INDEX",
+        outbox,
+        "blocked_due",
+        &format!("{blocked} (retry_at) WHERE retry_at IS NOT NULL"),
+    );
     format!(
         "-- The running relays, among which the shards are shared out.
 CREATE TABLE IF NOT EXISTS {relays} (
@@ -188,8 +194,14 @@ CREATE TABLE IF NOT EXISTS {audit} (
 }
 
 fn archive_sql(Tables { outbox, archive, .. }: &Tables) -> String {
-    let by_key = index(outbox, "archive_key", archive, "(aggregateid, aggregatetype, seq)");
-    let by_time = index(outbox, "archive_time", archive, "(delivered_at)");
+    let by_key = create_index(
+        "INDEX",
+        outbox,
+        "archive_key",
+        &format!("{archive} (aggregateid, aggregatetype, seq)"),
+    );
+    let by_time =
+        create_index("INDEX", outbox, "archive_time", &format!("{archive} (delivered_at)"));
     format!(
         "-- While this table exists, relays copy each event here on its first delivery.
 CREATE TABLE IF NOT EXISTS {archive} (
@@ -201,31 +213,4 @@ CREATE TABLE IF NOT EXISTS {archive} (
 {by_time}
 "
     )
-}
-
-/// `CREATE INDEX IF NOT EXISTS` would wait for the table's writers even with nothing to do.
-fn index(outbox: &Table, suffix: &'static str, table: &Table, definition: &str) -> String {
-    let index = companion(outbox, suffix);
-    block(&format!(
-        "    IF to_regclass({}) IS NULL THEN
-        CREATE INDEX {} ON {table} {definition};
-    END IF;",
-        literal(&index.to_string()),
-        quote_identifier(index.name()),
-    ))
-}
-
-/// A `DO` block, quoted with a tag that no table name in it can close.
-fn block(body: &str) -> String {
-    let mut tag = "$do$".to_owned();
-    while body.contains(&tag) {
-        tag.insert(1, '_');
-    }
-    format!("DO {tag} BEGIN\n{body}\nEND {tag};")
-}
-
-/// A string that reads the same whatever `standard_conforming_strings` is.
-fn literal(text: &str) -> String {
-    let prefix = if text.contains('\\') { "E" } else { "" };
-    format!("{prefix}'{}'", text.replace('\\', "\\\\").replace('\'', "''"))
 }

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use outbox_contracts::__private::literal;
 use sqlx::PgConnection;
 
 use super::Finding;
-use crate::setup::{Stream, literal};
+use crate::setup::Stream;
 
 const MIN_VERSION: i32 = 15;
 const MIN_FAILOVER_VERSION: i32 = 17;

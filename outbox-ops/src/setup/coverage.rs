@@ -4,11 +4,11 @@
 //! PostgreSQL records neither moment, so `migrate` does, in the table `<outbox>_slot`.
 
 use anyhow::{Result, bail, ensure};
-use outbox_contracts::__private::{TOPIC_PREFIX, companion, quote_identifier};
+use outbox_contracts::__private::{TOPIC_PREFIX, companion, literal, quote_identifier};
 use outbox_contracts::Table;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
-use super::{Stream, literal};
+use super::Stream;
 
 const FORMAT: i32 = 1;
 const MAX_TOPIC_BYTES: usize = 249;

@@ -1,7 +1,7 @@
 //! The set-up SQL. Every part can be run again, and then takes no lock that stops a writer.
 
 use anyhow::Result;
-use outbox_contracts::__private::quote_identifier;
+use outbox_contracts::__private::{do_block, literal, quote_identifier};
 use outbox_contracts::Table;
 
 use super::Settings;
@@ -168,17 +168,6 @@ fn publication(outbox: &Table, publication: &str) -> String {
     ))
 }
 
-/// A `DO` block, quoted with a tag that no name in it can close.
 fn block(body: &str) -> String {
-    let mut tag = "$do$".to_owned();
-    while body.contains(&tag) {
-        tag.insert(1, '_');
-    }
-    format!("DO {tag} BEGIN\n{body}\nEND {tag};\n")
-}
-
-/// A string that reads the same whatever `standard_conforming_strings` is.
-pub(crate) fn literal(text: &str) -> String {
-    let prefix = if text.contains('\\') { "E" } else { "" };
-    format!("{prefix}'{}'", text.replace('\\', "\\\\").replace('\'', "''"))
+    do_block(body) + "\n"
 }
