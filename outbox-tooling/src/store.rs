@@ -4,9 +4,10 @@
 
 use std::fs;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use outbox_compare::{Error, Limit};
 use serde_json::Value;
 
 use crate::contract::{Contract, Id};
@@ -46,17 +47,18 @@ impl Entry {
 
 /// The files in `folder` whose paths are contracts', sound or not. A missing folder has none.
 pub(crate) fn entries(folder: &Path) -> Result<Vec<Entry>> {
-    let mut entries = Vec::new();
-    for aggregate in names_in(folder)? {
-        for name in names_in(&folder.join(&aggregate))? {
-            let file = format!("{aggregate}/{name}");
-            if let Some(id) = Id::from_file(&file) {
-                let text = files::read_text(&folder.join(&file));
-                entries.push(Entry::new(file, id, text));
-            }
-        }
-    }
-    Ok(entries)
+    let entry = |file: String| {
+        let id = Id::from_file(&file)?;
+        let text = read_text(&folder.join(&file));
+        Some(Entry::new(file, id, text))
+    };
+    Ok(files_in(folder)?.into_iter().filter_map(entry).collect())
+}
+
+/// What [`files::write_atomically`] had begun in `folder` when its process was killed.
+pub(crate) fn abandoned(folder: &Path) -> Result<Vec<PathBuf>> {
+    let is_staged = |file: &String| file.contains("/.outbox-contracts-") && file.ends_with(".tmp");
+    Ok(files_in(folder)?.into_iter().filter(is_staged).map(|file| folder.join(file)).collect())
 }
 
 /// The contracts among `entries`, in order. A damaged, misplaced or doubled one is an error.
@@ -80,14 +82,31 @@ pub(crate) fn contracts(entries: Vec<Entry>) -> Result<Vec<Contract>> {
     Ok(contracts)
 }
 
+/// A file that is too large fails with the limit as its type, so that it is not taken for damage.
+fn read_text(path: &Path) -> Result<String> {
+    let is_too_large = path.metadata().is_ok_and(|file| file.len() > files::MAX_FILE_BYTES);
+    ensure!(!is_too_large, Error::Limit(Limit::FileSize));
+    files::read_text(path)
+}
+
 fn parse_json(text: &str) -> Result<Value> {
     serde_json::from_str(text).map_err(|error| {
         if error.to_string().starts_with("recursion limit") {
-            anyhow!("it is over the nesting limit of 127 levels, at line {}", error.line())
+            anyhow!(Error::Limit(Limit::Nesting))
         } else {
             anyhow!("it is not valid JSON: {error}")
         }
     })
+}
+
+/// Every `<aggregate>/<name>` in `folder`.
+fn files_in(folder: &Path) -> Result<Vec<String>> {
+    let mut files = Vec::new();
+    for aggregate in names_in(folder)? {
+        let names = names_in(&folder.join(&aggregate))?;
+        files.extend(names.iter().map(|name| format!("{aggregate}/{name}")));
+    }
+    Ok(files)
 }
 
 fn names_in(folder: &Path) -> Result<Vec<String>> {

@@ -265,3 +265,42 @@ fn a_thousand_released_contracts_are_read_by_one_git_process() {
     assert_eq!(trace.matches("cat-file").count(), 1, "{trace}");
     assert!(trace.lines().count() < 20, "{trace}");
 }
+
+#[test]
+fn pointing_the_settings_at_a_new_folder_hides_nothing() {
+    let project = branched("repointed", &format!("{ORDER_PLACED}{ORDER_PAID}"));
+    project.write("outbox.toml", "[contracts]\nschemas = \"published/events\"\n");
+    project.run(&["generate"]).expect(0);
+    assert_eq!(rules(&project.report(0)), [""; 0]);
+    fs::remove_dir_all(project.path("schemas")).unwrap();
+    project.commit();
+    project.git(&["branch", "--force", "main"]);
+
+    // Back to the default, and this time the old folder stays where it is.
+    fs::remove_file(project.path("outbox.toml")).unwrap();
+    project.set_source(&ORDER_PLACED.replace("i64", "String"));
+    assert_eq!(rules(&project.report(1)), ["event-removed", "type-changed"]);
+}
+
+#[test]
+fn starting_to_ignore_the_schemas_hides_nothing() {
+    let project = branched("ignored", ORDER_PLACED);
+    project.git(&["rm", "-r", "schemas"]);
+    project.write(".gitignore", "/schemas/\n");
+    project.commit_a_break();
+    project.run(&["check"]).expect(1).says(BREAK).says("the merge base with main");
+}
+
+#[test]
+fn a_fork_is_judged_against_the_remote_that_is_further_on() {
+    let project = branched("fork", ORDER_PLACED);
+    let behind = project.git(&["commit-tree", &project.git(&["mktree"]), "-m", "Start"]);
+    let ahead = project.git(&["commit-tree", "HEAD^{tree}", "-p", &behind, "-m", "Release"]);
+    project.git(&["reset", &ahead]);
+    project.edit(LIB, "total: i64", "total: String");
+    for (further, other) in [("upstream", "origin"), ("origin", "upstream")] {
+        project.git(&["update-ref", &format!("refs/remotes/{further}/main"), &ahead]);
+        project.git(&["update-ref", &format!("refs/remotes/{other}/main"), &behind]);
+        project.run(&["check"]).expect(1).says(BREAK).says(&format!("{further}/main"));
+    }
+}

@@ -90,3 +90,10 @@ fn a_version_that_is_still_read_cannot_be_retired() {
     project.run(&["generate"]).expect(0);
     assert_eq!(rules(&project.report(0)), ["event-retired"]);
 }
+
+#[test]
+fn a_misspelt_consumers_folder_is_not_taken_for_an_empty_one() {
+    let project = Project::new("check-misspelt-folder", ORDER_PLACED);
+    project.write("outbox.toml", "[contracts]\nconsumers = \"consumer\"\n");
+    project.run(&["check"]).expect(2).says("consumer does not exist");
+}

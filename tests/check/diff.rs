@@ -1,6 +1,5 @@
 //! `diff` on any two files.
 
-use std::fs::File;
 use std::process::Stdio;
 
 use outbox_contracts_tests::project::{Project, Run};
@@ -56,6 +55,14 @@ fn published_contracts_are_compared_with_their_routing() {
 }
 
 #[test]
+fn routing_that_cannot_be_read_is_not_passed_over() {
+    let damaged = FORMAT_1.replace(r#""kind": "delta""#, r#""kind": "Snapshot""#);
+    diff(FORMAT_1, damaged, &[]).expect(2).says("new.json").says("`x-outbox` block is not valid");
+    let newer = FORMAT_1.replace(r#""format": 1"#, r#""format": 2"#);
+    diff(&newer, &newer, &[]).expect(2).says("upgrade outbox-contracts");
+}
+
+#[test]
 fn the_first_format_of_contract_files_is_still_read_and_written() {
     let folder = outbox_contracts_tests::repository().join("tests/check/format-1");
     let contracts = outbox_tooling::store::read(&folder).unwrap();
@@ -66,18 +73,14 @@ fn the_first_format_of_contract_files_is_still_read_and_written() {
 fn input_that_cannot_be_compared_names_the_file_and_the_fault() {
     let faults = [
         ("{".to_owned(), "not valid JSON"),
-        ("[".repeat(100_000), "nesting"),
         (json!({"$ref": "other.json"}).to_string(), "cannot resolve"),
-        (json!({"$ref": "#"}).to_string(), "cycle"),
     ];
     for (new, fault) in faults {
         let run = diff("{}", new, &["--format=json"]).expect(2).says("new.json").says(fault);
         assert_eq!(run.stdout, "");
     }
-    let project = Project::empty("check-large");
-    File::create(project.path("large.json")).unwrap().set_len(1 << 30).unwrap();
-    project.run(&["diff", "large.json", "large.json"]).expect(2).says("file size limit");
-    project.run(&["diff", "absent.json", "large.json"]).expect(2).says("absent.json");
+    let project = Project::empty("check-absent");
+    project.run(&["diff", "absent.json", "absent.json"]).expect(2).says("absent.json");
 }
 
 #[test]

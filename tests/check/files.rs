@@ -79,11 +79,8 @@ fn a_damaged_file_is_rewritten_and_a_newer_one_is_refused() {
     let project = branched("damaged", ORDER_PLACED);
     let text = project.read(FILE);
     let escaping = text.replace(r#""aggregate": "order""#, r#""aggregate": "../..""#);
-    let damages = [
-        (format!("<<<<<<< HEAD\n{text}"), "not valid JSON"),
-        ("[".repeat(100_000), "nesting limit"),
-        (escaping, "not a valid aggregate"),
-    ];
+    let damages =
+        [(format!("<<<<<<< HEAD\n{text}"), "not valid JSON"), (escaping, "not a valid aggregate")];
     for (damaged, complaint) in damages {
         project.write(FILE, damaged);
         project.run(&["check"]).expect(1).says("stale-file").says(complaint);

@@ -92,6 +92,7 @@ fn names_stay_text_in_every_format() {
     assert!(failure.attribute("message").unwrap().contains("<b>&\"]]>"));
 
     retyped(&names, "markdown").says(r#"&lt;b&gt;&amp;"\]\]&gt;\|\`\*50%"#).says("reject: `` {");
+    retyped(&["@type".to_owned()], "markdown").says("/@&#8203;type was");
     retyped(&names, "human").says(r"\u001b[0m").never_says("\n::notice");
 }
 

@@ -38,7 +38,7 @@ fn a_mode_checks_one_direction() {
     project.run(&["generate"]).expect(1);
     project.run(&["generate", "--mode", "backward"]).expect(0);
     assert_eq!(project.revision(), "1.1.0");
-    project.run(&["check", "--mode", "backward"]).expect(0);
+    project.run(&["check", "--mode", "backward"]).expect(0).says("backward only");
     project.run(&["check", "--mode", "forward"]).expect(1).says("old consumers reject");
 
     project.write("outbox.toml", "[contracts]\nmode = \"backward\"\n");
@@ -108,4 +108,13 @@ fn aggregate_key_kind_and_sequence_are_part_of_the_contract() {
     project.run(&["generate"]).expect(0);
     assert_eq!(project.files("schemas"), ["sale/OrderPlaced.v1.json"]);
     project.run(&["check"]).expect(0);
+}
+
+#[test]
+fn a_warning_about_a_macro_does_not_excuse_a_vanished_event() {
+    let project = branched("doubt", ORDER_PLACED);
+    project.set_source(&format!(
+        "macro_rules! event {{ () => {{ {ORDER_PAID} }} }}\n#[cfg(windows)] #[cfg(unix)] event!();"
+    ));
+    project.run(&["check"]).expect(1).says("event-perhaps-not-exported").says("event-removed");
 }

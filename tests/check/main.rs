@@ -5,6 +5,8 @@ mod consumers;
 mod diff;
 mod files;
 mod formats;
+#[cfg(target_os = "linux")]
+mod hardening;
 mod lifecycle;
 mod manual;
 mod shop;

@@ -87,3 +87,20 @@ fn a_faulty_waiver_is_refused_with_its_line() {
         project.run(&["check"]).expect(2).says(complaint);
     }
 }
+
+#[test]
+fn waiving_every_listed_place_does_not_cover_the_places_past_the_limit() {
+    let source = |retyped: usize| {
+        let field = |at| format!("pub f{at:03}: {},", if at < retyped { "bool" } else { "String" });
+        ORDER_PLACED.replace("pub total: i64,", &(0..102).map(field).collect::<String>())
+    };
+    let project = generated("many-places", &source(0));
+    project.set_source(&source(101));
+    let report = project.report(1);
+    let waivers = findings(&report).into_iter().filter_map(|it| it["fingerprint"].as_str());
+    project.write("outbox.toml", waivers.map(waiver).collect::<String>());
+    project.run(&["check"]).expect(1).says("stale-file").never_says("error[undecided]");
+
+    project.set_source(&source(102));
+    project.run(&["generate"]).expect(1).says("error[undecided]").says("first 100 places");
+}

@@ -103,6 +103,9 @@ impl ReviewArgs {
         let folder = selection.manifest_path.as_deref().and_then(Path::parent);
         let project = context.project_at(&Path::new(".").join(folder.unwrap_or(Path::new(""))))?;
         let discovery = discover::discover(&selection)?;
+        if discovery.events.is_empty() && discovery.problems.is_empty() {
+            context.note("Found no events: no struct in these packages derives `OutboxEvent`.");
+        }
         let settings = &project.config.contracts;
         let options = Options {
             root: project.root(&discovery.workspace_root),
@@ -111,6 +114,8 @@ impl ReviewArgs {
             settings_file: project.config_file.as_deref(),
             against: self.against.as_deref(),
             mode: self.mode.unwrap_or(settings.mode),
+            is_whole_workspace: selection.exclude.is_empty()
+                && (selection.workspace || selection.packages.is_empty()),
         };
         Review::new(&discovery, &options)
     }

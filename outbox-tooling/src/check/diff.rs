@@ -4,9 +4,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use outbox_compare::{Mode, Options, Schema, Verdict};
+use serde_json::Value;
 
 use super::{baseline, routing};
-use crate::contract::{Contract, Id};
+use crate::contract::{Contract, Id, NewerFormat};
 use crate::files;
 use crate::report::{Finding, Judgement, Location, Report, Status};
 
@@ -32,7 +33,7 @@ pub fn diff(old_file: &Path, new_file: &Path, mode: Mode) -> Result<Report> {
         findings: changes.chain(ignored).collect(),
     };
     // Two published contracts promise more than their payloads.
-    if let (Some(old), Some(new)) = (as_contract(&old), as_contract(&new)) {
+    if let Some((old, new)) = as_contracts([(&old, old_file), (&new, new_file)])? {
         for broken in routing::broken(&old.meta, &new.meta) {
             judgement.findings.push(Finding::of(broken.rule, broken.message, location()));
             judgement.verdict = Verdict::Breaking;
@@ -54,11 +55,24 @@ fn read(file: &Path) -> Result<Schema> {
         .with_context(|| format!("cannot read {}", file.display()))
 }
 
+/// Beside a sound contract, an `x-outbox` block that cannot be read could hide a break.
+fn as_contracts(sides: [(&Schema, &Path); 2]) -> Result<Option<(Contract, Contract)>> {
+    let read = sides.map(|(schema, file)| {
+        let contract = as_contract(schema.json()).transpose();
+        contract.with_context(|| format!("cannot read {}", file.display()))
+    });
+    match read {
+        [Ok(Some(old)), Ok(Some(new))] => Ok(Some((old, new))),
+        [Err(error), Ok(Some(_))] | [Ok(Some(_)), Err(error)] => Err(error),
+        [Err(error), _] | [_, Err(error)] if error.is::<NewerFormat>() => Err(error),
+        _ => Ok(None),
+    }
+}
+
 /// A copy of a contract can have any file name, so its identity comes from its envelope.
-fn as_contract(schema: &Schema) -> Option<Contract> {
-    let document = schema.json();
+fn as_contract(document: &Value) -> Option<Result<Contract>> {
     let constant = |field: &str| &document["properties"][field]["const"];
     let name = constant("type").as_str()?.to_owned();
     let version = constant("version").as_u64()?.try_into().ok()?;
-    Contract::from_document(Id { name, version }, document.clone()).ok()?
+    Contract::from_document(Id { name, version }, document.clone()).transpose()
 }

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use outbox_compare::Rule;
+use outbox_compare::{Error, Rule, Schema};
 
 use super::revision::{self, Distance};
 use crate::contract::{Contract, Id, NewerFormat};
@@ -42,6 +42,11 @@ impl<'a> Disk<'a> {
         Ok(Self { folder, base_url, entries })
     }
 
+    /// Plans the removal of what a killed `generate` left behind.
+    pub fn abandoned(&self) -> Result<Vec<Edit>> {
+        Ok(store::abandoned(self.folder)?.into_iter().map(Edit::Remove).collect())
+    }
+
     pub fn ids(&self) -> impl Iterator<Item = &Id> {
         self.entries.keys()
     }
@@ -58,7 +63,12 @@ impl<'a> Disk<'a> {
         edits: &mut Vec<Edit>,
     ) -> Result<Option<Finding>> {
         let (file, path) = (wanted.file(), self.folder.join(wanted.file()));
-        let fault = match self.entries_of(&wanted.id()).iter().find(|entry| entry.file == file) {
+        let entry = self.entries_of(&wanted.id()).iter().find(|entry| entry.file == file);
+        if let Some(limit) = entry.and_then(|entry| limit_passed(entry, wanted)) {
+            let help = "if the code is right, delete the file and run `outbox-contracts generate`";
+            bail!("cannot read {}: {limit}\n  help: {help}", path.display());
+        }
+        let fault = match entry {
             None => Some(stale(&path, "its file is missing")),
             Some(Entry { contract: Err(error), .. }) => {
                 Some(stale(&path, format!("its file is damaged: {error:#}")))
@@ -163,6 +173,20 @@ pub fn refuse_case_collisions(contracts: &[Contract]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The stated limit that keeps a file from being compared with `wanted`.
+fn limit_passed(entry: &Entry, wanted: &Contract) -> Option<String> {
+    let name = |error: &Error| {
+        matches!(error, Error::Limit(_) | Error::Cycle { .. }).then(|| error.to_string())
+    };
+    match &entry.contract {
+        Err(error) => name(error.downcast_ref()?),
+        Ok(Some(found)) if found.schema != wanted.schema => {
+            name(&Schema::new(found.schema.clone()).err()?)
+        }
+        Ok(_) => None,
+    }
 }
 
 fn sound(entry: &Entry) -> Option<&Contract> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use outbox_compare::{Mode, Rule};
 
 use super::baseline::{self, Baseline, Origin, Request};
@@ -27,6 +27,8 @@ pub struct Options<'a> {
     pub settings_file: Option<&'a Path>,
     pub against: Option<&'a str>,
     pub mode: Mode,
+    /// Whether no package was left out of the build.
+    pub is_whole_workspace: bool,
 }
 
 /// Everything that is known before a file is touched.
@@ -48,12 +50,14 @@ impl Review {
         let root = baseline::resolved(options.root);
         let schemas = root.join(&settings.schemas);
         let disk = Disk::read(&schemas, settings.base_url.as_deref())?;
-        let consumers = Consumers::load(&root.join(&settings.consumers))?;
-        let settings_file = options.settings_file.map(baseline::resolved).unwrap_or_default();
-        let waivers = Waivers::new(options.waivers, &settings_file)?;
-        let code = Code::new(discovery);
+        let consumers = load_consumers(&root, settings)?;
+        let settings_file = options.settings_file.map(baseline::resolved);
+        let waivers = Waivers::new(options.waivers, &settings_file.clone().unwrap_or_default())?;
+        let code = Code::new(discovery, options.is_whole_workspace);
         let baseline = Baseline::load(&Request {
             schemas: &schemas,
+            workspace: &code.root,
+            settings_file: settings_file.as_deref(),
             against: options.against,
             default_branch: settings.default_branch.as_deref(),
             declared: code.events.keys().cloned().collect(),
@@ -75,7 +79,7 @@ impl Review {
             disk: &disk,
             waivers,
             published: Vec::new(),
-            review: Self { report, edits: Vec::new(), breaks, problems },
+            review: Self { report, edits: disk.abandoned()?, breaks, problems },
         };
         let ids = code.events.keys().chain(baseline.contracts.keys()).chain(disk.ids());
         for id in ids.collect::<BTreeSet<_>>() {
@@ -85,21 +89,39 @@ impl Review {
     }
 }
 
+/// A misspelt folder would hold no manifests, and so no break would need anyone's approval.
+fn load_consumers(root: &Path, settings: &Settings) -> Result<Consumers> {
+    let folder = root.join(&settings.consumers);
+    ensure!(
+        folder.exists() || settings.consumers == Settings::default().consumers,
+        "{} does not exist; create it, or correct `consumers` under [contracts] in outbox.toml",
+        folder.display()
+    );
+    Consumers::load(&folder)
+}
+
 /// The events that discovery found.
 struct Code<'a> {
     discovery: &'a Discovery,
     root: PathBuf,
     events: BTreeMap<Id, &'a Event>,
+    /// Whether an event that was not found counts as gone, whatever discovery suspects.
+    is_everything: bool,
 }
 
 impl<'a> Code<'a> {
-    fn new(discovery: &'a Discovery) -> Self {
+    fn new(discovery: &'a Discovery, is_whole_workspace: bool) -> Self {
         let events = discovery.events.iter().map(|event| (event.contract.id(), event)).collect();
-        Self { discovery, root: baseline::resolved(&discovery.workspace_root), events }
+        // A doubt that only warns, such as an unused macro, must not excuse a vanished event.
+        let is_everything = is_whole_workspace
+            && discovery.problems.iter().all(|problem| problem.severity != Severity::Error);
+        let root = baseline::resolved(&discovery.workspace_root);
+        Self { discovery, root, events, is_everything }
     }
 
     fn has_dropped(&self, id: &Id) -> bool {
-        !self.events.contains_key(id) && !self.discovery.may_be_elsewhere(&id.name, id.version)
+        !self.events.contains_key(id)
+            && (self.is_everything || !self.discovery.may_be_elsewhere(&id.name, id.version))
     }
 
     fn is_published_as(&self, contracts: &BTreeMap<Id, Contract>) -> bool {

@@ -16,7 +16,7 @@ struct Case<'a> {
 pub fn render(report: &Report) -> String {
     let cases = cases(report);
     let failures = cases.iter().filter(|case| case.failure().is_some()).count();
-    let skipped = cases.iter().filter(|case| case.is_skipped).count();
+    let skipped = cases.iter().filter(|case| case.is_skipped && case.failure().is_none()).count();
     let totals =
         format!(r#"name="{SUITE}" tests="{}" failures="{failures}" errors="0""#, cases.len());
     let mut xml = format!(

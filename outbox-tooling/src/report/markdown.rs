@@ -81,6 +81,8 @@ fn text(line: &str) -> String {
             '<' => escaped.push_str("&lt;"),
             '>' => escaped.push_str("&gt;"),
             '&' => escaped.push_str("&amp;"),
+            // Or a field such as `@type` would notify whoever has that name.
+            '@' => escaped.push_str("@&#8203;"),
             '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' => escaped.extend(['\\', letter]),
             _ => escaped.push(letter),
         }

@@ -122,7 +122,10 @@ impl Report {
         let faults = faults.filter(|(count, _)| *count > 0).map(|(n, noun)| counted(n, noun));
 
         let contracts = counted(self.contracts.len(), "contract");
-        let mut summary = format!("{contracts} against {}", self.baseline);
+        // A pass in one direction must not read like a pass in both.
+        let mode = (self.mode != Mode::Full).then(|| format!(", {} only", self.mode));
+        let mut summary =
+            format!("{contracts} against {}{}", self.baseline, mode.unwrap_or_default());
         for (lead, parts) in [(": ", tally.collect::<Vec<_>>()), ("; ", faults.collect())] {
             if !parts.is_empty() {
                 summary = summary + lead + &parts.join(", ");
@@ -181,7 +184,7 @@ pub fn counted(count: usize, noun: &str) -> String {
 fn printable(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     for letter in text.chars() {
-        let is_special = matches!(letter, '\u{2028}'..='\u{202e}' | '\u{fffe}' | '\u{ffff}');
+        let is_special = matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}');
         if letter.is_control() || is_special {
             let _ = write!(line, "\\u{:04x}", u32::from(letter));
         } else {

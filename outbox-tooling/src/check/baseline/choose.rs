@@ -54,7 +54,7 @@ pub fn automatic(repository: &Repository, ci: &Ci, configured: Option<&str>) -> 
     }
     let branches = Branches { repository, names: repository.branches()? };
     if let Some(base) = &ci.base_branch {
-        return merge_base(repository, branches.tip(base)?).map(Choice::Commit);
+        return branches.merge_base(base).map(Choice::Commit);
     }
 
     let default = match configured.or(ci.default_branch.as_deref()) {
@@ -74,7 +74,7 @@ pub fn automatic(repository: &Repository, ci: &Ci, configured: Option<&str>) -> 
         }
     }
     // A commit that is its own merge base is on the default branch, and would pass any check.
-    let base = merge_base(repository, branches.tip(&default)?)?;
+    let base = branches.merge_base(&default)?;
     if base.id == head && current.is_none_or(|branch| branch == default) {
         Ok(Choice::BeforeLastChange(head))
     } else {
@@ -137,10 +137,21 @@ impl Branches<'_> {
         ranked.min().map(|(_, name)| name)
     }
 
-    fn tip(&self, branch: &str) -> Result<&str> {
-        self.find(branch).ok_or_else(|| {
-            lacking(self.repository, &format!("this clone has no branch {branch}"), FETCH_BRANCHES)
-        })
+    fn merge_base(&self, branch: &str) -> Result<Commit> {
+        let repository = self.repository;
+        let tip = self.find(branch).ok_or_else(|| {
+            lacking(repository, &format!("this clone has no branch {branch}"), FETCH_BRANCHES)
+        })?;
+        let base = merge_base(repository, tip)?;
+        // A fork's own copy of the branch is often far behind what the project has released.
+        let upstream = format!("refs/remotes/upstream/{branch}");
+        if self.names.contains(&upstream)
+            && let Some(id) = repository.merge_base(&upstream)?
+            && !repository.is_ancestor(&id, &base.id)?
+        {
+            return Ok(Commit { id, reason: format!("the merge base with upstream/{branch}") });
+        }
+        Ok(base)
     }
 
     fn default(&self) -> Result<String> {

@@ -36,6 +36,12 @@ impl Repository {
         &self.root
     }
 
+    /// A folder as git spells it: from the root, and empty or ending with `/`.
+    pub fn folder(&self, path: &Path) -> Option<String> {
+        let parts = path.strip_prefix(&self.root).ok()?.iter();
+        Some(parts.map(|part| format!("{}/", part.to_string_lossy())).collect())
+    }
+
     /// The commit that `revision` names, if this clone has it.
     pub fn commit(&self, revision: &str) -> Result<Option<String>> {
         let revision = format!("{revision}^{{commit}}");
@@ -54,6 +60,10 @@ impl Repository {
         let mut arguments = vec!["merge-base", commit, "HEAD"];
         arguments.extend(merging.as_deref());
         self.ask(&arguments)
+    }
+
+    pub fn is_ancestor(&self, earlier: &str, later: &str) -> Result<bool> {
+        Ok(self.ask(&["merge-base", "--is-ancestor", earlier, later])?.is_some())
     }
 
     /// What a symbolic reference such as `HEAD` points to.
@@ -78,6 +88,14 @@ impl Repository {
         let probe = format!("./{folder}aggregate/Event.v1.json");
         Ok(self.ask(&["check-ignore", "--quiet", "--", &probe])?.is_some()
             && (self.commit("HEAD")?.is_none() || self.files("HEAD", folder)?.is_empty()))
+    }
+
+    /// The text that `commit` has for the file at this absolute path.
+    pub fn text(&self, commit: &str, file: &Path) -> Result<Option<String>> {
+        let Some(path) = self.folder(file) else { return Ok(None) };
+        let blobs = self.files(commit, path.trim_end_matches('/'))?;
+        let Some(blob) = blobs.first() else { return Ok(None) };
+        Ok(self.read(&[&blob.object])?.pop().and_then(Result::ok))
     }
 
     /// The files of `commit` in `folder`, which is empty or ends with `/`.

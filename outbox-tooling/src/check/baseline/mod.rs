@@ -3,6 +3,7 @@
 mod choose;
 mod ci;
 mod git;
+mod released;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -11,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 
 use self::choose::{Choice, Commit};
 use self::ci::Ci;
-use self::git::{Blob, Repository};
+use self::git::Repository;
 use crate::contract::{Contract, Id};
 use crate::store::{self, Entry};
 
@@ -30,6 +31,8 @@ pub enum Origin {
 
 pub struct Request<'a> {
     pub schemas: &'a Path,
+    pub workspace: &'a Path,
+    pub settings_file: Option<&'a Path>,
     pub against: Option<&'a str>,
     pub default_branch: Option<&'a str>,
     /// The events in the code.
@@ -49,18 +52,27 @@ impl Baseline {
             );
             return Self::on_disk(request.schemas);
         };
-        let parts = schemas.strip_prefix(repository.root())?.iter();
-        let folder: String = parts.map(|part| format!("{}/", part.to_string_lossy())).collect();
+        let folder =
+            repository.folder(&schemas).context("the schemas are outside the repository")?;
+        let in_git = Self::in_git(&repository, &folder, request);
+        // Starting to ignore the folder does not take back what git has already released.
+        let has_released = in_git.as_ref().is_ok_and(|baseline| !baseline.contracts.is_empty());
+        if !has_released && request.against.is_none() && repository.ignores(&folder)? {
+            return Self::on_disk(request.schemas);
+        }
+        in_git
+    }
+
+    fn in_git(repository: &Repository, folder: &str, request: &Request) -> Result<Self> {
         let choice = match request.against {
-            Some(against) => choose::named(&repository, against)?,
-            None if repository.ignores(&folder)? => return Self::on_disk(request.schemas),
+            Some(against) => choose::named(repository, against)?,
             None => {
-                choose::automatic(&repository, &Ci::from_environment()?, request.default_branch)?
+                choose::automatic(repository, &Ci::from_environment()?, request.default_branch)?
             }
         };
-
         let at = |commit: Commit| {
-            let contracts = released(&repository, &commit.id, &folder, &request.declared);
+            let contracts = released::entries(repository, &commit.id, folder, request);
+            let contracts = contracts.and_then(by_id);
             let contracts = contracts.with_context(|| {
                 format!("cannot read the contracts of commit {} ({})", commit.id, commit.reason)
             })?;
@@ -75,9 +87,7 @@ impl Baseline {
                 let last = at(Commit { id: head, reason: "the last commit".to_owned() })?;
                 match parent {
                     _ if !(request.are_current)(&last.contracts) => Ok(last),
-                    Some(id) => {
-                        at(choose::present(&repository, &id, "the commit before the last")?)
-                    }
+                    Some(id) => at(choose::present(repository, &id, "the commit before the last")?),
                     None => Ok(nothing),
                 }
             }
@@ -114,60 +124,6 @@ pub fn resolved(path: &Path) -> PathBuf {
         Some(real)
     };
     path.ancestors().find_map(resolve).unwrap_or_else(|| path.to_owned())
-}
-
-/// The contracts that `commit` has in `folder`, and those that have moved there since.
-fn released(
-    repository: &Repository,
-    commit: &str,
-    folder: &str,
-    declared: &BTreeSet<Id>,
-) -> Result<BTreeMap<Id, Contract>> {
-    let mut files = located(repository.files(commit, folder)?);
-    files.retain(|file| file.folder == folder);
-
-    // Otherwise renaming the folder, or moving the workspace, would make every contract new.
-    let here: BTreeSet<&Id> = files.iter().map(|file| &file.id).collect();
-    let missing: BTreeSet<&Id> = declared.iter().filter(|id| !here.contains(id)).collect();
-    if !missing.is_empty() {
-        let mut gone = located(repository.deleted_since(commit, "**/*.v*.json")?);
-        let is_ours = |file: &Located| missing.contains(&file.id);
-        let homes: BTreeSet<_> =
-            gone.iter().filter(|f| is_ours(f)).map(|f| f.folder.clone()).collect();
-        // A folder that is gone altogether brings along the contracts that were dropped on the way.
-        let has_moved = |home: &String| {
-            homes.contains(home) && here.is_empty() && !repository.root().join(home).exists()
-        };
-        gone.retain(|file| is_ours(file) || has_moved(&file.folder));
-        // A published site holds copies, which may have moved too.
-        let mut seen = BTreeSet::new();
-        gone.retain(|file| seen.insert(file.id.clone()));
-        files.append(&mut gone);
-    }
-
-    let blobs = files.iter().map(|file| file.blob.object.as_str());
-    let texts = repository.read(&blobs.collect::<Vec<_>>())?;
-    let entry = |(file, text): (Located, _)| {
-        Entry::new(file.blob.path[file.folder.len()..].to_owned(), file.id, text)
-    };
-    by_id(files.into_iter().zip(texts).map(entry).collect())
-}
-
-/// A committed file whose path ends as a contract's does.
-struct Located {
-    /// The schemas folder that it is in: empty, or ending with `/`.
-    folder: String,
-    id: Id,
-    blob: Blob,
-}
-
-fn located(blobs: Vec<Blob>) -> Vec<Located> {
-    let locate = |blob: Blob| {
-        let start = blob.path.rmatch_indices('/').nth(1).map_or(0, |(slash, _)| slash + 1);
-        let (folder, file) = blob.path.split_at(start);
-        Some(Located { folder: folder.to_owned(), id: Id::from_file(file)?, blob })
-    };
-    blobs.into_iter().filter_map(locate).collect()
 }
 
 fn by_id(entries: Vec<Entry>) -> Result<BTreeMap<Id, Contract>> {
