@@ -24,6 +24,11 @@ fn every_kind_of_path_is_accepted() {
 }
 
 #[test]
+fn a_field_cannot_start_a_line_of_the_output() {
+    check(&manifest(&["a\n::notice::b"])).exits(1).says(r"`a\u000a::notice::b`");
+}
+
+#[test]
 fn a_mistyped_field_gets_its_line_and_a_suggestion() {
     for (typed, meant) in [
         ("wieght", "weight"),

@@ -7,6 +7,7 @@ use super::field::{self, Field, Step};
 use super::manifest::{Consumer, Read};
 use super::place::Place;
 use crate::contract::Contract;
+use crate::report::printable;
 use crate::toml_file::closest;
 
 /// Something that a manifest names and should not.
@@ -29,8 +30,9 @@ pub struct Problem {
 impl fmt::Display for Problem {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { rule, message, line, help, .. } = self;
-        let (level, file) =
-            (if self.is_warning { "warning" } else { "error" }, self.file.display());
+        let level = if self.is_warning { "warning" } else { "error" };
+        let file = self.file.to_string_lossy();
+        let [message, file, help] = [message.as_str(), &file, help].map(printable);
         write!(formatter, "{level}[{rule}]: {message}\n  --> {file}:{line}\n  help: {help}")
     }
 }

@@ -3,6 +3,8 @@
 # Set these CI/CD variables (Settings > CI/CD > Variables):
 #   OUTBOX_CONTRACTS_GIT  the git URL to install outbox-contracts from (required)
 #   OUTBOX_CONTRACTS_REV  the commit to install (optional; pins the release)
+#
+# If merges wait for merge request pipelines, give this job the `rules` of the jobs that run in them.
 event-contracts:
   image: rust:latest
   variables:

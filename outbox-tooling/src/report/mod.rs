@@ -181,7 +181,7 @@ pub fn counted(count: usize, noun: &str) -> String {
 
 /// One line of plain text. What a terminal would obey, or XML refuse, is written as JSON writes
 /// it, so a payload stays the same payload.
-fn printable(text: &str) -> String {
+pub(crate) fn printable(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     for letter in text.chars() {
         let is_special = matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}');
