@@ -1,4 +1,4 @@
-//! Damaged payloads against the decoder. `OUTBOX_FUZZ_INPUTS` sets how many.
+//! Damaged payloads against the decoder. `OUTBOX_FUZZ_ITERATIONS` sets how many.
 
 use outbox_contracts::OutboxEvent;
 use serde_json::Value;
@@ -29,7 +29,8 @@ const PIECES: [&str; 16] = [
 
 #[test]
 fn the_decoder_accepts_only_what_a_plain_json_reader_agrees_with() {
-    let inputs = std::env::var("OUTBOX_FUZZ_INPUTS").map_or(20_000, |count| count.parse().unwrap());
+    let inputs =
+        std::env::var("OUTBOX_FUZZ_ITERATIONS").map_or(20_000, |count| count.parse().unwrap());
     let mut random = fastrand::Rng::with_seed(1);
     let mut accepted = 0;
     for _ in 0..inputs {
