@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 
+use cargo_metadata::{CargoOpt, MetadataCommand};
 use outbox_contracts_tests::{output, repository};
 
 pub fn figure(peer: &str, arguments: &[&str]) -> f64 {
@@ -13,7 +14,8 @@ pub fn figure(peer: &str, arguments: &[&str]) -> f64 {
 /// The folder of migrations that a peer's crate ships.
 pub fn migrations(peer: &str) -> PathBuf {
     let manifest = repository().join("benches/peers/Cargo.toml");
-    let metadata = cargo_metadata::MetadataCommand::new().manifest_path(manifest).exec().unwrap();
+    let mut command = MetadataCommand::new();
+    let metadata = command.manifest_path(manifest).features(CargoOpt::AllFeatures).exec().unwrap();
     let package = metadata.packages.iter().find(|package| package.name == peer).unwrap();
     package.manifest_path.with_file_name("migrations").into()
 }
