@@ -3,18 +3,27 @@
 use crate::diff::Changes;
 use crate::solve::Solver;
 use crate::terms::Terms;
-use crate::{Breaks, Comparison, Error, Finding, Options, Path, Rule, Schema, Verdict, proof};
+use crate::{
+    Breaks, Comparison, Error, Finding, Limit, Options, Path, Rule, Schema, Verdict, proof,
+};
 
 /// Compares two schemas. It fails only past one of the [`limits`](crate::limits).
 pub fn compare(old: &Schema, new: &Schema, options: &Options) -> Result<Comparison, Error> {
     let mut findings = Vec::new();
+    let mut has_unlisted_breaks = false;
     let mut doubt = approximation(old, new);
     if old.graph().fingerprint() != new.graph().fingerprint() {
         let terms = Terms::new();
         let solver = Solver::new(&terms);
         let changes = Changes::between(&solver, terms.root(old.graph()), terms.root(new.graph()));
-        findings = proof::findings(&solver, &changes, [old, new], options);
-        terms.budget.check()?;
+        (findings, has_unlisted_breaks) = proof::findings(&solver, &changes, [old, new], options);
+        match terms.budget.check() {
+            // No further work could undo a break that was proved in time.
+            Err(Limit::Work) if findings.iter().any(|it| it.verdict == Verdict::Breaking) => {
+                has_unlisted_breaks = true;
+            }
+            checked => checked?,
+        }
         let unevaluated = terms.approximation.get();
         doubt = doubt.or(unevaluated.map(|keyword| format!("`{keyword}` over these branches")));
     }
@@ -39,7 +48,7 @@ pub fn compare(old: &Schema, new: &Schema, options: &Options) -> Result<Comparis
         .filter(|old| new.warnings().iter().all(|warning| warning.keyword != old.keyword));
     warnings.extend(only_old.cloned());
     let verdict = findings.iter().map(|finding| finding.verdict).max().unwrap_or(Verdict::Same);
-    Ok(Comparison { verdict, findings, warnings })
+    Ok(Comparison { verdict, findings, warnings, has_unlisted_breaks })
 }
 
 /// Something that reading lost, and in which the schemas may differ.

@@ -76,6 +76,9 @@ pub struct Comparison {
     pub findings: Vec<Finding>,
     /// Keywords that were ignored.
     pub warnings: Vec<Warning>,
+    /// Whether a limit on paths or on work kept breaks out of `findings`. The verdict holds.
+    #[serde(skip)]
+    pub has_unlisted_breaks: bool,
 }
 
 /// How grave a change is, from the mildest up.

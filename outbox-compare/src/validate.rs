@@ -152,6 +152,8 @@ fn build(schema: &Schema, rigour: Rigour) -> Result<Validator, String> {
                 let asserted = strict || (portable && !number.is_f64());
                 !asserted || (least..=greatest).contains(&Decimal::of(number))
             });
+        } else if name == "idn-email" {
+            options = options.with_format(name, move |text| !strict || text.contains('@'));
         } else if !strict {
             options = options.with_format(name, |_| true);
         }

@@ -10,10 +10,12 @@ use crate::{Breaks, Rule, Side};
 impl Walk<'_, '_> {
     pub(super) fn defaults(&mut self, terms: Both<Term>) {
         let stated = terms.map(|&term| self.terms.defaults(term));
-        let (Some(&old), Some(&new)) = (stated.old.first(), stated.new.first()) else { return };
-        let agrees =
-            |&old| stated.new.iter().any(|&new| self.mean_the_same(Both { old, new }, terms));
-        if !stated.old.iter().any(agrees) {
+        // Each branch of a union may state its own, and one that stays must not hide another.
+        let agree =
+            |old, new| !self.terms.budget.spend(1) || self.mean_the_same(Both { old, new }, terms);
+        let lost = stated.old.iter().find(|&&old| !stated.new.iter().any(|&new| agree(old, new)));
+        let gained = stated.new.iter().find(|&&new| !stated.old.iter().any(|&old| agree(old, new)));
+        if let (Some(&old), Some(&new)) = (lost, gained) {
             let texts = Both { old, new }.map(|value| canonical(value));
             let stated = Some(Stated { breaks: Breaks::BOTH, within: (Side::New, terms.new) });
             self.report(Change { stated, ..Change::new(Rule::DefaultChanged, texts) });

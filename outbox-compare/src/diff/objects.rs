@@ -164,7 +164,7 @@ impl<'a> Walk<'_, 'a> {
         !shapes.any(|shape| self.declares(shape, name))
     }
 
-    fn declares(&self, shape: &Shape<'a>, name: &str) -> bool {
+    pub(super) fn declares(&self, shape: &Shape<'a>, name: &str) -> bool {
         let is_consequence = |then| {
             let shapes = self.terms.shapes(then, Kind::Object);
             shapes

@@ -5,17 +5,17 @@ use std::cmp::Reverse;
 use std::rc::Rc;
 
 use super::scalars::only_on;
-use super::{Both, Change, Match, Rival, Walk, describe};
+use super::{Both, Change, Match, Rival, Stated, Walk, describe};
 use crate::kind::Kind;
 use crate::terms::{Shape, Shapes, Tags, Term};
-use crate::{Rule, Side};
+use crate::{Breaks, Rule, Side};
 
 /// The branches of both unions in one list, the old ones first.
 struct Branches<'a> {
     shapes: Vec<Rc<Shape<'a>>>,
     first_new: usize,
     tags: Tags<'a>,
-    /// Whether the opposite side has the very same branch.
+    /// Whether the opposite side has the very same branch, or one that is plainly its edit.
     unchanged: Vec<bool>,
 }
 
@@ -46,13 +46,20 @@ impl<'a> Walk<'_, 'a> {
             let rivals = Both::default();
             return self.structures(&Match { shapes, rivals, aligned: true, variant: None });
         }
-        let branches = self.branches(shapes);
+        let mut branches = self.branches(shapes);
         let is_changed = |at: usize| {
             !branches.unchanged[at] && self.solver.shape(&branches.shapes[at]).is_some()
         };
         let changed: Vec<_> = (0..branches.shapes.len()).map(is_changed).collect();
         let mut is_matched = vec![false; changed.len()];
-        for (old, new) in self.matches(&branches, &changed) {
+        let matches = self.matches(&branches, &changed);
+        // An edit beside a flattened `Option` touches its catch-all too, which stays a catch-all.
+        for &(old, new) in matches.iter().filter(|_| shapes.old.len().min(shapes.new.len()) > 1) {
+            if requires_the_same(&branches.shapes[old], &branches.shapes[new]) {
+                (branches.unchanged[old], branches.unchanged[new]) = (true, true);
+            }
+        }
+        for (old, new) in matches {
             (is_matched[old], is_matched[new]) = (true, true);
             let tag = branches.tags.property.as_ref().zip(branches.tags.get(new));
             self.structures(&Match {
@@ -176,13 +183,61 @@ impl<'a> Walk<'_, 'a> {
 
         let key = shape.members.first().filter(|_| branches.tags.get(at).is_some());
         let concerned = tag.as_deref().or(key.map(|member| &*member.name));
-        let mut lone = Shape::clone(shape);
-        lone.exclude(self.rivals(&branches.rivals(at, None), concerned));
+        let rivals = branches.rivals(at, None);
+        let outside = |property| {
+            let mut lone = Shape::clone(shape);
+            lone.exclude(self.rivals(&rivals, property));
+            self.terms.shape(lone)
+        };
+        let proof = outside(concerned);
+        let is_known = |name: &str| {
+            let mut all = branches.shapes.iter().enumerate();
+            all.any(|(other, it)| branches.side(other) != side && it.member(name).is_some())
+        };
+        let is_absorbed = !rivals.is_empty()
+            && if tag.as_deref().is_none_or(is_known) {
+                !self.solver.is_inhabited(proof)
+            } else {
+                !self.solver.is_inhabited(outside(None))
+            };
+        if is_absorbed && self.absorbed_branch(side, shape, &rivals) {
+            return;
+        }
         let rule = if side == Side::New { Rule::VariantAdded } else { Rule::VariantRemoved };
         self.report(Change {
             property: tag.map(Cow::into_owned),
-            proofs: vec![(side, self.terms.shape(lone))],
+            proofs: vec![(side, proof)],
             ..Change::new(rule, only_on(side, text))
         });
     }
+
+    /// Reports the properties that only this branch declares, and says whether there are any.
+    /// The other side accepts all of its values, as when a flattened `Option` comes or goes.
+    fn absorbed_branch(&mut self, side: Side, shape: &Rc<Shape<'a>>, rivals: &[Rival<'a>]) -> bool {
+        let (rule, breaks) = match side {
+            Side::New => (Rule::PropertyAdded, Breaks::NONE),
+            Side::Old => (Rule::PropertyRemoved, Breaks::readers_of(Side::New)),
+        };
+        let mut found = false;
+        for member in shape.members.iter().filter(|it| it.declared && it.term != Term::NEVER) {
+            if rivals.iter().any(|rival| self.declares(&rival.shape, &member.name)) {
+                continue;
+            }
+            found = true;
+            let text = format!("optional, {}", describe::types(self.terms, member.term));
+            self.report(Change {
+                property: Some(member.name.to_string()),
+                stated: Some(Stated { breaks, within: (side, self.terms.shape(shape.clone())) }),
+                ..Change::new(rule, only_on(side, text))
+            });
+        }
+        found
+    }
+}
+
+/// Whether two objects require the same properties, under no conditions.
+fn requires_the_same<'a>(old: &Shape<'a>, new: &Shape<'a>) -> bool {
+    let [before, after] =
+        [old, new].map(|shape| shape.members.iter().filter(|it| it.required).map(|it| &it.name));
+    old.conditions.is_empty() && new.conditions.is_empty() && before.eq(after)
 }

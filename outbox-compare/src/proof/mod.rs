@@ -8,13 +8,14 @@ use crate::solve::{Quality, Solver, Witness};
 use crate::terms::Term;
 use crate::{Breaks, Example, Finding, Map, Options, Path, Rule, Schema, Segment, Side, Verdict};
 
-/// The findings for a graph of changes. `schemas` are the old and the new.
+/// The findings for a graph of changes, and whether a break has more paths than they list.
+/// `schemas` are the old and the new.
 pub(crate) fn findings<'a>(
     solver: &Solver<'_, 'a>,
     changes: &Changes<'a>,
     schemas: [&Schema; 2],
     options: &Options,
-) -> Vec<Finding> {
+) -> (Vec<Finding>, bool) {
     let mut prover = Prover {
         solver,
         schemas,
@@ -25,28 +26,40 @@ pub(crate) fn findings<'a>(
     };
     let trails = Trails::through(changes, &solver.terms.budget);
     let mut settled = Map::default();
+    // The cases whose change was not followed along every path.
+    let mut cut_short = Vec::new();
     for (trail, pair) in trails.ends() {
         for (at, change) in changes.pairs[pair].changes.iter().enumerate() {
             // More paths to a change that is already settled are not worth the verdict.
-            if solver.terms.budget.is_half_spent() && settled.contains_key(&(pair, at)) {
+            if let Some(&id) = settled.get(&(pair, at))
+                && solver.terms.budget.is_half_spent()
+            {
+                cut_short.push(id);
                 continue;
             }
             let edges: Vec<_> = trails.edges(trail).collect();
-            if solver.terms.budget.spend(8 + edges.len()) && prover.try_change(change, &edges) {
-                settled.insert((pair, at), ());
+            if !solver.terms.budget.spend(8 + edges.len()) {
+                break;
             }
+            let id = prover.case(change, &edges);
+            if prover.try_change(id, change, &edges) {
+                settled.insert((pair, at), id);
+            }
+            cut_short.extend(trails.capped[pair].then_some(id));
         }
     }
     if trails.partial {
         prover.try_whole(changes);
     }
-    let mut findings: Vec<_> =
-        prover.cases.into_iter().filter_map(|it| it.judge(options)).collect();
+    let judged: Vec<_> = prover.cases.into_iter().map(|it| it.judge(options)).collect();
+    let is_break = |&id: &usize| judged[id].as_ref().is_some_and(|it| !it.verdict.is_compatible());
+    let has_unlisted_breaks = cut_short.iter().any(is_break);
+    let mut findings: Vec<_> = judged.into_iter().flatten().collect();
     // A property that was added beside a map of other values is additive only if it fits them.
     let refused = findings.iter().filter(|it| it.rule == Rule::PropertyAddedToClosedObject);
     let refused: Map<_, _> = refused.map(|it| (it.path.clone(), ())).collect();
     findings.retain(|it| it.rule != Rule::PropertyAdded || !refused.contains_key(&it.path));
-    findings
+    (findings, has_unlisted_breaks)
 }
 
 struct Prover<'s, 'a> {
@@ -69,8 +82,7 @@ struct Case {
 
 impl<'a> Prover<'_, 'a> {
     /// Says whether the change is settled: no other path to it could make the verdict graver.
-    fn try_change(&mut self, change: &Change, edges: &[&Edge<'a>]) -> bool {
-        let id = self.case(change, edges);
+    fn try_change(&mut self, id: usize, change: &Change, edges: &[&Edge<'a>]) -> bool {
         let mut is_real = false;
         for &(side, proof) in &change.proofs {
             is_real |= self.try_proof(id, side, proof, edges);
@@ -79,7 +91,8 @@ impl<'a> Prover<'_, 'a> {
             let (side, within) = stated.within;
             let terms = self.solver.terms;
             let enclose = |inner, edge: &&Edge<'a>| terms.shape(enclose(terms, edge, side, inner));
-            if is_real || self.solver.is_inhabited(edges.iter().fold(within, enclose)) {
+            let occurs = || self.solver.is_inhabited(edges.iter().fold(within, enclose));
+            if is_real || (occurs() && terms.budget.check().is_ok()) {
                 is_real = true;
                 self.cases[id].finding.breaks = self.cases[id].finding.breaks.or(stated.breaks);
             }
@@ -109,6 +122,10 @@ impl<'a> Prover<'_, 'a> {
             self.masked = self.masked.or(readers);
             return false;
         };
+        // Past a limit, the solver's answers are arbitrary.
+        if terms.budget.check().is_err() {
+            return false;
+        }
         // Doubt about an unchanged neighbour does not undo a change that nothing can make up for.
         let is_certain = !matches!(local.quality, Quality::Doubtful(_))
             && edges.iter().all(|edge| edge.rivals[side] == Term::NEVER);
@@ -144,7 +161,9 @@ impl<'a> Prover<'_, 'a> {
             let covers = |breaks: Breaks| breaks.or(readers) == breaks;
             if covers(self.masked) && !self.cases.iter().any(|case| covers(case.finding.breaks)) {
                 let proof = self.solver.terms.without(roots[side], roots[side.other()]);
-                self.try_change(&Change::of_whole(side, proof), &[]);
+                let change = Change::of_whole(side, proof);
+                let id = self.case(&change, &[]);
+                self.try_change(id, &change, &[]);
             }
         }
     }

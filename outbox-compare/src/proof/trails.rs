@@ -11,6 +11,8 @@ pub(super) struct Trails<'c, 'a> {
     trails: Vec<Trail<'c, 'a>>,
     /// Whether some were left out, because of recursion or of their number.
     pub partial: bool,
+    /// For each pair, whether paths to it were left out because of their number.
+    pub capped: Vec<bool>,
 }
 
 struct Trail<'c, 'a> {
@@ -22,7 +24,8 @@ struct Trail<'c, 'a> {
 impl<'c, 'a> Trails<'c, 'a> {
     pub fn through(changes: &'c Changes<'a>, budget: &Budget) -> Self {
         let leads_to_change = leads_to_change(changes);
-        let mut all = Self { trails: vec![Trail { pair: 0, from: None }], partial: false };
+        let trails = vec![Trail { pair: 0, from: None }];
+        let mut all = Self { trails, partial: false, capped: vec![false; changes.pairs.len()] };
         let mut visits = vec![0; changes.pairs.len()];
         let mut at = 0;
         while at < all.trails.len() {
@@ -30,16 +33,21 @@ impl<'c, 'a> Trails<'c, 'a> {
             for edge in edges.filter(|edge| leads_to_change[edge.to]) {
                 let returns = |step: &Edge| !budget.spend(1) || step.to == edge.to;
                 let is_new = visits[edge.to] == 0 && edge.to != 0;
-                if is_new
-                    || !(edge.to == 0 || visits[edge.to] >= MAX_PATHS || all.edges(at).any(returns))
-                {
+                if !is_new && (edge.to == 0 || all.capped[edge.to] || all.edges(at).any(returns)) {
+                    all.partial = true;
+                } else if visits[edge.to] >= MAX_PATHS {
+                    (all.partial, all.capped[edge.to]) = (true, true);
+                } else {
                     visits[edge.to] += 1;
                     all.trails.push(Trail { pair: edge.to, from: Some((at, edge)) });
-                } else {
-                    all.partial = true;
                 }
             }
             at += 1;
+        }
+        let mut waiting: Vec<_> = (0..all.capped.len()).filter(|&at| all.capped[at]).collect();
+        while let Some(at) = waiting.pop() {
+            let inner = changes.pairs[at].edges.iter().map(|edge| edge.to).filter(|&to| to != 0);
+            waiting.extend(inner.filter(|&to| !std::mem::replace(&mut all.capped[to], true)));
         }
         all
     }

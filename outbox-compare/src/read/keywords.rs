@@ -65,7 +65,7 @@ impl<'a> Reader<'a> {
                 Keyword::Maximum { limit: self.number(value)?, exclusive: flag("exclusiveMaximum") }
             }
             "exclusiveMinimum" | "exclusiveMaximum"
-                if value.is_boolean() && self.graph.draft == Draft::Draft4 =>
+                if value.is_boolean() && self.allows_boolean_bounds() =>
             {
                 return Ok(None);
             }
@@ -97,6 +97,12 @@ impl<'a> Reader<'a> {
             "x-extensible-enum" => return Ok(value.as_array().cloned().map(Keyword::KnownValues)),
             _ => return Ok(None),
         }))
+    }
+
+    /// Draft 4's form outlives it, in upgraded files and through references to its meta-schema.
+    /// Where no draft is named, it is what gives draft 4 away.
+    fn allows_boolean_bounds(&self) -> bool {
+        self.graph.draft == Draft::Draft4 || vocabulary::declared_draft(self.root).is_some()
     }
 
     /// Reads a keyword that has subschemas.

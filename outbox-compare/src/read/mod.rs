@@ -2,6 +2,7 @@
 
 mod keywords;
 mod literals;
+mod meta;
 mod references;
 mod structure;
 mod vocabulary;

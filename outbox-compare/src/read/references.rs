@@ -6,6 +6,7 @@ use jsonschema::Draft;
 use serde_json::Value;
 use url::Url;
 
+use super::meta;
 use crate::Map;
 use crate::path::escape;
 
@@ -44,11 +45,13 @@ impl<'a> References<'a> {
         let mut resource = if address.is_empty() {
             resource
         } else {
-            let base = self.index().addresses.get(&std::ptr::from_ref(resource))?;
-            self.index().resources.get(&base.join(address).ok()?)?
+            self.resource_at(address, resource).or_else(|| meta::at(address, resource))?
         };
         let fragment = percent_encoding::percent_decode_str(fragment).decode_utf8().ok()?;
         if !fragment.is_empty() && !fragment.starts_with('/') {
+            if resource.get("$dynamicAnchor").is_some_and(|own| own == &*fragment) {
+                return Some((resource, resource));
+            }
             let anchor = (std::ptr::from_ref(resource), fragment.into_owned());
             return Some((self.index().anchors.get(&anchor)?, resource));
         }
@@ -68,6 +71,11 @@ impl<'a> References<'a> {
         Some((target, resource))
     }
 
+    fn resource_at(&self, address: &str, from: &Value) -> Option<&'a Value> {
+        let base = self.index().addresses.get(&std::ptr::from_ref(from))?;
+        self.index().resources.get(&base.join(address).ok()?).copied()
+    }
+
     fn id<'v>(&self, schema: &'v Value) -> Option<&'v str> {
         let id = schema.get(if self.draft == Draft::Draft4 { "id" } else { "$id" })?.as_str()?;
         (self.draft > Draft::Draft7 || schema.get("$ref").is_none()).then_some(id)
@@ -79,6 +87,12 @@ impl<'a> References<'a> {
             if let Ok(base) = Url::parse("json-schema:///") {
                 index.addresses.insert(self.root, base.clone());
                 self.add_to_index(self.root, self.root, &base, &mut index);
+                // A document answers to its name even beside `$ref`, or in another draft's keyword.
+                let names =
+                    ["$id", "id"].map(|key| self.root.get(key)?.as_str()?.split('#').next());
+                for own in names.into_iter().flatten().filter_map(|name| base.join(name).ok()) {
+                    index.resources.entry(own).or_insert(self.root);
+                }
             }
             index
         })

@@ -96,8 +96,14 @@ impl<'a> Solver<'_, 'a> {
                 _ => None,
             }
         });
-        let guess =
-            GUESSES.map(str::to_owned).into_iter().chain(longer).find(|it| self.fits(shape, it));
+        // Look-around mostly names the words that it forbids, or the characters that it demands.
+        let sources = shape.patterns.iter().filter(|_| !exact);
+        let words = sources.flat_map(|it| it.0.split(|letter: char| !letter.is_alphanumeric()));
+        let words = words.filter(|word| word.len() > 1).take(32).map(str::to_owned);
+        let filled = (!exact && length.min <= 4096)
+            .then(|| "Aa0!#".chars().cycle().take(length.min as usize).collect());
+        let guesses = GUESSES.map(str::to_owned).into_iter().chain(longer);
+        let guess = guesses.chain(words).chain(filled).find(|it| self.fits(shape, it));
         Some(guess.map_or(Witness::new("", doubt), |text| Witness::new(text, Quality::Exact)))
     }
 

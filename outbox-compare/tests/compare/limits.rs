@@ -101,3 +101,17 @@ fn wide_unions_and_many_conditions_are_within_the_limits() {
     assert_eq!(comparison.findings.len(), 1);
     assert_eq!(comparison.findings[0].message, "/value was a string, now an integer");
 }
+
+#[test]
+fn only_a_break_past_the_limit_on_paths_is_unlisted() {
+    let unlisted = |places: usize, inner: Value| {
+        let with = |inner: Value| {
+            let each = (0..places).map(|at| (at.to_string(), json!({"properties": inner})));
+            json!({"properties": each.collect::<serde_json::Map<_, _>>()})
+        };
+        diff(&with(json!({"a": {"type": "null"}})), &with(inner)).has_unlisted_breaks
+    };
+    assert!(!unlisted(MAX_PATHS, json!({"a": {"type": "string"}})));
+    assert!(unlisted(MAX_PATHS + 1, json!({"a": {"type": "string"}})));
+    assert!(!unlisted(MAX_PATHS + 1, json!({"a": {"type": "null"}, "b": true})));
+}

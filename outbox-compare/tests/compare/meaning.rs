@@ -48,6 +48,7 @@ fn patterns_are_compared_by_what_they_match() {
     check(matching(r"^[\w.-]+$"), matching(r"^[\w.]+$"), &["pattern-changed!"]);
     check(matching("^.*$"), json!({"type": "string"}), &["pattern-changed!"]);
     check(matching("^(?!x)[a-z]+$"), matching("^(?!x)[a-z0-9]+$"), &["pattern-changed!"]);
+    check(matching("^(?!foo)"), matching("^(?!foo|bar)"), &["pattern-changed!"]);
     let at_most = |length: u64| json!({"pattern": "^(ab)+$", "maxLength": length});
     check(at_most(5000), at_most(5001), &[]);
     check(at_most(5000), at_most(5002), &["length-changed!"]);
@@ -65,6 +66,7 @@ fn formats_bound_lengths_and_count_as_meaning() {
         object(json!({"at": {"type": "string", "format": "time"}, "n": {"type": of}}), &["at"])
     };
     check(at("string"), at("null"), &["type-changed/n"]);
+    check(limited("idn-email", 5), limited("idn-email", 7), &["length-changed"]);
     // A validator that does not know `uri` would accept any example on both sides.
     check(json!({"format": "uri"}), json!({}), &["format-changed"]);
 }
@@ -126,6 +128,26 @@ fn flattened_enums_are_told_apart() {
         optional(json!([cash, branded])),
         &["property-added/brand"],
     );
+}
+
+#[test]
+fn a_flattened_option_hides_no_change() {
+    let beside = |own: Value, part: Value| json!({"properties": own, "anyOf": [part, {}]});
+    let part = |of| object(json!({"code": {"type": of}}), &["code"]);
+    let (own, more) = (json!({"id": true}), json!({"id": true, "note": {"type": "string"}}));
+    let (without, with) = (json!({"properties": own}), beside(own.clone(), part("string")));
+    check(with.clone(), without.clone(), &["property-removed/code"]);
+    check(without.clone(), with.clone(), &["property-added/code"]);
+    check(with, beside(more, part("integer")), &["type-changed/code", "property-added/note"]);
+    let tagged = ["card", "cash"].map(|it| variant("pay", it, "ref", "string"));
+    let tagged = beside(own, json!({"oneOf": tagged}));
+    check(without, tagged, &["property-added/pay", "property-added/ref"]);
+}
+
+#[test]
+fn each_branch_has_its_own_default() {
+    let with = |n| json!({"anyOf": [{"type": "null", "default": null}, {"default": n}]});
+    check(with(1), with(2), &["default-changed"]);
 }
 
 #[test]

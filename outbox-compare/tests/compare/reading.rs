@@ -40,6 +40,22 @@ fn references_resolve_within_the_document_alone() {
 }
 
 #[test]
+fn the_meta_schemas_and_a_document_s_own_name_need_no_network() {
+    let drafts = [
+        DRAFT_4,
+        "http://json-schema.org/draft-07/schema#",
+        "https://json-schema.org/draft/2019-09/schema",
+        "https://json-schema.org/draft/2020-12/schema",
+    ];
+    for (draft, target) in drafts.into_iter().flat_map(|it| drafts.map(|target| (it, target))) {
+        let with = |of| json!({"$schema": draft, "properties": {"s": {"$ref": target}, "n": {"type": of}}});
+        assert_eq!(diff(&with("null"), &with("string")).findings.len(), 1, "{draft} {target}");
+    }
+    let named = json!({"$schema": DRAFT_4, "id": "a.json", "$ref": "a.json#/definitions/a", "definitions": {"a": {}}});
+    assert_eq!(diff(&named, &json!({})).verdict, Verdict::Same);
+}
+
+#[test]
 fn mistakes_are_named_with_their_place() {
     let typo = schema(&json!({"properties": {"code": {"maxLenght": 8, "x-team": "sales"}}}));
     let warnings: Vec<_> = typo.warnings().iter().map(ToString::to_string).collect();

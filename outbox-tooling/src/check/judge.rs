@@ -1,11 +1,10 @@
 //! The verdict on one contract, and the revision of it that should be published.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
 use outbox_compare::limits::MAX_PATHS;
-use outbox_compare::{Breaks, Comparison, Mode, Options, Rule, Verdict};
+use outbox_compare::{Breaks, Mode, Options, Rule, Verdict};
 
 use super::fingerprint::{exact_change, fingerprint};
 use super::revision::{self, Distance};
@@ -122,7 +121,7 @@ impl Change<'_> {
         let comparison = revision::compare(self.old, self.new, &options)?;
         judgement.verdict = comparison.verdict;
         let ignored = Finding::of_ignored_keywords(&comparison, &self.locate(""));
-        let unlisted = may_have_unlisted_places(&comparison).then(|| self.unlisted_places());
+        let unlisted = comparison.has_unlisted_breaks.then(|| self.unlisted_places());
         for found in comparison.findings {
             let change = exact_change(&found, self.old, self.new);
             let path = found.path.to_string();
@@ -198,16 +197,6 @@ impl Change<'_> {
     fn locate(&self, path: &str) -> Location {
         self.judge.locate(self.subject, path)
     }
-}
-
-/// The comparison follows one change to a limited number of places, each variant counting as one.
-fn may_have_unlisted_places(comparison: &Comparison) -> bool {
-    let mut places = BTreeMap::new();
-    for finding in comparison.findings.iter().filter(|it| !it.verdict.is_compatible()) {
-        *places.entry((finding.rule, &finding.change)).or_insert(0) +=
-            finding.variants.len().max(1);
-    }
-    places.values().any(|count| *count >= MAX_PATHS)
 }
 
 pub fn in_workspace(workspace: &Path, location: &discover::Location) -> Location {
