@@ -35,59 +35,37 @@ pub async fn run(results: &mut Results) {
         connector["config"][name] = value.into();
     }
     let mut worker = Connect::start(&kafka, &connector).await;
+    // The lease outlasts the pause in which the backlog is written.
+    let arguments = ["relay", "--sink", "kafka", "--listen", "off", "--lease", "5m", "--brokers"];
+    let mut relay = Process::spawn(polled.command(&arguments).arg(kafka.bootstrap()));
     for _warm_up in 0..3 {
-        debezium_rate(&captured, &mut worker, &topic).await;
+        rate(&captured, worker.process(), &topic, AGGREGATES).await;
     }
 
-    let mut relay_peak = 0.0_f64;
     let [ours, theirs] = results
-        .medians([true, false], async |is_relay| {
-            if !is_relay {
-                return debezium_rate(&captured, &mut worker, &topic).await;
-            }
-            let (rate, peak) = relay_rate(&polled, &kafka, &topic, BACKLOG, AGGREGATES).await;
-            relay_peak = relay_peak.max(peak);
-            rate
+        .medians([true, false], async |is_relay| match is_relay {
+            true => rate(&polled, &mut relay, &topic, AGGREGATES).await,
+            false => rate(&captured, worker.process(), &topic, AGGREGATES).await,
         })
         .await;
-    results.ratio(
-        "relay_vs_debezium",
-        ours / theirs,
-        &format!("{ours:.0} events/s against {theirs:.0}"),
-    );
-    let (hot, _) = relay_rate(&polled, &kafka, &topic, 5000, 1).await;
+    let from = format!("{ours:.0} events/s against {theirs:.0}");
+    results.ratio("relay_vs_debezium", ours / theirs, &from);
+    let [ours, theirs] = [relay.id(), worker.process().id()].map(|id| peak_mib(id).unwrap());
+    results.ratio("relay_memory", ours / theirs, &format!("{ours:.0} MiB against {theirs:.0} MiB"));
+    let [hot] =
+        results.medians([1], async |keys| rate(&polled, &mut relay, &topic, keys).await).await;
     results.note(&format!("one hot aggregate: {hot:.0} events/s"));
-    let worker_peak = peak_mib(worker.process().id()).unwrap();
-    let from = format!("{relay_peak:.0} MiB against {worker_peak:.0} MiB");
-    results.ratio("relay_memory", relay_peak / worker_peak, &from);
 }
 
-async fn debezium_rate(database: &Database, worker: &mut Connect, topic: &Topic) -> f64 {
+/// Events a second, from when `sender` wakes to a backlog until the topic holds all of it.
+async fn rate(database: &Database, sender: &mut Process, topic: &Topic, aggregates: u64) -> f64 {
     let goal = topic.records() + BACKLOG;
-    worker.process().pause();
+    // This also waits for the relay's last delete, whose lock would outlast the pause.
     database.execute("TRUNCATE outbox").await;
-    orders::fill(database, BACKLOG, AGGREGATES).await;
-    worker.process().resume();
+    sender.pause();
+    orders::fill(database, BACKLOG, aggregates).await;
+    sender.resume();
     BACKLOG as f64 / seconds(topic.reaches(goal)).await
-}
-
-/// The rate, with the process's start-up counted, and its peak memory in MiB.
-async fn relay_rate(
-    database: &Database,
-    kafka: &Kafka,
-    topic: &Topic,
-    events: u64,
-    aggregates: u64,
-) -> (f64, f64) {
-    let goal = topic.records() + events;
-    orders::fill(database, events, aggregates).await;
-    let arguments =
-        ["relay", "--sink", "kafka", "--brokers", &kafka.bootstrap(), "--listen", "off"];
-    let mut relay = Process::spawn(&mut database.command(&arguments));
-    let rate = events as f64 / seconds(topic.reaches(goal)).await;
-    let peak = peak_mib(relay.id()).unwrap();
-    relay.terminate().await.exits(0);
-    (rate, peak)
 }
 
 struct Topic(BaseConsumer);

@@ -1,6 +1,6 @@
 //! Where events go, and how that can fail.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::time::Duration;
 
 use uuid::Uuid;
@@ -39,13 +39,14 @@ pub trait Sink: Send + Sync + 'static {
 }
 
 /// An event on its way to a sink.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Message {
     id: Uuid,
-    topic: String,
-    key: String,
-    event_type: String,
-    payload: String,
+    /// The topic, key, type and payload in one allocation, since thousands are in flight.
+    text: Box<str>,
+    key_at: usize,
+    type_at: usize,
+    payload_at: usize,
     /// Its place in the table that it was read from.
     pub(super) seq: i64,
 }
@@ -54,14 +55,10 @@ impl Message {
     /// Makes a message from an outbox row's columns, as a test of a sink needs to.
     #[must_use]
     pub fn new(id: Uuid, aggregate: &str, key: &str, event_type: &str, payload: &str) -> Self {
-        Self {
-            id,
-            topic: [TOPIC_PREFIX, aggregate].concat(),
-            key: key.to_owned(),
-            event_type: event_type.to_owned(),
-            payload: payload.to_owned(),
-            seq: 0,
-        }
+        let text = [TOPIC_PREFIX, aggregate, key, event_type, payload].concat().into();
+        let key_at = TOPIC_PREFIX.len() + aggregate.len();
+        let type_at = key_at + key.len();
+        Self { id, text, key_at, type_at, payload_at: type_at + event_type.len(), seq: 0 }
     }
 
     /// The event's id, which is the same on every delivery.
@@ -73,31 +70,43 @@ impl Message {
     /// `outbox.event.<aggregate>`.
     #[must_use]
     pub fn topic(&self) -> &str {
-        &self.topic
+        &self.text[..self.key_at]
     }
 
     /// The `aggregatetype` column.
     #[must_use]
     pub fn aggregate(&self) -> &str {
-        &self.topic[TOPIC_PREFIX.len()..]
+        &self.text[TOPIC_PREFIX.len()..self.key_at]
     }
 
     /// The `aggregateid` column.
     #[must_use]
     pub fn key(&self) -> &str {
-        &self.key
+        &self.text[self.key_at..self.type_at]
     }
 
     /// The `type` column.
     #[must_use]
     pub fn event_type(&self) -> &str {
-        &self.event_type
+        &self.text[self.type_at..self.payload_at]
     }
 
     /// The JSON as PostgreSQL prints it, which is what Debezium sends.
     #[must_use]
     pub fn payload(&self) -> &str {
-        &self.payload
+        &self.text[self.payload_at..]
+    }
+}
+
+impl fmt::Debug for Message {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (formatter.debug_struct("Message"))
+            .field("id", &self.id)
+            .field("topic", &self.topic())
+            .field("key", &self.key())
+            .field("event_type", &self.event_type())
+            .field("payload", &self.payload())
+            .finish()
     }
 }
 

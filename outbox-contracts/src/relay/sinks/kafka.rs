@@ -162,7 +162,8 @@ impl Sink for KafkaSink {
             && is_legal(first.topic())
             && Instant::now() >= *lock(&self.gapless_rests_until)
         {
-            let (written, is_sound) = self.pipeline(messages).await;
+            // Boxed, so that the thousands of short runs in flight do not each have room for it.
+            let (written, is_sound) = Box::pin(self.pipeline(messages)).await;
             if !is_sound {
                 tracing::info!("a pipelined write failed; sending events one at a time for now");
                 *lock(&self.gapless_rests_until) = Instant::now() + PIPELINE_REST;
