@@ -75,6 +75,7 @@ fn the_job_goes_to_the_top_of_the_repository() {
     let workflow = folder.read(WORKFLOW);
     assert!(workflow.contains(r#"working-directory: "services/my: shop""#));
     assert!(workflow.contains("fetch-depth: 0"));
+    assert!(workflow.contains("name: ${{ github.event_name == 'push' &&"), "a skip would pass");
     actionlint(&workflow).exits(0);
 }
 

@@ -15,6 +15,8 @@ permissions:
 
 jobs:
   check:
+    # Require the check "event contracts". A skipped job counts as passed, so a push has another name.
+    name: ${{ github.event_name == 'push' && 'pushed event contracts' || 'event contracts' }}
     # A push to any other branch is checked through its pull request.
     if: github.event_name != 'push' || github.ref_name == github.event.repository.default_branch
     runs-on: ubuntu-latest
