@@ -41,7 +41,7 @@ runs:
 
     - id: cache
       if: inputs.binary == ''
-      uses: actions/cache@v4
+      uses: actions/cache@v5
       with:
         path: ${{ runner.temp }}/outbox-contracts
         key: outbox-contracts-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.digest }}

@@ -73,7 +73,8 @@ impl Setup {
             self.create(pipeline.clone(), &format!("include:\n  - local: {GITLAB_JOB_FILE}\n"))?;
         if !is_new && !files::read_text(&pipeline)?.contains(GITLAB_JOB_FILE) {
             self.advise(format!(
-                "add `- local: {GITLAB_JOB_FILE}` under `include:` in {GITLAB_PIPELINE_FILE}"
+                "add `- local: {GITLAB_JOB_FILE}` under `include:` in {GITLAB_PIPELINE_FILE}; \
+                 if its `stages` lack `test`, change the job's `stage`"
             ));
         }
         Ok(())

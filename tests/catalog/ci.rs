@@ -87,7 +87,7 @@ fn a_gitlab_pipeline_is_created_or_left_to_its_owner() {
     assert!(folder.read(GITLAB_JOB).contains(r#"GIT_DEPTH: "0""#));
 
     folder.write(".gitlab-ci.yml", "# mine");
-    folder.run(&["init", "--ci", "gitlab"]).exits(0).says("under `include:`");
+    folder.run(&["init", "--ci", "gitlab"]).exits(0).says("under `include:`").says("`stage`");
     assert_eq!(folder.read(".gitlab-ci.yml"), "# mine");
 }
 
@@ -101,6 +101,12 @@ fn the_action_takes_its_inputs_only_through_variables() {
         "on: push\njobs:\n  a:\n    runs-on: ubuntu-latest\n    steps:\n      - uses: ./\n";
     actionlint(&format!("{workflow}        with: {{against: main}}\n")).exits(0);
     actionlint(&format!("{workflow}        with: {{unknown: main}}\n")).exits(1);
+}
+
+#[test]
+fn each_pre_commit_hook_names_its_stages() {
+    let hooks = fs::read_to_string(repository().join(".pre-commit-hooks.yaml")).unwrap();
+    assert_eq!(hooks.matches("\n  stages: [pre-commit").count(), hooks.matches("- id:").count());
 }
 
 #[test]

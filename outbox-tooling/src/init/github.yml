@@ -31,7 +31,7 @@ jobs:
 
       - id: cache
         if: env.REVISION != ''
-        uses: actions/cache@v4
+        uses: actions/cache@v5
         with:
           path: ~/.cargo/bin/outbox-contracts
           key: outbox-contracts-${{ runner.os }}-${{ runner.arch }}-${{ env.REVISION }}

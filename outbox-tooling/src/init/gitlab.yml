@@ -6,6 +6,7 @@
 #
 # If merges wait for merge request pipelines, give this job the `rules` of the jobs that run in them.
 event-contracts:
+  stage: test
   image: rust:latest
   variables:
     # The released contracts are read from git history.
