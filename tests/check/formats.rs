@@ -106,3 +106,30 @@ fn a_long_report_fits_a_comment_and_keeps_its_findings_apart() {
     let fingerprints = issues.as_array().unwrap().iter().map(|issue| issue["fingerprint"].as_str());
     assert_eq!(fingerprints.flatten().collect::<BTreeSet<_>>().len(), names.len());
 }
+
+#[test]
+fn a_long_example_does_not_crowd_out_the_way_out() {
+    let project = Project::empty("check-long-example");
+    for (file, kind) in [("old.json", "integer"), ("new.json", "string")] {
+        let properties = json!({"total": {"type": kind}, "terms": {"const": "x".repeat(9000)}});
+        let schema =
+            json!({"type": "object", "properties": properties, "required": ["total", "terms"]});
+        project.write(file, schema.to_string());
+    }
+    let print = |format| project.run(&["diff", "old.json", "new.json", "--format", format]);
+    assert!(print("json").stdout.len() > 9000);
+    for format in ["github", "markdown"] {
+        assert!(print(format).expect(1).says("`--format json` has it").stdout.len() < 4096);
+    }
+}
+
+#[test]
+fn a_row_of_the_comment_names_only_the_first_consumers() {
+    let project = branched("many-consumers", ORDER_PLACED);
+    for number in 10..22 {
+        add_consumer(&project, &format!("reader{number}"), &["total"]);
+    }
+    project.edit(LIB, "total: i64", "total: String");
+    let comment = project.run(&["check", "--format", "markdown"]).expect(1);
+    comment.says("reader19, and 2 more |").says("reader21 (reads total");
+}

@@ -111,6 +111,15 @@ impl Finding {
         self
     }
 
+    /// For a format that has no room for the example. Part of a payload would prove nothing.
+    pub(super) fn without_example(&self) -> Self {
+        let mut finding = self.clone();
+        match finding.example.take() {
+            Some(_) => finding.help("its example is too long to show; `--format json` has it"),
+            None => finding,
+        }
+    }
+
     /// Labelled lines of plain text, to follow the headline.
     pub(super) fn details(&self) -> Vec<(&'static str, String)> {
         let mut details = Vec::new();

@@ -4,6 +4,9 @@ use std::fmt::Write;
 
 use super::{Level, Report};
 
+/// The runner cuts a longer message, and the consumers and the way out come last.
+const MAX_UTF16_UNITS: usize = 4096;
+
 pub fn render(report: &Report) -> String {
     let mut commands = String::new();
     for (headline, finding) in report.headlined() {
@@ -12,13 +15,17 @@ pub fn render(report: &Report) -> String {
             Level::Warning => "warning",
             Level::Note => "notice",
         };
+        let mut message = finding.in_full(&headline);
+        if message.encode_utf16().count() > MAX_UTF16_UNITS {
+            message = finding.without_example().in_full(&headline);
+        }
         let _ = writeln!(
             commands,
             "::{command} file={},line={},title={}::{}",
             property(&report.path(&finding.location.file)),
             finding.location.line,
             property(finding.rule),
-            data(&finding.in_full(&headline)),
+            data(&message),
         );
     }
     // The runner also obeys the older `##[command]` anywhere in a line that is no command.

@@ -6,7 +6,10 @@ use super::{Finding, Judgement, Level, Report, counted, printable};
 
 /// GitHub refuses a comment of more than 65,536 characters.
 const MAX_BYTES: usize = 60_000;
+/// So that one example cannot crowd out the findings after it.
+const MAX_SECTION_BYTES: usize = 8_000;
 const MAX_ROWS: usize = 50;
+const MAX_CONSUMERS_IN_ROW: usize = 10;
 
 pub fn render(report: &Report) -> String {
     let outcome = if report.fails() { "failed" } else { "passed" };
@@ -14,13 +17,16 @@ pub fn render(report: &Report) -> String {
     table(&mut page, report);
     let findings = report.headlined();
     for (shown, (headline, finding)) in findings.iter().enumerate() {
-        let section = section(report, headline, finding);
-        if page.len() + section.len() > MAX_BYTES {
+        let mut part = section(report, headline, finding);
+        if part.len() > MAX_SECTION_BYTES {
+            part = section(report, headline, &finding.without_example());
+        }
+        if page.len() + part.len() > MAX_BYTES {
             let rest = counted(findings.len() - shown, "more finding");
             let _ = writeln!(page, "\n{rest} did not fit. Run the check to see them all.");
             break;
         }
-        page += &section;
+        page += &part;
     }
     page
 }
@@ -38,6 +44,10 @@ fn table(page: &mut String, report: &Report) {
         let mut consumers: Vec<_> = affected.map(|it| text(&printable(&it.consumer))).collect();
         consumers.sort();
         consumers.dedup();
+        if consumers.len() > MAX_CONSUMERS_IN_ROW {
+            let rest = consumers.split_off(MAX_CONSUMERS_IN_ROW);
+            consumers.push(format!("and {} more", rest.len()));
+        }
         let revision = contract.semver.as_ref().map(ToString::to_string).unwrap_or_default();
         let (title, verdict) = (text(&contract.title()), contract.label());
         let _ = writeln!(page, "| {title} | {verdict} | {revision} | {} |", consumers.join(", "));
