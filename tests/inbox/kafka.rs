@@ -7,6 +7,7 @@ use outbox_contracts::inbox::{
     ConsumerError, Dispatcher, InboxError, KafkaConsumer, Message, Reason, Received,
 };
 use outbox_contracts_tests::{Cluster, Database, Kafka, eventually, unique};
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{FutureProducer, FutureRecord};
@@ -207,6 +208,21 @@ async fn a_strict_consumer_stops_before_the_message() {
     assert!(matches!(*source, InboxError::Unhandled { reason: Reason::UnknownType, .. }));
     assert_eq!(effects(&db).await, ["before"]);
     assert_eq!(topic.committed().await, [1, 0]);
+}
+
+#[tokio::test]
+async fn a_codec_that_is_not_built_in_stops_the_consumer() {
+    let name = unique("zstd");
+    let admin: AdminClient<_> = Kafka::shared().await.client_config().create().unwrap();
+    let zstd = NewTopic::new(&name, 2, TopicReplication::Fixed(1)).set("compression.type", "zstd");
+    let options = AdminOptions::new().request_timeout(Some(DEADLINE));
+    admin.create_topics([&zstd], &options).await.unwrap().remove(0).unwrap();
+    let (db, topic) = (database().await, Topic::named(&name).await);
+    topic.send(0, &note("compressed by the broker")).await;
+
+    let error = topic.consumer(bank(&db)).run(tokio::time::sleep(DEADLINE)).await.unwrap_err();
+    assert!(format!("{error:?}").contains("feature `zstd`"), "{error:?}");
+    assert_eq!(topic.committed().await, [0, 0]);
 }
 
 #[tokio::test]

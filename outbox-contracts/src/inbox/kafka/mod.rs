@@ -159,8 +159,9 @@ impl KafkaConsumer {
     ///
     /// # Errors
     ///
-    /// Fails if it cannot start, or at a message that the dispatcher stops on. Once it is running,
-    /// outages of Kafka and PostgreSQL are logged through `tracing` and waited out.
+    /// Fails if it cannot start, at records that librdkafka cannot decode, or at a message that
+    /// the dispatcher stops on. Once it is running, outages of Kafka and PostgreSQL are logged
+    /// through `tracing` and waited out.
     pub async fn run(self, shutdown: impl Future) -> Result<(), ConsumerError> {
         self.check_settings()?;
         self.dispatcher.check_format().await.map_err(ConsumerError::Inbox)?;

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use rdkafka::TopicPartitionList;
 use rdkafka::consumer::{Consumer, StreamConsumer};
-use rdkafka::error::{KafkaError, KafkaResult};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use tokio::time::{Instant, sleep_until};
 
 use super::record::{Partition, Record};
@@ -20,6 +20,7 @@ use crate::inbox::{Dispatcher, InboxError};
 
 /// Keeps the sum of now and any delay within what a clock can hold.
 const LONGEST_DELAY: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+const ZSTD_HELP: &str = "if the topic holds zstd, depend on rdkafka with its feature `zstd`";
 
 pub struct Session<'a> {
     client: &'a StreamConsumer,
@@ -60,6 +61,14 @@ impl<'a> Session<'a> {
                 Step::Read(Ok(record)) => self.accept(record).await?,
                 Step::Read(Err(error @ KafkaError::MessageConsumptionFatal(_))) => {
                     return Err(ConsumerError::from_client(error));
+                }
+                // librdkafka fetches such a batch again for ever, or skips it, and then a later
+                // offset would be stored.
+                Step::Read(Err(KafkaError::MessageConsumption(
+                    code @ (Code::NotImplemented | Code::BadCompression | Code::BadMessage),
+                ))) => {
+                    let reason = format!("cannot decode a batch of records: {code}; {ZSTD_HELP}");
+                    return Err(ConsumerError::Kafka(reason.into()));
                 }
                 Step::Read(Err(error)) => tracing::warn!(%error, "cannot read from Kafka for now"),
             }
