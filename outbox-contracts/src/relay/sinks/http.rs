@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, NaiveDateTime, Utc};
 use hmac::{Hmac, KeyInit, Mac};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
@@ -203,7 +203,15 @@ fn retry_after(value: &HeaderValue) -> Option<Duration> {
     text.parse()
         .map(Duration::from_secs)
         .ok()
-        .or_else(|| (DateTime::parse_from_rfc2822(text).ok()?.to_utc() - Utc::now()).to_std().ok())
+        .or_else(|| (http_date(text)? - Utc::now()).to_std().ok())
+}
+
+/// RFC 9110 has a recipient accept its two obsolete formats as well.
+fn http_date(text: &str) -> Option<DateTime<Utc>> {
+    let obsolete = |format| Some(NaiveDateTime::parse_from_str(text, format).ok()?.and_utc());
+    (DateTime::parse_from_rfc2822(text).ok().map(|date| date.to_utc()))
+        .or_else(|| obsolete("%A, %d-%b-%y %T GMT"))
+        .or_else(|| obsolete("%a %b %e %T %Y"))
 }
 
 fn signer(secret: &str) -> Option<Hmac<Sha256>> {
@@ -250,5 +258,16 @@ mod tests {
         let (id, payload) = ("msg_p5jXN8AQM9LWM0D4loKWxJek", r#"{"test": 2432232314}"#);
         let signature = sign(signer, id, 1_614_265_330, payload);
         assert_eq!(signature, "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE=");
+    }
+
+    #[test]
+    fn a_date_is_read_in_each_of_the_three_formats() {
+        for text in [
+            "Tue, 05 Jan 2027 10:20:30 GMT",
+            "Tuesday, 05-Jan-27 10:20:30 GMT",
+            "Tue Jan  5 10:20:30 2027",
+        ] {
+            assert_eq!(http_date(text), Some("2027-01-05T10:20:30Z".parse().unwrap()), "{text}");
+        }
     }
 }
