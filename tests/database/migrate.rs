@@ -34,6 +34,27 @@ async fn databases_of_one_server_create_their_common_role_at_once() {
 }
 
 #[tokio::test]
+async fn an_administrator_who_is_no_superuser_grants_replication_as_on_rds() {
+    let cluster = Cluster::start(&[]).await;
+    let db = cluster.database().await;
+    db.execute(&format!(
+        "CREATE ROLE rds_replication;
+         CREATE ROLE master LOGIN CREATEROLE;
+         GRANT rds_replication TO master WITH ADMIN OPTION;
+         ALTER DATABASE {} OWNER TO master",
+        db.name()
+    ))
+    .await;
+    let url = db.url().replace("postgres@", "master@");
+    run(&db, &format!("migrate --no-slot --database-url {url}")).await.exits(0);
+    finds_no(&db, "", "role-privileges").await;
+
+    db.execute("SET ROLE master; REVOKE rds_replication FROM debezium; RESET ROLE").await;
+    let fix = finds(&db, "", "role-privileges", "cannot read a slot").await;
+    assert!(fix.starts_with("GRANT rds_replication TO"), "{fix}");
+}
+
+#[tokio::test]
 async fn running_again_does_not_wait_for_a_writer() {
     let (_cluster, db) = migrated_alone(&[]).await;
     let mut writer = db.connect().await;

@@ -12,6 +12,7 @@ const QUERY: &str = "
            rolsuper OR rolreplication OR EXISTS (
                SELECT FROM pg_roles granted WHERE granted.rolname = 'rds_replication'
                AND pg_has_role(r.oid, granted.oid, 'MEMBER')) AS can_replicate,
+           to_regrole('rds_replication') IS NOT NULL AS is_rds,
            has_database_privilege(r.oid, current_database(), 'CONNECT') AS can_connect,
            quote_ident(current_database()) AS database,
            (SELECT f.oid::regprocedure::text FROM pg_proc f
@@ -39,7 +40,12 @@ pub(super) async fn check(connection: &mut PgConnection, name: &str) -> Result<V
         lacks("has an expired password", format!("ALTER ROLE {role} VALID UNTIL 'infinity';"));
     }
     if !row.try_get::<bool, _>("can_replicate")? {
-        lacks("cannot read a slot", format!("ALTER ROLE {role} REPLICATION;"));
+        let fix = if row.try_get("is_rds")? {
+            format!("GRANT rds_replication TO {role};")
+        } else {
+            format!("ALTER ROLE {role} REPLICATION;")
+        };
+        lacks("cannot read a slot", fix);
     }
     if !row.try_get::<bool, _>("can_connect")? {
         let database: String = row.try_get("database")?;

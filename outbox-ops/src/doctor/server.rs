@@ -40,7 +40,8 @@ pub(super) async fn decoding(
         findings.push(Finding::error(
             "wal-level",
             format!("wal_level is {wal_level}, and Debezium needs logical"),
-            "ALTER SYSTEM SET wal_level = logical; then restart the server",
+            "ALTER SYSTEM SET wal_level = logical; then restart the server (a managed one has a \
+             setting of its own, such as rds.logical_replication = 1)",
         ));
     }
     if needs_new_slot && slots >= max_slots {

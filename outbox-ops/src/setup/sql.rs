@@ -129,7 +129,12 @@ fn role(role: &str) -> String {
     block(&format!(
         "    IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = {name}) THEN
         BEGIN
-            CREATE ROLE {quoted} LOGIN REPLICATION;
+            IF to_regrole('rds_replication') IS NULL THEN
+                CREATE ROLE {quoted} LOGIN REPLICATION;
+            ELSE -- Amazon RDS gives this role in place of the attribute.
+                CREATE ROLE {quoted} LOGIN;
+                GRANT rds_replication TO {quoted};
+            END IF;
         EXCEPTION WHEN duplicate_object OR unique_violation THEN
             NULL; -- Another database's set-up has just created it.
         END;
