@@ -57,6 +57,31 @@ fn the_whole_workspace_is_covered_unless_packages_are_named() {
 }
 
 #[test]
+fn events_in_a_path_dependency_that_is_no_member_are_named() {
+    let project = Project::empty("generate-outside");
+    let app = Project::package("generate-outside-app")
+        + "generate-outside-own = { path = \"own\" }\n\
+           generate-outside-other = { path = \"../other\" }\n";
+    let root = |members| Project::workspace(members).replace("\n\n", "\nexclude = [\"own\"]\n\n");
+    project.write("app/Cargo.toml", app.clone() + &root(&[]));
+    project.write("app/Cargo.lock", project.read("Cargo.lock"));
+    project.write("app/src/lib.rs", event("Started"));
+    project.write("app/own/Cargo.toml", Project::package("generate-outside-own"));
+    project.write("app/own/src/lib.rs", event("Own"));
+    project.write("other/Cargo.toml", Project::package("generate-outside-other"));
+    project.write("other/src/lib.rs", event("Other") + &event("Another"));
+    let generate = |flags: &[&str]| {
+        Run::of(project.command().arg("generate").args(flags).current_dir(project.path("app")))
+    };
+
+    generate(&[]).expect(1).says("the events of `generate-outside-own` have no contracts");
+    project.write("app/Cargo.toml", app + &Project::workspace(&["own"]));
+    generate(&[]).expect(0).says("pass `--exclude generate-outside-other`");
+    generate(&["--exclude", "generate-outside-other"]).expect(0).never_says("warning[");
+    assert_eq!(project.files("app/schemas/order"), ["Own.v1.json", "Started.v1.json"]);
+}
+
+#[test]
 fn a_failed_build_shows_the_compilers_errors_and_the_command() {
     let project = library("generate-broken", &event("Broken").replace("String", "Strnig"));
     let run = project.run(&["generate"]).expect(2);

@@ -148,3 +148,24 @@ fn namesakes_raise_nothing_and_a_silent_macro_hides_no_removal() {
     project.edit("src/lib.rs", "event!(Made)", "event!()");
     project.run(&["check"]).expect(1).says("event-perhaps-not-exported").says("Made v1");
 }
+
+#[test]
+fn the_arms_of_cfg_macros_are_read_as_code() {
+    let source = format!(
+        "macro_rules! cfg_if {{ (if #[cfg($when:meta)] {{ $($yes:item)* }} else {{ $($no:item)* }}) \
+         => {{ $(#[cfg($when)] $yes)* $(#[cfg(not($when))] $no)* }} }}\n\
+         cfg_if! {{ if #[cfg(feature = \"gifts\")] {{ mod gifts; }} else {{ }} }}\n\
+         cfg_select! {{ test => {{ {} }} _ => {{ }} }}\n\
+         cfg_select! {{ feature = \"gifts\" => {{ {} }} _ => {{ }} }}",
+        event("Fixture"),
+        event("Wrapped"),
+    );
+    let project = library("generate-cfg-macros", &source);
+    project.write("Cargo.toml", project.read("Cargo.toml") + "[features]\ngifts = []\n");
+    project.write("src/gifts.rs", event("Gift"));
+    let run = project.run(&["generate"]).expect(1).says("pass `--features gifts`");
+    run.says("`Gift` has no contract").says("`Wrapped` has no contract");
+
+    project.run(&["generate", "--features", "gifts"]).expect(0).never_says("warning[");
+    assert_eq!(published(&project), ["Gift", "Wrapped"]);
+}

@@ -122,6 +122,7 @@ fn defaults_that_are_never_written_are_published() {
     assert_eq!(default("seconds"), 3600);
     assert_eq!(default("source"), "web");
     assert_eq!(default("speed"), "Usual");
+    assert_eq!(property("Lenient", "parent")["default"], uuid::Uuid::nil().to_string());
     assert_eq!(schema("Defaults")["$defs"]["Options"]["properties"]["offset"]["default"], -7);
 }
 
@@ -149,6 +150,11 @@ fn a_documented_enum_is_one_list() {
     let region = &schema("Enums")["$defs"]["Region"];
     assert_eq!(region["enum"], json!(["Us", "Eu"]));
     assert_eq!(region["description"], "A market.\n\n- `Eu`: The European Union.");
+}
+
+#[test]
+fn variants_beside_a_catch_all_string_are_listed() {
+    assert_eq!(schema("Lenient")["$defs"]["Channel"]["x-extensible-enum"], json!(["Web", "Shop"]));
 }
 
 #[test]

@@ -1,13 +1,13 @@
 //! Sets what the test binaries exported against what the sources declare, so that no event is
 //! missed in silence and none of a test's is published.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::cargo::TestBinary;
 use super::problem::Rule;
 use super::session::Origin;
 use super::source::{Cfg, Form, Site, Sources};
-use super::workspace::Workspace;
+use super::workspace::{Package, Workspace};
 use super::{Location, Problem};
 
 pub struct Census<'a> {
@@ -15,6 +15,10 @@ pub struct Census<'a> {
     sources: &'a Sources,
     /// The sites that an export came from.
     answered: BTreeSet<usize>,
+    /// The sites that this build has only through `cfg(test)`, as in `any(test, feature = "x")`.
+    only_in_tests: BTreeSet<usize>,
+    /// The macro calls that exported events, but have a part under this `cfg`, which is off.
+    partly_off: BTreeMap<&'a Location, &'a Cfg>,
 }
 
 /// Where a production event is declared.
@@ -34,7 +38,13 @@ pub struct Absent {
 
 impl<'a> Census<'a> {
     pub fn new(workspace: &'a Workspace, sources: &'a Sources) -> Self {
-        Self { workspace, sources, answered: BTreeSet::new() }
+        Self {
+            workspace,
+            sources,
+            answered: BTreeSet::new(),
+            only_in_tests: BTreeSet::new(),
+            partly_off: BTreeMap::new(),
+        }
     }
 
     pub fn can_run(&self, target: usize) -> bool {
@@ -54,8 +64,11 @@ impl<'a> Census<'a> {
                 && !site.is_in_block
                 && match &site.form {
                     Form::Derive { name, .. } => {
+                        // A macro may put its input into a module of its own.
+                        let depth =
+                            if site.is_in_macro && is_here { home.path.len() } else { usize::MAX };
                         name == origin.ident.trim_start_matches("r#")
-                            && home.path[1..] == module[1..]
+                            && home.path[1..].iter().eq(module.iter().take(depth).skip(1))
                     }
                     Form::Macro { last_line, .. } => {
                         is_here && (site.location.line..=*last_line).contains(&origin.line)
@@ -65,11 +78,14 @@ impl<'a> Census<'a> {
         };
         // Of several under different `cfg`s, the compiler's line is at or just above its own.
         let found = sources.sites.iter().enumerate().filter(|(_, site)| is_origin(site));
+        let calls = found.clone().filter(|(_, site)| matches!(site.form, Form::Macro { .. }));
         let found = found.min_by_key(|(_, site)| {
             let is_macro = matches!(site.form, Form::Macro { .. });
             (is_macro, site.location.file != file, site.location.line.wrapping_sub(origin.line))
-        });
-        self.answered.extend(found.map(|found| found.0));
+        }); // The calls around it did their part too.
+        self.answered.extend(
+            calls.map(|call| call.0).filter(|&call| found.is_none_or(|found| found.0 != call)),
+        );
 
         let site = found.map(|found| found.1);
         let enclosing = sources.modules.iter().filter(|each| {
@@ -79,7 +95,13 @@ impl<'a> Census<'a> {
         let enclosing = enclosing.max_by_key(|each| (each.path.len(), each.cfg.can_ship()));
         let cfg = site.map(|site| &site.cfg).or(enclosing.map(|module| &module.cfg));
         if cfg.is_some_and(|cfg| cfg.is_test_only(&binary.features)) {
+            self.only_in_tests.extend(found.map(|found| found.0));
             return None;
+        }
+        self.answered.extend(found.map(|found| found.0));
+        if let Some(Site { form: Form::Macro { conditions, .. }, location, .. }) = site {
+            let off = conditions.iter().find(|cfg| cfg.is_off(&binary.features));
+            self.partly_off.extend(off.map(|cfg| (location, cfg)));
         }
         Some(match site {
             Some(Site { form: Form::Derive { definition, .. }, location, .. }) => {
@@ -94,11 +116,19 @@ impl<'a> Census<'a> {
         let answered = || self.answered.iter().map(|&index| &sites[index]);
         let exported: BTreeSet<_> = answered().map(|site| &site.location).collect();
         let mut absent = Absent::default();
-        for site in
-            sites.iter().filter(|site| site.cfg.can_ship() && !exported.contains(&site.location))
-        {
+        let mut outsiders = BTreeSet::new();
+        for (index, site) in sites.iter().enumerate() {
+            if !site.cfg.can_ship() || exported.contains(&site.location) {
+                continue;
+            }
             let package = self.workspace.package_of(self.sources.modules[site.module].target);
             let is_likely = !matches!(site.form, Form::Macro { declares_events: false, .. });
+            if !package.is_member {
+                if is_likely && outsiders.insert(&package.id) {
+                    problems.push(self.outsider(package, site));
+                }
+                continue;
+            }
             absent.events.extend(site.event().cloned());
             if !package.is_selected {
                 // A procedural macro or `include!` can declare anything.
@@ -107,18 +137,42 @@ impl<'a> Census<'a> {
             } else if is_likely {
                 let has_twin =
                     answered().any(|other| site.event().is_some() && other.event() == site.event());
-                problems.push(self.explain(site, has_twin));
+                problems.push(self.explain(site, has_twin, self.only_in_tests.contains(&index)));
             }
+        }
+        for (&location, cfg) in &self.partly_off {
+            let message = "a part of this macro's events has no contract: it is not in this build";
+            let rule = Rule::PerhapsNotExported;
+            problems.push(rule.problem(location.clone(), message.to_owned(), way_to_build(cfg)));
         }
         absent
     }
 
+    /// One inside the workspace's folder is this project's own. Any other may be a producer's,
+    /// whose contracts are checked where it lives.
+    fn outsider(&self, Package { name, folder, .. }: &Package, site: &Site) -> Problem {
+        let is_own = folder.starts_with(&self.workspace.root);
+        let rule = if is_own { Rule::NotExported } else { Rule::PerhapsNotExported };
+        let message = format!(
+            "the events of `{name}` have no contracts here: it is a path dependency, and not a \
+             member of the workspace"
+        );
+        let help = format!(
+            "list it in `members` under `[workspace]`, or check it from its own folder and pass \
+             `--exclude {name}` here"
+        );
+        rule.problem(site.location.clone(), message, help)
+    }
+
     /// `has_twin`: the same event was exported from under another `cfg`.
-    fn explain(&self, site: &Site, has_twin: bool) -> Problem {
+    fn explain(&self, site: &Site, has_twin: bool, is_only_in_tests: bool) -> Problem {
         let target = self.sources.modules[site.module].target;
         let (rule, subject) = match &site.form {
             Form::Derive { name, .. } if has_twin => {
                 (Rule::PerhapsNotExported, format!("this other form of `{name}` has no contract"))
+            }
+            Form::Derive { name, .. } if is_only_in_tests || site.is_in_macro => {
+                (Rule::PerhapsNotExported, format!("`{name}` has no contract"))
             }
             Form::Derive { name, .. } => (Rule::NotExported, format!("`{name}` has no contract")),
             Form::HandWritten => (Rule::NotExported, "this event has no contract".to_owned()),
@@ -147,6 +201,9 @@ impl<'a> Census<'a> {
                 "its package does not depend on outbox-contracts",
                 "add the dependency, so that the export can be turned on".to_owned(),
             ),
+            _ if is_only_in_tests => {
+                ("with these features only tests have it", way_to_build(&site.cfg))
+            }
             _ => ("it is not in this build", way_to_build(&site.cfg)),
         };
         rule.problem(site.location.clone(), format!("{subject}: {reason}"), help)
@@ -156,7 +213,7 @@ impl<'a> Census<'a> {
 fn way_to_build(cfg: &Cfg) -> String {
     match &cfg.features()[..] {
         [] => "take it out from under its `cfg` (`not(test)` hides it too), or pass the \
-               `--features` that its target requires"
+               `--features` that its target or macro requires"
             .to_owned(),
         features => format!("pass `--features {}` or `--all-features`", features.join(",")),
     }

@@ -22,6 +22,8 @@ pub struct Package {
     pub id: String,
     pub name: String,
     pub folder: PathBuf,
+    /// Cargo builds the tests of members alone. The others are path dependencies, which are only read.
+    pub is_member: bool,
     pub is_selected: bool,
     /// The `--features` value that turns the export on, if the library is a direct dependency.
     pub export_feature: Option<String>,
@@ -43,14 +45,21 @@ pub struct Target {
 impl Workspace {
     pub fn load(selection: &Selection) -> Result<Self> {
         let metadata = cargo::metadata(selection)?;
-        refuse_unknown_packages(&metadata, selection)?;
+        let outsiders = outsiders(&metadata, selection);
+        refuse_unknown_packages(&metadata, &outsiders, selection)?;
         let mut workspace = Self {
             root: metadata.workspace_root.clone().into(),
             packages: Vec::new(),
             targets: Vec::new(),
         };
         for package in &metadata.packages {
-            workspace.add(package, selection)?;
+            workspace.add(package, true, selection)?;
+        }
+        for package in &outsiders {
+            let is_excluded = selection.exclude.iter().any(|spec| is_named(package, spec));
+            if !is_excluded && dependencies(package).any(|each| each.name == LIBRARY) {
+                workspace.add(package, false, selection)?;
+            }
         }
         workspace.mark_indirect_dependents();
         Ok(workspace)
@@ -102,13 +111,18 @@ impl Workspace {
         (0..self.packages.len()).filter(|&index| is_wanted(&self.packages[index])).collect()
     }
 
-    fn add(&mut self, package: &cargo_metadata::Package, selection: &Selection) -> Result<()> {
+    fn add(
+        &mut self,
+        package: &cargo_metadata::Package,
+        is_member: bool,
+        selection: &Selection,
+    ) -> Result<()> {
         let path = package.manifest_path.as_std_path();
         let manifest: toml::Table = toml::from_str(&files::read_text(path)?)
             .with_context(|| format!("cannot read {}", path.display()))?;
         for target in &package.targets {
             let is_binary = target.is_kind(TargetKind::Bin);
-            if is_binary || target.kind.iter().any(is_library) {
+            if is_binary && is_member || target.kind.iter().any(is_library) {
                 self.targets.push(Target {
                     package: self.packages.len(),
                     name: target.name.clone(),
@@ -119,21 +133,18 @@ impl Workspace {
             }
         }
 
-        let is_in = |specs: &[String]| specs.iter().any(|spec| is_named(package, spec));
-        let is_everything = selection.workspace || selection.packages.is_empty();
-        let dependencies =
-            || package.dependencies.iter().filter(|each| each.kind == DependencyKind::Normal);
-        let export_feature = dependencies().find(|each| each.name == LIBRARY).map(export_feature);
+        let library = dependencies(package).find(|each| each.name == LIBRARY);
+        let export_feature = library.filter(|_| is_member).map(export_feature);
         self.packages.push(Package {
             id: package.id.repr.clone(),
             name: package.name.to_string(),
             folder: path.parent().unwrap_or(path).to_owned(),
-            is_selected: (is_everything || is_in(&selection.packages))
-                && !is_in(&selection.exclude),
+            is_member,
+            is_selected: is_member && is_selected(package, selection),
             reaches_library: export_feature.is_some(),
             export_feature,
             features: package.features.keys().cloned().collect(),
-            path_dependencies: dependencies()
+            path_dependencies: dependencies(package)
                 .filter_map(|each| each.path.clone())
                 .map(Into::into)
                 .collect(),
@@ -146,13 +157,55 @@ impl Workspace {
         while let Some(index) = pending.pop_first() {
             let folder = self.packages[index].folder.clone();
             for (dependent, package) in self.packages.iter_mut().enumerate() {
-                if !package.reaches_library && package.path_dependencies.contains(&folder) {
+                if package.is_member
+                    && !package.reaches_library
+                    && package.path_dependencies.contains(&folder)
+                {
                     package.reaches_library = true;
                     pending.insert(dependent);
                 }
             }
         }
     }
+}
+
+/// The packages outside the workspace that the selected ones reach by path.
+fn outsiders(metadata: &Metadata, selection: &Selection) -> Vec<cargo_metadata::Package> {
+    let manifests = |package: &cargo_metadata::Package| -> Vec<_> {
+        let others = dependencies(package).filter(|each| each.name != LIBRARY);
+        others.filter_map(|each| Some(each.path.as_ref()?.join("Cargo.toml"))).collect()
+    };
+    let selected = metadata.packages.iter().filter(|package| is_selected(package, selection));
+    let mut pending: Vec<_> = selected.flat_map(manifests).collect();
+    let mut seen: BTreeSet<_> =
+        metadata.packages.iter().map(|member| member.manifest_path.clone()).collect();
+    let (mut known, mut found) = (Vec::<cargo_metadata::Package>::new(), Vec::new());
+    while let Some(manifest) = pending.pop() {
+        if !seen.insert(manifest.clone()) {
+            continue;
+        }
+        if known.iter().all(|package| package.manifest_path != manifest) {
+            let there =
+                Selection { manifest_path: Some(manifest.clone().into()), ..selection.clone() };
+            // A manifest that is broken is the build's to report.
+            known.extend(cargo::metadata(&there).into_iter().flat_map(|other| other.packages));
+        }
+        if let Some(package) = known.iter().find(|package| package.manifest_path == manifest) {
+            pending.extend(manifests(package));
+            found.push(package.clone());
+        }
+    }
+    found
+}
+
+fn is_selected(package: &cargo_metadata::Package, selection: &Selection) -> bool {
+    let is_in = |specs: &[String]| specs.iter().any(|spec| is_named(package, spec));
+    let is_everything = selection.workspace || selection.packages.is_empty();
+    (is_everything || is_in(&selection.packages)) && !is_in(&selection.exclude)
+}
+
+fn dependencies(package: &cargo_metadata::Package) -> impl Iterator<Item = &Dependency> {
+    package.dependencies.iter().filter(|each| each.kind == DependencyKind::Normal)
 }
 
 fn export_feature(dependency: &Dependency) -> String {
@@ -178,8 +231,15 @@ fn has_harness(manifest: &toml::Table, name: &str, is_binary: bool) -> bool {
     table.and_then(|table| table.get("harness")?.as_bool()).unwrap_or(true)
 }
 
-fn refuse_unknown_packages(metadata: &Metadata, selection: &Selection) -> Result<()> {
-    for spec in selection.packages.iter().chain(&selection.exclude) {
+fn refuse_unknown_packages(
+    metadata: &Metadata,
+    outsiders: &[cargo_metadata::Package],
+    selection: &Selection,
+) -> Result<()> {
+    let is_outside = |spec: &&String| outsiders.iter().any(|package| is_named(package, spec));
+    for spec in
+        selection.packages.iter().chain(selection.exclude.iter().filter(|spec| !is_outside(spec)))
+    {
         if !metadata.packages.iter().any(|package| is_named(package, spec)) {
             let names: Vec<_> = metadata.packages.iter().map(|each| each.name.as_str()).collect();
             bail!("no package of the workspace matches `{spec}`; it has {}", names.join(", "));

@@ -19,6 +19,8 @@ const DIALECT: &str = "https://json-schema.org/draft/2020-12/schema";
 /// A schema of the whole payload, before the real types have been probed.
 pub struct Draft {
     pub schema: Value,
+    /// What schemars says can be read, with no envelope.
+    pub read: Value,
     /// By the pointer of each object.
     pub presence: BTreeMap<String, Presence>,
     /// The envelope's names that the struct's own fields use too.
@@ -35,7 +37,7 @@ impl Draft {
         let is_used = |name: &&str| own.iter().any(|node| node["properties"].get(name).is_some());
         let clashes = ENVELOPE.into_iter().filter(is_used).collect();
         add_envelope(&mut schema, export);
-        Self { schema, presence, clashes }
+        Self { schema, read, presence, clashes }
     }
 
     pub fn publish(mut self) -> Value {

@@ -1,4 +1,5 @@
-//! Explicit integer bounds, and defaults that are spelt the same in every build.
+//! Explicit integer bounds, the known values of open enums, and defaults that are spelt the same
+//! in every build.
 
 use serde_json::{Map, Value};
 
@@ -8,6 +9,7 @@ pub fn normalise(schema: &mut Value) {
     let before = schema.clone();
     tree::edit(schema, &mut |node| {
         bound_integer(node);
+        list_known_strings(node, &before);
         if ["default", "examples", "minimum", "maximum"].iter().any(|each| node.contains_key(*each))
         {
             let own = Value::Object(node.clone());
@@ -29,6 +31,28 @@ pub fn normalise(schema: &mut Value) {
             }
         }
     });
+}
+
+/// Plain variants beside an untagged `Other(String)` admit every string, which would hide a
+/// renamed variant. So they are listed as `OpenEnum` lists its own.
+fn list_known_strings(node: &mut Map<String, Value>, schema: &Value) {
+    let Some(Value::Array(branches)) = node.get("anyOf") else { return };
+    let nodes: Vec<_> =
+        branches.iter().flat_map(|branch| tree::alongside(schema, branch)).collect();
+    let values = |node: &Value| -> Vec<Value> {
+        tree::list(node, "enum").iter().chain(node.get("const")).cloned().collect()
+    };
+    let typed = || nodes.iter().filter(|node| node.get("type").is_some());
+    let is_any_string = |node: &&Value| {
+        ["enum", "const", "pattern", "format"].iter().all(|keyword| node.get(keyword).is_none())
+    };
+    let known: Vec<_> = typed().flat_map(|node| values(node)).collect();
+    if typed().all(|node| node["type"] == "string")
+        && typed().any(is_any_string)
+        && !known.is_empty()
+    {
+        node.entry("x-extensible-enum").or_insert(known.into());
+    }
 }
 
 /// Most validators ignore an integer's `format`, and code generators warn about all but two.

@@ -50,6 +50,12 @@ impl Cfg {
         self.holds(false, &has) != self.holds(true, &has)
     }
 
+    /// Whether a production build with these features lacks it, although another can have it.
+    pub fn is_off(&self, features: &[String]) -> bool {
+        let has = |name: &str| Some(features.iter().any(|feature| feature == name));
+        self.can_ship() && self.holds(false, &has) == Some(false)
+    }
+
     /// Whether any production build can have it.
     pub fn can_ship(&self) -> bool {
         self.holds(false, &|_| None) != Some(false)
@@ -83,7 +89,7 @@ impl Cfg {
         }
     }
 
-    fn parse(meta: &Meta) -> Self {
+    pub fn parse(meta: &Meta) -> Self {
         match meta {
             Meta::Path(path) if path.is_ident("test") => Self::Test,
             Meta::Path(path) if path.is_ident("doc") || path.is_ident("doctest") => {

@@ -71,6 +71,13 @@ impl Member {
         }
     }
 
+    /// Whether `Option::is_none` is the only function that it names.
+    pub fn omits_none(&self) -> bool {
+        let words = ["", "core", "std", "option", "Option", "is_none"];
+        self.functions.iter().any(|name| name == "is_none")
+            && self.functions.iter().all(|name| words.contains(&name.as_str()))
+    }
+
     fn of_type(file: &Path, ident: &Ident, attributes: &[Attribute]) -> Self {
         let mut whole = Self::new(file, ident.span(), attributes);
         // A `Default` impl is indexed under its type's name.

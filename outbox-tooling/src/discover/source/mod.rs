@@ -5,6 +5,7 @@
 
 mod cfg;
 mod literals;
+mod macros;
 mod members;
 mod scan;
 
@@ -39,6 +40,8 @@ pub struct Site {
     pub location: Location,
     pub cfg: Cfg,
     pub is_in_block: bool,
+    /// It is a macro's input, which the macro may drop or rename.
+    pub is_in_macro: bool,
 }
 
 impl Site {
@@ -58,6 +61,8 @@ pub enum Form {
     Macro {
         last_line: usize,
         declares_events: bool,
+        /// The `cfg`s inside the call, and inside the macros that it reaches.
+        conditions: Vec<Cfg>,
     },
     HandWritten,
     /// A file that names the derive, but that could not be parsed.
@@ -69,7 +74,12 @@ pub struct Module {
     /// As `module_path!` has it, starting with the crate.
     pub path: Vec<String>,
     pub cfg: Cfg,
-    imports: HashMap<String, Vec<String>>,
+    imports: HashMap<String, Import>,
+}
+
+struct Import {
+    path: Vec<String>,
+    cfg: Cfg,
 }
 
 struct TypeDef {
@@ -88,9 +98,9 @@ pub struct Definition<'a> {
     event: &'a TypeDef,
 }
 
-/// What the code behind a field's default mentions.
+/// What the code behind a default or a type mentions.
 #[derive(Default)]
-pub struct DefaultHints {
+pub struct Hints {
     pub values: Vec<Value>,
     pub reads_clock: bool,
 }
@@ -101,28 +111,31 @@ impl Definition<'_> {
         self.sources.follow(self.event, path).1.location.clone()
     }
 
+    pub fn shows_field(self, path: &str) -> bool {
+        let (_, field) = self.sources.follow(self.event, path);
+        schema::tree::steps(path).last().is_some_and(|name| field.is_written_as(name))
+    }
+
     /// `None` unless the field at `path` names a function that gives or recognises its default,
-    /// or its struct has a default.
-    pub fn default_of(self, path: &str) -> Option<DefaultHints> {
+    /// or its struct has a default. A field that is left out when it is `None` has none.
+    pub fn default_of(self, path: &str) -> Option<Hints> {
         let cursor @ (owner, field) = self.sources.follow(self.event, path);
-        let is_field =
-            schema::tree::steps(path).last().is_some_and(|name| field.is_written_as(name));
-        if !is_field || field.functions.is_empty() && !owner.member.has_default {
+        let is_plain = field.functions.is_empty() && !owner.member.has_default;
+        if !self.shows_field(path) || is_plain || field.omits_none() {
             return None;
         }
         let of_owner = owner.member.functions.iter().filter(|_| owner.member.has_default);
         let of_types = self.sources.named_types(cursor).flat_map(|each| &each.member.functions);
-        let mut pending: VecDeque<_> =
-            field.functions.iter().chain(of_owner).chain(of_types).collect();
-        let (mut seen, mut hints) = (BTreeSet::new(), DefaultHints::default());
-        while let Some(name) = pending.pop_front().filter(|_| hints.values.len() < MAX_GUESSES) {
-            hints.reads_clock |= CLOCKS.contains(&name.as_str());
-            if let Some(literals) = self.sources.literals.get(name).filter(|_| seen.insert(name)) {
-                hints.values.extend(literals.values.iter().take(MAX_GUESSES).cloned());
-                pending.extend(&literals.names);
-            }
-        }
-        Some(hints)
+        Some(self.sources.hints(field.functions.iter().chain(of_owner).chain(of_types).collect()))
+    }
+
+    /// The words that the code of the type at `path` mentions, such as the prefix of an id.
+    pub fn words_of(self, path: &str) -> Vec<String> {
+        let types = self.sources.named_types(self.sources.follow(self.event, path));
+        let values =
+            self.sources.hints(types.flat_map(|each| &each.member.functions).collect()).values;
+        let texts = values.iter().filter_map(Value::as_str);
+        texts.filter(|text| !text.contains(' ')).map(str::to_owned).collect()
     }
 
     /// Whether the object at `path` is a type with `#[serde(tag = "<property>")]`.
@@ -139,7 +152,10 @@ impl Definition<'_> {
         // Other crates are compiled without `cfg(test)`.
         parts
             .filter(|(owner, _)| target(owner) == target(self.event))
-            .filter(|(_, part)| part.conditions.iter().any(|cfg| cfg.depends_on_test(features)))
+            .filter(|&cursor| {
+                cursor.1.conditions.iter().any(|cfg| cfg.depends_on_test(features))
+                    || self.sources.is_swapped_in_tests(cursor, features)
+            })
             .map(|(_, part)| part.location.clone())
             .collect()
     }
@@ -148,6 +164,50 @@ impl Definition<'_> {
 impl Sources {
     pub fn definition(&self, index: usize) -> Definition<'_> {
         Definition { sources: self, event: &self.types[index] }
+    }
+
+    /// What the named functions and constants mention, directly or through others.
+    fn hints<'a>(&'a self, mut pending: VecDeque<&'a String>) -> Hints {
+        let (mut seen, mut hints) = (BTreeSet::new(), Hints::default());
+        while let Some(name) = pending.pop_front().filter(|_| hints.values.len() < MAX_GUESSES) {
+            hints.reads_clock |= CLOCKS.contains(&name.as_str());
+            if let Some(literals) = self.literals.get(name).filter(|_| seen.insert(name)) {
+                hints.values.extend(literals.values.iter().take(MAX_GUESSES).cloned());
+                pending.extend(&literals.names);
+            }
+        }
+        hints
+    }
+
+    /// Whether a type that the member names comes through a `use` or a module that only
+    /// production has. Tests then have a stand-in of the same name.
+    fn is_swapped_in_tests(&self, cursor @ (owner, member): Cursor, features: &[String]) -> bool {
+        let here = &self.modules[owner.module];
+        let is_swapped = |home: &Module, cfg: &Cfg| {
+            home.target == here.target
+                && cfg.depends_on_test(features)
+                && !cfg.is_test_only(features)
+        };
+        let swaps = |home: &Module, name: &String| {
+            home.imports.get(name).is_some_and(|import| is_swapped(home, &import.cfg))
+        };
+        let is_imported = |path: &Vec<String>| {
+            let Some(first) = path.first() else { return false };
+            let full = here
+                .imports
+                .get(first)
+                .map_or(path.clone(), |own| [&own.path, &path[1..]].concat());
+            let is_re_exported = |pair: &[String]| {
+                let is_named = |home: &&Module| match &home.path[..] {
+                    [_] => pair[0] == "crate",
+                    longer => longer.last() == Some(&pair[0]),
+                };
+                self.modules.iter().filter(is_named).any(|home| swaps(home, &pair[1]))
+            };
+            swaps(here, first) || full.windows(2).any(is_re_exported)
+        };
+        let mut homes = self.named_types(cursor).map(|named| &self.modules[named.module]);
+        member.types.iter().any(is_imported) || homes.any(|home| is_swapped(home, &home.cfg))
     }
 
     /// Array indices, map keys and names that no field has are passed over.
@@ -192,7 +252,8 @@ impl Sources {
     fn resolve(&self, from: usize, path: &[String]) -> Option<&TypeDef> {
         let here = &self.modules[from];
         let (first, rest) = path.split_first()?;
-        let path = here.imports.get(first).map_or(path.to_vec(), |full| [full, rest].concat());
+        let path =
+            here.imports.get(first).map_or(path.to_vec(), |full| [&full.path, rest].concat());
         let (name, qualifiers) = path.split_last()?;
         let is_foreign = qualifiers.first().is_some_and(|first| {
             !["crate", "self", "super"].contains(&first.as_str())

@@ -4,22 +4,26 @@ use std::collections::HashMap;
 use std::mem;
 use std::path::{Path, PathBuf};
 
-use proc_macro2::{Spacing, TokenStream, TokenTree};
 use syn::ext::IdentExt;
 use syn::visit::{self, Visit};
 use syn::{Attribute, Ident, Item, Meta, UseTree};
 
 use super::cfg::{self, Cfg};
 use super::literals::Literals;
+use super::macros;
 use super::members::Member;
-use super::{Form, Module, Site, Sources, TypeDef};
+use super::{Form, Import, Module, Site, Sources, TypeDef};
 use crate::discover::Location;
 use crate::discover::workspace::Workspace;
 use crate::files;
 
 const DERIVE: &str = "OutboxEvent";
+/// The functions that make a value. They are indexed under their type's name.
+const MAKERS: [&str; 6] = ["default", "deserialize", "from_str", "new", "parse", "try_from"];
 /// Longer functions do more than give a default.
 const MAX_STATEMENTS: usize = 8;
+/// Macros that call one another could double the list at each level.
+const MAX_CONDITIONS: usize = 256;
 
 pub fn workspace(workspace: &Workspace) -> Sources {
     let mut scanner = Scanner {
@@ -43,10 +47,17 @@ struct Scanner<'a> {
     sources: Sources,
     /// The words of each call. Which declare events is known once all macros have been seen.
     macro_calls: Vec<(Vec<String>, Site)>,
-    /// The words of each `macro_rules!`, under its name.
-    macro_bodies: Vec<(String, Vec<String>)>,
+    macro_bodies: Vec<MacroBody>,
     open_files: Vec<PathBuf>,
     place: Place,
+}
+
+/// A `macro_rules!`.
+struct MacroBody {
+    /// With its `!`.
+    name: String,
+    words: Vec<String>,
+    conditions: Vec<Cfg>,
 }
 
 #[derive(Clone, Default)]
@@ -61,22 +72,33 @@ struct Place {
     /// What `#[path]` is relative to.
     path_folder: PathBuf,
     is_in_block: bool,
+    is_in_macro: bool,
 }
 
 impl Scanner<'_> {
     fn finish(mut self) -> Sources {
-        let mut macros: Vec<String> = Vec::new();
-        let declares = |words: &[String], macros: &[String]| {
+        let mut declaring: Vec<MacroBody> = Vec::new();
+        // `None` if these words declare no event. Otherwise, the conditions of the macros they call.
+        let declares = |words: &[String], declaring: &[MacroBody]| {
             let has = |wanted: &str| words.iter().any(|word| word == wanted);
-            has("derive") && (has(DERIVE) || has("outbox")) || macros.iter().any(|name| has(name))
+            let called: Vec<_> = declaring.iter().filter(|body| has(&body.name)).collect();
+            (has("derive") && (has(DERIVE) || has("outbox")) || !called.is_empty())
+                .then(|| called.iter().flat_map(|body| body.conditions.clone()).collect::<Vec<_>>())
         };
-        while let Some(index) = self.macro_bodies.iter().position(|body| declares(&body.1, &macros))
+        while let Some((index, inherited)) = (self.macro_bodies.iter().enumerate())
+            .find_map(|(index, body)| Some((index, declares(&body.words, &declaring)?)))
         {
-            macros.push(self.macro_bodies.swap_remove(index).0 + "!");
+            let mut body = self.macro_bodies.swap_remove(index);
+            body.conditions.extend(inherited);
+            body.conditions.truncate(MAX_CONDITIONS);
+            declaring.push(body);
         }
         for (words, mut site) in self.macro_calls {
-            if let Form::Macro { declares_events, .. } = &mut site.form {
-                *declares_events = declares(&words, &macros);
+            if let Form::Macro { declares_events, conditions, .. } = &mut site.form
+                && let Some(inherited) = declares(&words, &declaring)
+            {
+                *declares_events = true;
+                conditions.extend(inherited);
             }
             self.sources.sites.push(site);
         }
@@ -111,6 +133,7 @@ impl Scanner<'_> {
         self.place.file = self.workspace.relative(path);
         self.place.path_folder = parent(path);
         self.place.child_folder = child_folder;
+        self.place.is_in_macro = false;
         match syn::parse_file(&text) {
             Ok(file) => {
                 self.place.cfg = Some(self.cfg().and(Cfg::of(&file.attrs)));
@@ -180,7 +203,14 @@ impl Scanner<'_> {
             let path = parent(&self.workspace.root.join(&self.place.file)).join(included.value());
             return self.read_file(&path, parent(&path));
         }
-        let mut found = words(call.tokens.clone());
+        if let Some(arms) = macros::arms(call) {
+            for (cfg, items) in arms {
+                self.under(cfg, |scanner| items.iter().for_each(|item| scanner.visit_item(item)));
+            }
+            return;
+        }
+        let has_events_in_sight = self.read_macro_input(call);
+        let mut found = macros::words(call.tokens.clone());
         // In a function, a call by path is far likelier to be a namesake, such as `tracing::event!`.
         let name = call
             .path
@@ -189,9 +219,25 @@ impl Scanner<'_> {
             .filter(|_| !self.place.is_in_block || call.path.segments.len() == 1);
         found.extend(name.map(|last| format!("{}!", last.ident)));
         let last_line = call.delimiter.span().close().end().line;
-        let form = Form::Macro { last_line, declares_events: false };
+        let mut conditions = macros::conditions(call.tokens.clone());
+        // Their own sites speak for them.
+        if has_events_in_sight {
+            found.clear();
+            conditions.clear();
+        }
+        let form = Form::Macro { last_line, declares_events: false, conditions };
         let site = self.site(form, call.bang_token.span.start().line, Cfg::ALWAYS);
         self.macro_calls.push((found, site));
+    }
+
+    /// A macro that is given items most likely writes them. Returns whether events are among them.
+    fn read_macro_input(&mut self, call: &syn::Macro) -> bool {
+        let input = call.parse_body::<syn::File>().ok().filter(|_| !self.place.is_in_block);
+        let before = self.sources.sites.len();
+        let outer = mem::replace(&mut self.place.is_in_macro, true);
+        input.iter().flat_map(|file| &file.items).for_each(|item| self.visit_item(item));
+        self.place.is_in_macro = outer;
+        self.sources.sites.len() > before
     }
 
     fn add_type(&mut self, ident: &Ident, member: Member) {
@@ -222,7 +268,12 @@ impl Scanner<'_> {
             UseTree::Rename(rename) => (&rename.ident, &rename.rename),
         };
         let module = self.module();
-        self.sources.modules[module].imports.insert(local.unraw().to_string(), with(ident));
+        let import = Import { path: with(ident), cfg: self.cfg() };
+        let imports = &mut self.sources.modules[module].imports;
+        let local = local.unraw().to_string();
+        if import.cfg.can_ship() || !imports.contains_key(&local) {
+            imports.insert(local, import);
+        }
     }
 
     fn add_literals(&mut self, name: &Ident, gather: impl FnOnce(&mut Literals)) {
@@ -251,7 +302,7 @@ impl Scanner<'_> {
             match inner {
                 syn::ImplItem::Fn(function) => {
                     let name = &function.sig.ident;
-                    let name = if name == "default" || name == "new" { owner } else { name };
+                    let name = if MAKERS.iter().any(|maker| name == maker) { owner } else { name };
                     self.add_function(name, &function.sig, &function.block);
                 }
                 syn::ImplItem::Const(constant) => {
@@ -269,12 +320,13 @@ impl Scanner<'_> {
             location: Location { file: self.place.file.clone(), line },
             cfg: self.cfg().and(cfg),
             is_in_block: self.place.is_in_block,
+            is_in_macro: self.place.is_in_macro,
         }
     }
 
-    fn under(&mut self, attributes: &[Attribute], visit: impl FnOnce(&mut Self)) {
+    fn under(&mut self, cfg: Cfg, visit: impl FnOnce(&mut Self)) {
         let outer = self.place.clone();
-        self.place.cfg = Some(self.cfg().and(Cfg::of(attributes)));
+        self.place.cfg = Some(self.cfg().and(cfg));
         visit(self);
         self.place = outer;
     }
@@ -282,7 +334,7 @@ impl Scanner<'_> {
 
 impl Visit<'_> for Scanner<'_> {
     fn visit_item(&mut self, item: &Item) {
-        self.under(attributes(item), |scanner| {
+        self.under(Cfg::of(attributes(item)), |scanner| {
             let file = &scanner.place.file;
             match item {
                 Item::Mod(module) => return scanner.read_module(module),
@@ -303,7 +355,11 @@ impl Visit<'_> for Scanner<'_> {
                 }
                 Item::Impl(item) => scanner.read_impl(item),
                 Item::Macro(syn::ItemMacro { ident: Some(name), mac, .. }) => {
-                    scanner.macro_bodies.push((name.to_string(), words(mac.tokens.clone())));
+                    scanner.macro_bodies.push(MacroBody {
+                        name: format!("{name}!"),
+                        words: macros::words(mac.tokens.clone()),
+                        conditions: macros::conditions(mac.tokens.clone()),
+                    });
                 }
                 Item::Macro(item) => scanner.read_macro(&item.mac),
                 _ => {}
@@ -313,11 +369,11 @@ impl Visit<'_> for Scanner<'_> {
     }
 
     fn visit_impl_item_fn(&mut self, function: &syn::ImplItemFn) {
-        self.under(&function.attrs, |scanner| scanner.visit_block(&function.block));
+        self.under(Cfg::of(&function.attrs), |scanner| scanner.visit_block(&function.block));
     }
 
     fn visit_stmt_macro(&mut self, statement: &syn::StmtMacro) {
-        self.under(&statement.attrs, |scanner| scanner.read_macro(&statement.mac));
+        self.under(Cfg::of(&statement.attrs), |scanner| scanner.read_macro(&statement.mac));
     }
 
     fn visit_block(&mut self, block: &syn::Block) {
@@ -339,27 +395,9 @@ fn attributes(item: &Item) -> &[Attribute] {
         Item::Struct(item) => &item.attrs,
         Item::Trait(item) => &item.attrs,
         Item::Type(item) => &item.attrs,
+        Item::Use(item) => &item.attrs,
         _ => &[],
     }
-}
-
-/// The identifiers, with `!` after those that call a macro.
-fn words(tokens: TokenStream) -> Vec<String> {
-    let mut found = Vec::new();
-    let mut tokens = tokens.into_iter().peekable();
-    while let Some(token) = tokens.next() {
-        match (token, tokens.peek()) {
-            (TokenTree::Ident(name), Some(TokenTree::Punct(next)))
-                if next.as_char() == '!' && next.spacing() == Spacing::Alone =>
-            {
-                found.push(format!("{name}!"));
-            }
-            (TokenTree::Ident(name), _) => found.push(name.to_string()),
-            (TokenTree::Group(group), _) => found.extend(words(group.stream())),
-            _ => {}
-        }
-    }
-    found
 }
 
 fn parent(path: &Path) -> PathBuf {

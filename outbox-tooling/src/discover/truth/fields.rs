@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use super::spot::Step;
-use super::{Lesson, Probe, Spot, refusal, scalars};
+use super::{Lesson, Probe, Spot, refusal, scalars, wider};
 use crate::discover::problem::{Fault, Rule};
 use crate::discover::schema::{ENVELOPE, tree};
 use crate::discover::session::Answer;
@@ -66,12 +66,7 @@ impl Probe<'_> {
             && !types.is_empty()
             && !types.contains(&"null")
         {
-            self.faults.push(Fault::new(
-                Rule::WrongSchema,
-                path.pattern(),
-                "can be written as null, which its schema forbids",
-                "remove `#[schemars(required)]`, or make the field a plain value and not an Option",
-            ));
+            self.faults.push(wider::forbidden_null(path.pattern()));
         }
         Ok(())
     }
@@ -97,12 +92,9 @@ impl Probe<'_> {
         for value in tries {
             let written = self.ask_with_field(spot, sent, name, Some(value.clone()))?.written();
             let Some(written) = written else { continue };
-            let is_known = |known: &Value| {
-                *known == value || known.is_number() && known.as_f64() == value.as_f64()
-            };
             if written.pointer(&path.pointer()).is_some() {
                 keeps_some = true;
-            } else if !omitted.iter().any(is_known) {
+            } else if !holds(&omitted, &value) {
                 omitted.push(value);
             }
         }
@@ -110,9 +102,14 @@ impl Probe<'_> {
         // earlier untagged variant. An empty collection has no other reason to be the default.
         let is_empty = |value: &Value| *value == json!([]) || *value == json!({});
         let is_certain = keeps_some || guesses.is_some() && omitted.iter().all(is_empty);
+        // Where the sources do not show the field, as in a macro's body, only an `Option` is
+        // known to have no default.
+        let is_unseen = self.definition.is_none_or(|each| !each.shows_field(&path.pattern()));
+        let may_have_default =
+            guesses.is_some() || is_unseen && !tree::types(self.schema, property).contains(&"null");
         match (property.get("default"), &omitted[..]) {
             _ if !is_certain => {}
-            (Some(default), [value, ..]) if !omitted.contains(default) => {
+            (Some(default), [value, ..]) if !holds(&omitted, default) => {
                 self.faults.push(Fault::new(
                     Rule::Lossy,
                     path.pattern(),
@@ -123,7 +120,7 @@ impl Probe<'_> {
             (Some(_), _) => {}
             (None, _) if omitted.contains(&Value::Null) => {}
             (None, [value]) => self.learn(&pointer, Lesson::Keyword("default", value.clone())),
-            (None, _) if guesses.is_some() => self.faults.push(Fault::new(
+            (None, _) if may_have_default => self.faults.push(Fault::new(
                 Rule::UnknownDefault,
                 path.pattern(),
                 "has a default that is never written, so a change to it would go unnoticed",
@@ -179,6 +176,11 @@ impl Probe<'_> {
             &spot.sample.path.then(Step::Property(name.to_owned())),
         )
     }
+}
+
+/// Takes `0` and `0.0` for one value.
+fn holds(values: &[Value], value: &Value) -> bool {
+    values.iter().any(|each| each == value || each.is_number() && each.as_f64() == value.as_f64())
 }
 
 pub fn omitted_but_required(path: String) -> Fault {

@@ -11,17 +11,7 @@ use crate::discover::schema::tree;
 impl Probe<'_> {
     /// Warns if a value just outside a limit is read and written back.
     pub(super) fn try_limits(&mut self, spot: &Spot) -> Result<()> {
-        // In an untagged enum, another variant may take the value.
-        let mut nodes = spot
-            .sample
-            .parts
-            .iter()
-            .filter(|part| part.is_on_the_way)
-            .filter_map(|part| self.schema.pointer(&part.pointer));
-        let is_untagged = |node| {
-            tree::list(node, "anyOf").iter().filter(|branch| branch["type"] != "null").count() > 1
-        };
-        if !spot.answer.is_accepted() || nodes.any(is_untagged) {
+        if !self.is_decisive(spot) {
             return Ok(());
         }
         for keyword in spot.node.as_object().into_iter().flat_map(serde_json::Map::keys) {

@@ -12,6 +12,7 @@ mod sampler;
 mod scalars;
 mod spot;
 mod stability;
+mod wider;
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -22,7 +23,7 @@ use serde_json::Value;
 use spot::Path;
 
 use super::problem::{self, Fault, Rule};
-use super::schema::Draft;
+use super::schema::{Draft, tree};
 use super::session::{Answer, Session};
 use super::source::Definition;
 
@@ -55,6 +56,7 @@ pub fn examine(
         answers: HashMap::new(),
         trips: Vec::new(),
         given_up: BTreeSet::new(),
+        tried_variants: BTreeSet::new(),
         lessons: Vec::new(),
         faults,
     };
@@ -83,6 +85,8 @@ struct Probe<'a> {
     trips: Vec<output::Trip>,
     /// The refusals that no other value got past.
     given_up: BTreeSet<(String, String)>,
+    /// The enums that were searched for unlisted variants, by place and by the names they know.
+    tried_variants: BTreeSet<(Path, String)>,
     /// By the pointer of the subschema that each corrects.
     lessons: Vec<(String, Lesson)>,
     faults: Vec<Fault>,
@@ -154,9 +158,24 @@ impl Probe<'_> {
         self.learn_fields(&spot)?;
         self.try_limits(&spot)?;
         for value in node["enum"].as_array().into_iter().flatten().take(MAX_LISTED_VALUES) {
-            self.ask(&spot.sample.with(value.clone()), &spot.sample.path)?;
+            let payload = spot.sample.with(value.clone());
+            if let Some(reason) = self.ask(&payload, &spot.sample.path)?.reason() {
+                self.faults.extend(self.unreadable_variant(&spot.sample, &payload, reason));
+            }
         }
-        Ok(())
+        self.try_null(&spot)?;
+        self.try_unlisted_variants(&spot)
+    }
+
+    /// Whether the answer to another value at the spot is about that spot's type. In an untagged
+    /// enum, another variant may take the value.
+    fn is_decisive(&self, spot: &Spot) -> bool {
+        let on_the_way = spot.sample.parts.iter().filter(|part| part.is_on_the_way);
+        let mut nodes = on_the_way.filter_map(|part| self.schema.pointer(&part.pointer));
+        let is_untagged = |node| {
+            tree::list(node, "anyOf").iter().filter(|branch| branch["type"] != "null").count() > 1
+        };
+        spot.answer.is_accepted() && !nodes.any(is_untagged)
     }
 
     /// Asks about `payload`, with the value at `path` first.

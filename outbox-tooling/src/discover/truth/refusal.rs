@@ -5,7 +5,7 @@ use outbox_compare::Schema;
 use serde_json::{Value, json};
 
 use super::sampler::{Part, Sample};
-use super::spot::{self, Path};
+use super::spot::{self, Path, Step};
 use super::{Probe, output, scalars};
 use crate::discover::problem::{Fault, Rule};
 use crate::discover::schema::tree;
@@ -98,6 +98,11 @@ impl Probe<'_> {
         let filled = self.sampler.value(pointer, path).filter(|_| refused.is_null());
         tries.extend(filled.clone());
         tries.extend(scalars::others(filled.as_ref().unwrap_or(refused), reason));
+        if let Some(definition) =
+            self.definition.filter(|_| filled.as_ref().unwrap_or(refused).is_string())
+        {
+            tries.extend(scalars::prefixed(&definition.words_of(&path.pattern())));
+        }
         tries.extend(refused.is_array().then(|| self.filled_list(sample, path)).flatten());
         tries.retain(|value| value != refused);
         tries
@@ -125,7 +130,10 @@ impl Probe<'_> {
             path = &sample.path;
         }
         let path = path.pattern();
-        if let Some(fault) = buffering_fault(&path, reason) {
+        let known = buffering_fault(&path, reason)
+            .or_else(|| self.unreadable_variant(sample, &sample.payload, reason))
+            .or_else(|| self.unlisted_field(sample, reported, reason));
+        if let Some(fault) = known {
             return fault;
         }
         let is_narrower = ["null", "unit value", "floating point"];
@@ -149,6 +157,25 @@ impl Probe<'_> {
             format!("is not checked against its schema, because no sample was accepted ({reason})"),
             "give the field a value that it accepts, with `#[schemars(example = ...)]`",
         )
+    }
+
+    /// A struct that needs a field of which neither of its schemas knows. A schema that lists no
+    /// properties is vague on purpose.
+    fn unlisted_field(&self, sample: &Sample, reported: &str, reason: &str) -> Option<Fault> {
+        let name = missing_field(reason)?;
+        let holder = spot::reported_pointer(reported);
+        let path = &sample.parts.iter().find(|part| part.path.pointer() == holder)?.path;
+        let nodes = [self.schema, &self.sampler.draft.read].map(|schema| path.subschemas(schema));
+        let listings: Vec<_> =
+            nodes.iter().flatten().filter_map(|node| node.get("properties")).collect();
+        (!listings.is_empty() && listings.iter().all(|each| each.get(name).is_none())).then(|| {
+            Fault::new(
+                Rule::WrongSchema,
+                path.then(Step::Property(name.to_owned())).pattern(),
+                "is needed to read the event, but is not in its schema",
+                "remove `#[schemars(skip)]`, or add the field to the schema that stands for this type",
+            )
+        })
     }
 
     /// Such a schema may just be wider than its type.

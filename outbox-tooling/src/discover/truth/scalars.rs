@@ -9,6 +9,7 @@ use crate::discover::schema::tree;
 pub const MAX_LENGTH: u64 = 10_000;
 pub const UNSIGNED_KEY: &str = r"^\d+$";
 pub const SIGNED_KEY: &str = r"^-?\d+$";
+const NIL_UUID: &str = "00000000-0000-0000-0000-000000000000";
 
 /// A format, a value of it, and a near miss.
 pub const FORMATS: [(&str, &str, &str); 8] = [
@@ -116,6 +117,14 @@ pub fn others(refused: &Value, reason: &str) -> Vec<Value> {
     }
 }
 
+/// Ids such as `ord_1`, from the words that may be their prefix.
+pub fn prefixed(words: &[String]) -> Vec<Value> {
+    const MAX_WORDS: usize = 8;
+    let endings = ["1", "_1", "-1", "0123456789abcdef0123456789abcdef", FORMATS[0].1];
+    let words = words.iter().take(MAX_WORDS);
+    words.flat_map(|word| endings.map(|ending| format!("{word}{ending}").into())).collect()
+}
+
 /// The names in serde's "unknown variant `x`, expected one of `a`, `b`".
 pub fn expected_names(reason: &str) -> Vec<&str> {
     let names =
@@ -125,11 +134,17 @@ pub fn expected_names(reason: &str) -> Vec<&str> {
 
 /// What types leave out most often, then the subschema's own listed values.
 pub fn usual_defaults(schema: &Value, node: &Value) -> Vec<Value> {
-    let zeroes = tree::types(schema, node).into_iter().flat_map(|type_name| match type_name {
+    let mut types = tree::types(schema, node);
+    if types.is_empty() {
+        types = vec!["null", "object", "array"];
+    }
+    let is_uuid = tree::alongside(schema, node).iter().any(|node| node["format"] == "uuid");
+    let zeroes = types.into_iter().flat_map(|type_name| match type_name {
         "null" => vec![Value::Null],
         "boolean" => vec![false.into(), true.into()],
         "integer" => vec![0.into(), 1.into(), 2.into()],
         "number" => vec![0.0.into(), 1.0.into()],
+        "string" if is_uuid => vec![NIL_UUID.into()],
         "string" => vec!["".into()],
         "array" => vec![json!([])],
         _ => vec![json!({})],

@@ -47,6 +47,29 @@ impl Path {
         self.0.iter().map(step).collect()
     }
 
+    /// Every subschema of `schema` that can describe the value here, in any variant.
+    pub fn subschemas<'a>(&self, schema: &'a Value) -> Vec<&'a Value> {
+        let mut nodes = tree::alongside(schema, schema);
+        for step in &self.0 {
+            let inside = nodes.into_iter().flat_map(|node| match step {
+                Step::Property(name) => vec![&node["properties"][name]],
+                Step::Position(index) => vec![&node["prefixItems"][index]],
+                Step::Item(_) => vec![&node["items"]],
+                Step::Key(_) => {
+                    let patterns = node["patternProperties"].as_object().into_iter().flatten();
+                    let others = [&node["additionalProperties"], &node["unevaluatedProperties"]];
+                    patterns.map(|(_, entry)| entry).chain(others).collect()
+                }
+            });
+            let inside = inside.filter(|node| node.is_object());
+            nodes = inside.flat_map(|node| tree::alongside(schema, node)).collect();
+            // Variants that share a definition would multiply it at each step.
+            nodes.sort_by_key(|node| std::ptr::from_ref(*node));
+            nodes.dedup_by_key(|node| std::ptr::from_ref(*node));
+        }
+        nodes
+    }
+
     /// Whether this is at or below the place that serde reported.
     pub fn is_within(&self, reported: &str) -> bool {
         is_within(&self.pointer(), &reported_pointer(reported))
