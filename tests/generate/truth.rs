@@ -114,3 +114,22 @@ fn breaks_that_schemars_cannot_see_are_caught() {
         assert!(findings(&report).iter().any(is_about), "{field}: {report:#}");
     }
 }
+
+#[test]
+fn a_flattened_option_keeps_what_its_struct_needs() {
+    let source = event("Audited")
+        .replace("String }", "String, #[serde(flatten)] pub by: Option<By> }")
+        + "#[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)] \
+           pub struct By { actor: String, role: u8, note: Option<String> }";
+    let project = library("generate-flattened-option", &source);
+    project.run(&["generate"]).expect(0).never_says("warning[");
+    let needs = &project.json("schemas/order/Audited.v1.json")["dependentRequired"];
+    assert_eq!(*needs, json!({"actor": ["role"], "role": ["actor"]}));
+
+    for (field, verdict) in [("site: Option<u8>, note", "additive"), ("site: u8, note", "breaking")]
+    {
+        project.write("src/lib.rs", source.replace("note", field));
+        let report = project.run(&["check", "--format", "json"]).json();
+        assert_eq!(report["contracts"][0]["verdict"], verdict, "{report:#}");
+    }
+}

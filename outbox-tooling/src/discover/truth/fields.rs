@@ -28,12 +28,18 @@ impl Probe<'_> {
             }
         }
         if spot.answer.is_accepted() {
+            let mut dropped = Vec::new();
             for (name, property) in spot.node["properties"].as_object().into_iter().flatten() {
                 let is_envelope = spot.pointer.is_empty() && ENVELOPE.contains(&name.as_str());
-                if !is_envelope && !always_written.contains(name) && !needed.contains(name) {
-                    self.learn_omitted_value(spot, sent, name, property)?;
+                if !is_envelope
+                    && !always_written.contains(name)
+                    && !needed.contains(name)
+                    && !self.learn_omitted_value(spot, sent, name, property)?
+                {
+                    dropped.push(name);
                 }
             }
+            self.learn_groups(spot, &dropped)?;
             self.find_undeclared(spot, sent);
         }
         Ok(())
@@ -72,14 +78,14 @@ impl Probe<'_> {
     }
 
     /// Under `skip_serializing_if` the schema loses the default. It is the one value that goes in
-    /// and does not come out.
+    /// and does not come out. Returns whether any value came out.
     fn learn_omitted_value(
         &mut self,
         spot: &Spot,
         sent: &Map<String, Value>,
         name: &str,
         property: &Value,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let path = spot.sample.path.then(Step::Property(name.to_owned()));
         let pointer = format!("{}/properties/{}", spot.pointer, tree::escape(name));
         let guesses = self.guesses(spot, name);
@@ -128,7 +134,7 @@ impl Probe<'_> {
             )),
             (None, _) => {}
         }
-        Ok(())
+        Ok(keeps_some)
     }
 
     fn find_undeclared(&mut self, spot: &Spot, sent: &Map<String, Value>) {

@@ -4,6 +4,7 @@
 //! A type that only refuses more than its schema does is never at fault.
 
 mod fields;
+mod groups;
 mod keys;
 mod limits;
 mod output;
