@@ -2,6 +2,7 @@
 
 use super::{Both, Change, Match, SIDES, Slot, Walk, outline};
 use crate::Rule;
+use crate::kind::Kind;
 use crate::terms::{Condition, Shape, Term};
 
 impl<'a> Walk<'_, 'a> {
@@ -12,6 +13,7 @@ impl<'a> Walk<'_, 'a> {
             self.terms.budget.spend(own.len() * shared.len() / 64);
             own.filter(|it| it.then != Term::ANY && !shared.contains(it)).collect::<Vec<_>>()
         });
+        new.retain(|it| !self.is_about_an_addition(matched, it));
         // Where only a consequence changed, the change has a place inside it.
         let has_consequence =
             |it: &Condition| it.then != Term::NEVER && !matched.shapes.old.kind.is_scalar();
@@ -48,6 +50,18 @@ impl<'a> Walk<'_, 'a> {
             unmatched.map(|it| outline::conditions(self.terms, matched.shapes.old.kind, it));
         let variant = matched.variant.clone();
         self.report(Change { proofs, variant, ..Change::new(Rule::ConditionChanged, texts) });
+    }
+
+    /// Whether a condition applies only beside a newly added property, which no old message has.
+    fn is_about_an_addition(&self, matched: &Match<'a>, condition: &Condition) -> bool {
+        let is_added = |name: &str| {
+            matched.shapes.old.member(name).is_none()
+                && matched.shapes.new.member(name).is_some_and(|it| it.declared)
+                && self.was_free(matched, name)
+        };
+        matched.shapes.new.kind == Kind::Object
+            && (self.terms.shapes(condition.when, Kind::Object).iter())
+                .all(|case| case.members.iter().any(|it| it.required && is_added(&it.name)))
     }
 
     /// Compares two consequences on the values that both sides otherwise accept.

@@ -43,11 +43,7 @@ impl<'a> Walk<'_, 'a> {
             change.proofs.extend(self.holding(matched, Side::New, &member.name));
             return self.report(change);
         }
-        let is_new = self.is_unknown_to(matched, Side::Old, &member.name);
-        if is_new
-            && !is_map_turned_struct(matched)
-            && !self.solver.is_inhabited(self.terms.not(before))
-        {
+        if self.was_free(matched, &member.name) {
             self.solver.allow_addition(member);
         } else {
             let mut change = change(self, Rule::PropertyAddedToClosedObject);
@@ -56,10 +52,18 @@ impl<'a> Walk<'_, 'a> {
                 .extend(SIDES.iter().filter_map(|&it| self.holding(matched, it, &member.name)));
             self.report(change);
         }
-        if is_new && before != Term::NEVER {
+        if before != Term::NEVER && self.is_unknown_to(matched, Side::Old, &member.name) {
             let stated = self.stated(matched, Side::New, Breaks::NONE);
             self.report(Change { stated, ..change(self, Rule::PropertyAdded) });
         }
+    }
+
+    /// Whether the old object gave a name no meaning, so that old messages lack it.
+    pub(super) fn was_free(&self, matched: &Match<'a>, name: &str) -> bool {
+        let before = self.terms.property(&matched.shapes.old, name);
+        self.is_unknown_to(matched, Side::Old, name)
+            && !is_map_turned_struct(matched)
+            && !self.solver.is_inhabited(self.terms.not(before))
     }
 
     fn removed(&mut self, matched: &Match<'a>, member: &Member<'a>) {

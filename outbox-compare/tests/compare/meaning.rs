@@ -145,6 +145,18 @@ fn a_flattened_option_hides_no_change() {
 }
 
 #[test]
+fn new_optional_properties_may_depend_on_each_other() {
+    let with = |names: &[&str], needs: Value| {
+        let each = names.iter().map(|name| (name.to_string(), json!({"type": "string"})));
+        json!({"properties": each.collect::<serde_json::Map<_, _>>(), "dependentRequired": needs})
+    };
+    let group = with(&["id", "a", "b"], json!({"a": ["b"], "b": ["a"]}));
+    check(with(&["id"], json!({})), group.clone(), &["property-added/a", "property-added/b"]);
+    let found = diff(&with(&["id", "a"], json!({})), &group);
+    assert_eq!(found.verdict, outbox_compare::Verdict::Breaking);
+}
+
+#[test]
 fn each_branch_has_its_own_default() {
     let with = |n| json!({"anyOf": [{"type": "null", "default": null}, {"default": n}]});
     check(with(1), with(2), &["default-changed"]);
