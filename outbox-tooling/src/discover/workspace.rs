@@ -251,7 +251,9 @@ fn refuse_unknown_packages(
 /// Cargo's package specs: an id, `name`, `name@version`, or a glob.
 fn is_named(package: &cargo_metadata::Package, spec: &str) -> bool {
     let (name, version) = spec.split_once('@').unwrap_or((spec, ""));
+    // A partial version names whole components: 1.1 is not 1.10.
+    let own = format!("{}.", package.version);
     package.id.repr == spec
         || (glob::Pattern::new(name).is_ok_and(|pattern| pattern.matches(&package.name))
-            && package.version.to_string().starts_with(version))
+            && (version.is_empty() || own.starts_with(&format!("{version}."))))
 }
