@@ -5,18 +5,12 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 use serde::de::DeserializeOwned;
 
-use crate::files;
-
-pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    parse(&files::read_text(path)?, path)
-}
-
 /// The error leaves out the line's text, which may hold a secret.
 pub fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
     toml::from_str(text).map_err(|error| {
         let line = error.span().map(|span| format!(":{}", line_at(text, span.start)));
-        let message = error.message().trim_end();
-        let help = suggestion(message).map(|name| format!("\n  help: did you mean `{name}`?"));
+        let message = without_value(error.message().trim_end());
+        let help = suggestion(&message).map(|name| format!("\n  help: did you mean `{name}`?"));
         let (line, help) = (line.unwrap_or_default(), help.unwrap_or_default());
         anyhow!("{}{line}: {message}{help}", path.display())
     })
@@ -33,6 +27,14 @@ pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
     let scored =
         candidates.into_iter().map(|name| (strsim::jaro(&typed, &name.to_lowercase()), name));
     scored.filter(|(score, _)| *score > 0.75).max_by(|a, b| a.0.total_cmp(&b.0)).map(|best| best.1)
+}
+
+/// serde quotes a value of the wrong type, which may be a secret in the wrong place.
+fn without_value(message: &str) -> String {
+    let parts = message.strip_prefix("invalid type: ").and_then(|it| it.rsplit_once(", expected "));
+    let Some((found, expected)) = parts else { return message.to_owned() };
+    let kind = found.split(['"', '`']).next().unwrap_or_default().trim_end();
+    format!("invalid type: {kind}, expected {expected}")
 }
 
 /// serde writes "unknown field `a`, expected one of `b`, `c`", and likewise for variants.

@@ -40,6 +40,17 @@ fn follows_the_settings() {
 }
 
 #[test]
+fn a_reference_may_stand_for_a_password_within_a_value() {
+    for value in [
+        "jdbc:x://host:1/d?password=${env:P}",
+        "https://${env:U}:${env:P}@host:1/",
+        r#"Login required password="${env:P}";"#,
+    ] {
+        assert_eq!(config(&format!("[debezium.properties]\na = '{value}'"), URL)["a"], value);
+    }
+}
+
+#[test]
 fn default_slot_names_are_distinct_and_never_change() {
     let slot = |settings, database: &str| {
         config(settings, &format!("postgres://db.example/{database}"))["slot.name"].clone()
@@ -60,6 +71,12 @@ fn refuses_settings_that_would_leak_or_disagree() {
             "[debezium.properties]\n'database.sslpassword' = 'hunter2'",
             "secret in database.sslpassword",
         ),
+        ("[debezium.properties]\n'aws.secret.access.key' = 'hunter2'", "secret in aws.secret"),
+        (
+            "[debezium.properties]\n'a.url' = 'jdbc:x://${env:H}/d?Password=hunter2'",
+            "secret in a.url",
+        ),
+        ("[debezium.properties]\n'a.url' = 'https://me:hunter2@host/'", "secret in a.url"),
         ("[debezium.properties]\n'slot.name' = 'other'", "cannot set \"slot.name\""),
         ("[debezium]\nslot = 'Not-Plain'", "lower-case letters"),
         ("[debezium]\npublication = \"it's\"", "lower-case letters"),

@@ -102,3 +102,16 @@ fn a_mistake_in_the_settings_is_named() {
     with_config("format = 2\n[later]").exits(2).says("upgrade");
     with_config(b"\xff\xfe[\0").exits(2).says("save it as UTF-8");
 }
+
+#[test]
+fn a_secret_of_the_wrong_type_is_not_repeated() {
+    for setting in [
+        "[relay.http]\nheaders = 'Authorization: Bearer 424242'",
+        "[relay.http]\nheaders = 'a\", expected 424242'",
+        "[relay.http]\nheaders = { Token = 424242 }",
+        "[relay.kafka]\nproperties = 'sasl.password=424242'",
+    ] {
+        let output = with_config(setting).exits(2).says("outbox.toml:2: invalid type: ");
+        assert!(!output.stderr.contains("424242"), "{}", output.stderr);
+    }
+}
