@@ -250,8 +250,8 @@ async fn require_working_slot(connection: &mut PgConnection, stream: &Stream) ->
     }
     refuse_errors(doctor::slot::obstacles(connection, stream).await?)?;
     refuse_errors(doctor::publication::check(connection, stream).await?)?;
-    let Finding { message, fix, .. } = doctor::slot::unrecorded(stream);
-    ensure!(Coverage::of(stream).is_current(connection).await?, "{message}\n  fix: {fix}");
+    let Finding { message, help, .. } = doctor::slot::unrecorded(stream);
+    ensure!(Coverage::of(stream).is_current(connection).await?, "{message}\n  help: {help}");
     Ok(())
 }
 

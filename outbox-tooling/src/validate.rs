@@ -36,14 +36,16 @@ pub struct Fault<'a> {
     file: &'a str,
     /// The line that the payload starts on.
     line: usize,
-    event: Option<String>,
+    name: Option<&'a str>,
+    version: Option<u32>,
     path: String,
     message: String,
 }
 
 impl fmt::Display for Fault<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let parts = [self.event.as_deref().unwrap_or_default(), &self.path, &self.message];
+        let event = self.name.zip(self.version).map(|(name, version)| format!("{name} v{version}"));
+        let parts = [event.as_deref().unwrap_or_default(), &self.path, &self.message];
         let parts: Vec<&str> = parts.into_iter().filter(|part| !part.is_empty()).collect();
         // A payload's keys must not start a line or steer the terminal.
         let text = parts.join(": ").replace(char::is_control, "\u{fffd}");
@@ -87,7 +89,8 @@ impl<'a> Validator<'a> {
                 report(Fault {
                     file,
                     line,
-                    event: event.as_ref().map(Id::to_string),
+                    name: event.as_ref().map(|id| id.name.as_str()),
+                    version: event.as_ref().map(|id| id.version),
                     path,
                     message,
                 })

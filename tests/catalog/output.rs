@@ -27,6 +27,7 @@ fn each_schema_is_where_its_id_and_the_index_say() {
         (&entries[0]["name"], &entries[0]["status"]),
         (&json!("OrderPlaced"), &json!("deprecated"))
     );
+    assert_eq!(entries[1]["status"], "released");
     folder.run(&["consumers", "--schemas", "site"]).exits(0);
 }
 

@@ -58,6 +58,13 @@ fn a_fault_names_its_line_and_path() {
 }
 
 #[test]
+fn a_fault_names_its_contract_if_there_is_one() {
+    let fault = validate(invalid().to_string()).json();
+    assert_eq!((&fault["name"], &fault["version"]), (&json!("Parcel"), &json!(1)));
+    assert!(validate("{}").json()["name"].is_null());
+}
+
+#[test]
 fn a_fault_in_a_union_is_found_in_the_variant_that_was_meant() {
     assert_eq!(faults(payload("to", json!({"city": 1})).to_string()), ["1/to/city"]);
     let route = json!({"kind": "sea", "berth": "nine"});

@@ -12,7 +12,7 @@ async fn an_empty_database_lacks_everything() {
     for rule in rules {
         finds(&db, "", rule, "there is no").await;
     }
-    run(&db, "doctor").await.exits(1).says("error[slot-missing]").says("fix: run");
+    run(&db, "doctor").await.exits(1).says("error[slot-missing]").says("help: run");
     run(&db, "migrate").await.exits(0);
     for rule in rules {
         finds_no(&db, "", rule).await;

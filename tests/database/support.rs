@@ -89,7 +89,7 @@ pub async fn findings(db: &Database, flags: &str, rule: &str) -> Vec<Value> {
     let output = run(db, &format!("doctor --format json {flags}")).await;
     let all = output.json()["findings"].as_array().unwrap().clone();
     output.exits(i32::from(!all.is_empty()));
-    assert!(all.iter().all(|finding| !finding["fix"].as_str().unwrap().is_empty()));
+    assert!(all.iter().all(|finding| !finding["help"][0].as_str().unwrap().is_empty()));
     all.into_iter().filter(|finding| finding["rule"] == rule).collect()
 }
 
@@ -98,7 +98,7 @@ pub async fn finds(db: &Database, flags: &str, rule: &str, text: &str) -> String
     let found = findings(db, flags, rule).await;
     let [finding] = &found[..] else { panic!("expected one {rule} with {text:?}: {found:#?}") };
     assert!(finding["message"].as_str().unwrap().contains(text), "{text:?} is not in {finding}");
-    finding["fix"].as_str().unwrap().to_owned()
+    finding["help"][0].as_str().unwrap().to_owned()
 }
 
 pub async fn finds_no(db: &Database, flags: &str, rule: &str) {

@@ -35,6 +35,8 @@ async fn figures_and_thresholds() {
     };
     assert_eq!(figures(&found), ([4, 0, 1, 3, 16], 2.0));
     assert_eq!(rules, ["age", "quarantined"]);
+    let alert = &found["alerts"][0];
+    assert!(alert["level"] == "error" && alert["help"][0].is_string(), "{alert}");
     db.run(&["status"]).await.exits(1).says("no relay holds a lease");
 
     db.configure("[status]\nmax-age = \"3h\"\nmax-quarantined = 3\nmax-backlog = 4");

@@ -3,11 +3,11 @@
 use std::fmt;
 
 use anyhow::{Result, bail};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Severity {
+pub enum Level {
     /// Events are being lost, altered or held up, or will be at the first write.
     Error,
     /// Delivery works for now.
@@ -17,45 +17,51 @@ pub enum Severity {
 #[derive(Clone, Debug, Serialize)]
 pub struct Finding {
     pub rule: &'static str,
-    pub severity: Severity,
+    pub level: Level,
     pub message: String,
-    pub fix: String,
+    #[serde(serialize_with = "as_list")]
+    pub help: String,
 }
 
 impl Finding {
     pub(super) fn error(
         rule: &'static str,
         message: impl Into<String>,
-        fix: impl Into<String>,
+        help: impl Into<String>,
     ) -> Self {
-        Self { rule, severity: Severity::Error, message: message.into(), fix: fix.into() }
+        Self { rule, level: Level::Error, message: message.into(), help: help.into() }
     }
 
     pub(super) fn warning(
         rule: &'static str,
         message: impl Into<String>,
-        fix: impl Into<String>,
+        help: impl Into<String>,
     ) -> Self {
-        Self { severity: Severity::Warning, ..Self::error(rule, message, fix) }
+        Self { level: Level::Warning, ..Self::error(rule, message, help) }
     }
 }
 
 impl fmt::Display for Finding {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { rule, message, fix, .. } = self;
-        let label = match self.severity {
-            Severity::Error => "\x1b[1;31merror",
-            Severity::Warning => "\x1b[1;33mwarning",
+        let Self { rule, message, help, .. } = self;
+        let label = match self.level {
+            Level::Error => "\x1b[1;31merror",
+            Level::Warning => "\x1b[1;33mwarning",
         };
-        write!(formatter, "{label}[{rule}]\x1b[0m: {message}\n  fix: {fix}")
+        write!(formatter, "{label}[{rule}]\x1b[0m: {message}\n  help: {help}")
     }
+}
+
+/// Every report gives `help` as a list, so that one script can read them all.
+pub(crate) fn as_list<S: Serializer>(help: &str, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq([help])
 }
 
 /// For the commands that must not go on past a fault.
 pub(crate) fn refuse_errors(findings: Vec<Finding>) -> Result<()> {
-    let errors = findings.iter().filter(|finding| finding.severity == Severity::Error);
+    let errors = findings.iter().filter(|finding| finding.level == Level::Error);
     let errors: Vec<_> =
-        errors.map(|error| format!("{}\n  fix: {}", error.message, error.fix)).collect();
+        errors.map(|error| format!("{}\n  help: {}", error.message, error.help)).collect();
     if !errors.is_empty() {
         bail!("{}", errors.join("\n"));
     }

@@ -18,8 +18,8 @@ use outbox_contracts::Table;
 use sqlx::PgConnection;
 
 pub use self::connector::Connector;
-pub(crate) use self::finding::refuse_errors;
-pub use self::finding::{Finding, Severity};
+pub use self::finding::{Finding, Level};
+pub(crate) use self::finding::{as_list, refuse_errors};
 use crate::database::Delivery;
 use crate::setup::Settings;
 
@@ -38,7 +38,7 @@ pub struct Inspection<'a> {
 /// Every finding, errors first.
 pub async fn inspect(connection: &mut PgConnection, what: &Inspection<'_>) -> Result<Vec<Finding>> {
     let mut findings = table::check(connection, what.outbox, what.delivery).await?;
-    let is_table_usable = findings.iter().all(|finding| finding.severity != Severity::Error);
+    let is_table_usable = findings.iter().all(|finding| finding.level != Level::Error);
     findings.extend(server::long_transactions(connection, what.max_transaction_age).await?);
     let database = database_name(connection).await?;
     let stream = what.debezium.stream(what.outbox, &database)?;
@@ -59,7 +59,7 @@ pub async fn inspect(connection: &mut PgConnection, what: &Inspection<'_>) -> Re
     if let Some(connector) = what.connector {
         findings.extend(connector.findings(&stream, &database));
     }
-    findings.sort_by_key(|finding| finding.severity);
+    findings.sort_by_key(|finding| finding.level);
     Ok(findings)
 }
 

@@ -7,7 +7,7 @@ use sqlx::{AssertSqlSafe, Connection, PgConnection, PgTransaction};
 use uuid::Uuid;
 
 use super::Event;
-use crate::status::{JSON_FORMAT, polling};
+use crate::status::polling;
 
 pub enum Mode {
     DryRun,
@@ -49,7 +49,6 @@ impl Action {
 /// What was done, or would be.
 #[derive(Debug, Serialize)]
 pub struct Change {
-    format: u32,
     pub(super) action: Action,
     pub(super) dry_run: bool,
     pub(super) total: i64,
@@ -59,7 +58,7 @@ pub struct Change {
 impl Change {
     pub(super) fn new(action: Action, mode: &Mode, total: usize, events: Vec<Event>) -> Self {
         let dry_run = matches!(mode, Mode::DryRun);
-        Self { format: JSON_FORMAT, action, dry_run, total: total as i64, events }
+        Self { action, dry_run, total: total as i64, events }
     }
 
     /// Keeps only the first events in the list. The total stays.

@@ -10,12 +10,11 @@ use sqlx::{AssertSqlSafe, FromRow, PgConnection, Row};
 use uuid::Uuid;
 
 use super::{Event, IN_AGGREGATE, Selection, join_head};
-use crate::status::{JSON_FORMAT, exists, polling, snapshot};
+use crate::status::{exists, polling, snapshot};
 
 /// The first rows of a list.
 #[derive(Debug, Serialize)]
 pub struct Listing<T> {
-    format: u32,
     pub(super) total: i64,
     pub(crate) events: Vec<T>,
 }
@@ -60,7 +59,6 @@ pub enum Place {
 /// All that is known of one event.
 #[derive(Debug, Serialize)]
 pub struct Details {
-    format: u32,
     #[serde(flatten)]
     pub(super) event: Event,
     #[serde(flatten)]
@@ -136,7 +134,6 @@ pub async fn audit(
 
 fn listing<T>(rows: &[PgRow], read: impl Fn(&PgRow) -> sqlx::Result<T>) -> Result<Listing<T>> {
     Ok(Listing {
-        format: JSON_FORMAT,
         total: rows.first().map_or(Ok(0), |row| row.try_get("total"))?,
         events: rows.iter().map(read).collect::<sqlx::Result<_>>()?,
     })
@@ -210,7 +207,6 @@ fn details(row: &PgRow, found_in: Place) -> Result<Details> {
     };
     let last_error: Option<String> = row.try_get("last_error")?;
     Ok(Details {
-        format: JSON_FORMAT,
         event,
         place,
         since: row.try_get("since")?,

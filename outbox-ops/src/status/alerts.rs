@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::polling::Polling;
 use super::slot::Slot;
 use super::{Status, text};
+use crate::doctor::{Level, as_list};
 
 /// The `[status]` section of `outbox.toml`. A figure over its limit is an alert.
 #[derive(Clone, Debug, Deserialize)]
@@ -35,7 +36,9 @@ impl Default for Settings {
 #[derive(Debug, Serialize)]
 pub struct Alert {
     pub rule: &'static str,
+    pub level: Level,
     pub message: String,
+    #[serde(serialize_with = "as_list")]
     pub help: &'static str,
 }
 
@@ -54,6 +57,7 @@ pub fn judge(status: &Status, slot_name: &str, limits: &Settings) -> Vec<Alert> 
         }
         None if status.polling.is_none() => alerts.push(Alert {
             rule: "slot-missing",
+            level: Level::Error,
             message: format!("this database has no replication slot {slot_name:?}"),
             help: "nothing is being delivered; run `outbox-contracts doctor`",
         }),
@@ -61,12 +65,14 @@ pub fn judge(status: &Status, slot_name: &str, limits: &Settings) -> Vec<Alert> 
     }
     alerts.extend((status.stranded > 0).then(|| Alert {
         rule: "stranded",
+        level: Level::Error,
         message: format!("the relay's tables still hold {}", text::events(status.stranded)),
         help: "Debezium cannot see held events; deliver them with the relay, or discard them",
     }));
     let unapplied = status.reconciliation.as_ref().filter(|found| found.without_effect > 0);
     alerts.extend(unapplied.map(|found| Alert {
         rule: "no-effect",
+        level: Level::Error,
         message: format!(
             "{} had no effect in {:?}",
             text::events(found.without_effect),
@@ -84,6 +90,7 @@ fn exceeded(figure: i64, limit: Option<u64>) -> Option<u64> {
 fn backlog(polling: &Polling, limits: &Settings) -> Option<Alert> {
     exceeded(polling.backlog, limits.max_backlog).map(|limit| Alert {
         rule: "backlog",
+        level: Level::Warning,
         message: format!("the backlog is {}, over {limit}", text::events(polling.backlog)),
         help: "check that the sink keeps up, or add a relay",
     })
@@ -93,6 +100,7 @@ fn age(polling: &Polling, limits: &Settings) -> Option<Alert> {
     let limit = limits.max_age.as_secs_f64();
     polling.oldest_pending_seconds.filter(|age| *age > limit).map(|age| Alert {
         rule: "age",
+        level: Level::Error,
         message: format!(
             "the oldest pending event has waited {}, over {}",
             text::duration(age),
@@ -109,6 +117,7 @@ fn age(polling: &Polling, limits: &Settings) -> Option<Alert> {
 fn retrying(polling: &Polling, limits: &Settings) -> Option<Alert> {
     exceeded(polling.retrying, limits.max_retrying).map(|limit| Alert {
         rule: "retrying",
+        level: Level::Warning,
         message: format!("retrying {}, over {limit}", text::events(polling.retrying)),
         help: "`outbox-contracts replay list` shows what the sink said",
     })
@@ -117,6 +126,7 @@ fn retrying(polling: &Polling, limits: &Settings) -> Option<Alert> {
 fn quarantined(polling: &Polling, limits: &Settings) -> Option<Alert> {
     exceeded(polling.quarantined, Some(limits.max_quarantined)).map(|limit| Alert {
         rule: "quarantined",
+        level: Level::Error,
         message: format!("quarantine holds {}, over {limit}", text::events(polling.quarantined)),
         help: "see `outbox-contracts replay list`, fix the cause, then `replay retry`",
     })
@@ -126,12 +136,14 @@ fn slot_state(Slot { name, active, lost, .. }: &Slot) -> Option<Alert> {
     if *lost {
         return Some(Alert {
             rule: "slot-lost",
+            level: Level::Error,
             message: format!("PostgreSQL has removed WAL that the slot {name} needs"),
             help: "the connector cannot resume; pause cleanup and run `outbox-contracts doctor`",
         });
     }
     (!active).then(|| Alert {
         rule: "slot-inactive",
+        level: Level::Warning,
         message: format!("nothing is reading the slot {name}"),
         help: "start the connector, or drop the slot if it is no longer used",
     })
@@ -141,6 +153,7 @@ fn slot_lag(slot: &Slot, limits: &Settings) -> Option<Alert> {
     let lag = slot.lag_bytes?;
     exceeded(lag, Some(limits.max_slot_lag_mb.saturating_mul(1024 * 1024))).map(|_| Alert {
         rule: "slot-lag",
+        level: Level::Warning,
         message: format!(
             "the slot {} is {} behind, over {} MB",
             slot.name,

@@ -23,9 +23,6 @@ use self::slot::Slot;
 use crate::database::{self, Delivery};
 use crate::setup;
 
-/// The version of the JSON that `status` and `replay` print. Keys may be added within a version.
-pub(crate) const JSON_FORMAT: u32 = 1;
-
 /// What to look at.
 pub struct Subject {
     outbox: Table,
@@ -59,7 +56,6 @@ impl Subject {
 
 #[derive(Debug, Serialize)]
 pub struct Status {
-    format: u32,
     table: String,
     read_at: DateTime<Utc>,
     /// Absent under Debezium, where the table keeps rows that have been delivered.
@@ -85,7 +81,6 @@ pub async fn read(
         Delivery::Debezium => (None, polling::held_events(&mut tx, &tables).await?),
     };
     let mut status = Status {
-        format: JSON_FORMAT,
         table: text::table_name(&subject.outbox),
         read_at: sqlx::query_scalar("SELECT now()").fetch_one(&mut *tx).await?,
         polling,

@@ -44,7 +44,7 @@ pub struct Version<'a> {
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
-    Active,
+    Released,
     Deprecated,
     Retired,
 }
@@ -130,7 +130,7 @@ impl Status {
         match contract.meta {
             Meta { retired: true, .. } => Self::Retired,
             Meta { deprecated: Some(_), .. } => Self::Deprecated,
-            _ => Self::Active,
+            _ => Self::Released,
         }
     }
 }
