@@ -60,13 +60,13 @@ async fn wal_level_slots_and_senders() {
 async fn a_slot_lags_is_lost_and_is_replaced_without_losing_a_row() {
     let (_cluster, db) = migrated_alone(&[]).await;
     db.execute(&insert(1, 9)).await;
-    finds_no(&db, "--max-lag-mib 32", "slot-lagging").await;
+    finds_no(&db, "--max-slot-lag-mib 32", "slot-lag").await;
     write_wal(&db, 5).await;
-    finds(&db, "--max-lag-mib 32", "slot-lagging", "MiB of WAL").await;
-    finds_no(&db, "", "slot-lagging").await;
+    finds(&db, "--max-slot-lag-mib 32", "slot-lag", "MiB of WAL").await;
+    finds_no(&db, "", "slot-lag").await;
 
     set(&db, "max_slot_wal_keep_size", "1MB").await;
-    finds(&db, "", "slot-lagging", "next checkpoint").await;
+    finds(&db, "", "slot-lag", "next checkpoint").await;
     db.execute("CHECKPOINT").await;
     assert!(db.value::<bool>("SELECT restart_lsn IS NULL FROM pg_replication_slots").await);
     finds(&db, "", "slot-lost", "is lost").await;

@@ -139,7 +139,7 @@ async fn the_slot_keeps_up_while_the_outbox_is_idle_and_other_tables_are_busy() 
     }
     eventually("the server may discard that WAL", async || {
         stack.db.execute("CHECKPOINT").await;
-        stack.db.run(&["doctor", "--max-lag-mib", "5"]).await.code == Some(0)
+        stack.db.run(&["doctor", "--max-slot-lag-mib", "5"]).await.code == Some(0)
     })
     .await;
 }

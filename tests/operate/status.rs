@@ -86,7 +86,7 @@ async fn a_slot_that_is_missing_idle_lagging_or_lost() {
     eventually("it is idle", async || !status(&db, &[]).await.1.is_empty()).await;
 
     db.execute("SELECT pg_logical_emit_message(true, 'filler', repeat('x', 3000000))").await;
-    let (found, rules) = status(&db, &["--max-slot-lag-mb", "2"]).await;
+    let (found, rules) = status(&db, &["--max-slot-lag-mib", "2"]).await;
     assert!(found["slot"]["lag_bytes"].as_i64().unwrap() >= 3_000_000);
     assert_eq!(rules, ["slot-inactive", "slot-lag"]);
 

@@ -26,7 +26,7 @@ pub struct Args {
 
     /// The most WAL that the slot may hold back
     #[arg(long, default_value_t = 1024, value_name = "MIB")]
-    max_lag_mib: u32,
+    max_slot_lag_mib: u32,
 
     /// The longest that a transaction may be open
     #[arg(long, default_value = "5m", value_name = "DURATION")]
@@ -56,7 +56,7 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
         delivery: args.delivery.or_configured(&config),
         debezium: &config.debezium,
         connector: connector.as_ref(),
-        max_lag_bytes: i64::from(args.max_lag_mib) << 20,
+        max_lag_bytes: i64::from(args.max_slot_lag_mib) << 20,
         max_transaction_age: *args.max_transaction_age,
     };
     let mut findings = context.block_on(async {

@@ -58,8 +58,8 @@ struct Limits {
     #[arg(long, value_name = "EVENTS")]
     max_quarantined: Option<u64>,
     /// WAL that Debezium has not confirmed [default: 1024]
-    #[arg(long, value_name = "MB")]
-    max_slot_lag_mb: Option<u64>,
+    #[arg(long, value_name = "MIB")]
+    max_slot_lag_mib: Option<u64>,
 }
 
 impl Limits {
@@ -69,7 +69,7 @@ impl Limits {
             max_age: self.max_age.unwrap_or(settings.max_age),
             max_retrying: self.max_retrying.or(settings.max_retrying),
             max_quarantined: self.max_quarantined.unwrap_or(settings.max_quarantined),
-            max_slot_lag_mb: self.max_slot_lag_mb.unwrap_or(settings.max_slot_lag_mb),
+            max_slot_lag_mib: self.max_slot_lag_mib.unwrap_or(settings.max_slot_lag_mib),
         }
     }
 }

@@ -72,13 +72,13 @@ pub(super) async fn health(
     let message = format!("the slot {name} holds back {} MiB of WAL", retained >> 20);
     if slot.unreserved {
         findings.push(Finding::error(
-            "slot-lagging",
+            "slot-lag",
             format!("{message}, and the next checkpoint will invalidate it"),
             "raise max_slot_wal_keep_size and reload the server now, then get the connector running",
         ));
     } else if retained > max_lag_bytes {
         let fix = "check that the connector runs and has heartbeats, and end any long transaction";
-        findings.push(Finding::warning("slot-lagging", message, fix));
+        findings.push(Finding::warning("slot-lag", message, fix));
     }
     Ok(findings)
 }

@@ -18,7 +18,7 @@ pub struct Settings {
     pub max_age: Duration,
     pub max_retrying: Option<u64>,
     pub max_quarantined: u64,
-    pub max_slot_lag_mb: u64,
+    pub max_slot_lag_mib: u64,
 }
 
 impl Default for Settings {
@@ -28,7 +28,7 @@ impl Default for Settings {
             max_age: Duration::from_secs(5 * 60),
             max_retrying: None,
             max_quarantined: 0,
-            max_slot_lag_mb: 1024,
+            max_slot_lag_mib: 1024,
         }
     }
 }
@@ -151,14 +151,14 @@ fn slot_state(Slot { name, active, lost, .. }: &Slot) -> Option<Alert> {
 
 fn slot_lag(slot: &Slot, limits: &Settings) -> Option<Alert> {
     let lag = slot.lag_bytes?;
-    exceeded(lag, Some(limits.max_slot_lag_mb.saturating_mul(1024 * 1024))).map(|_| Alert {
+    exceeded(lag, Some(limits.max_slot_lag_mib.saturating_mul(1024 * 1024))).map(|_| Alert {
         rule: "slot-lag",
         level: Level::Warning,
         message: format!(
-            "the slot {} is {} behind, over {} MB",
+            "the slot {} is {} behind, over {} MiB",
             slot.name,
             text::bytes(lag),
-            limits.max_slot_lag_mb
+            limits.max_slot_lag_mib
         ),
         help: "check the connector's task and heartbeats with `outbox-contracts doctor`",
     })

@@ -52,9 +52,8 @@ pub fn duration(seconds: f64) -> String {
     }
 }
 
-/// In PostgreSQL's units, which are powers of 1,024.
 pub fn bytes(bytes: i64) -> String {
-    let units = [(1_i64 << 30, "GB"), (1 << 20, "MB"), (1 << 10, "kB")];
+    let units = [(1_i64 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")];
     match units.into_iter().find(|(size, _)| bytes >= *size) {
         Some((size, unit)) => format!("{:.1} {unit}", bytes as f64 / size as f64),
         None => format!("{bytes} bytes"),
@@ -110,6 +109,6 @@ mod tests {
             [0.0, 0.42, 59.7, 303.0, 7200.0, 273_600.0].map(duration),
             ["0s", "0.4s", "1m", "5m 3s", "2h", "3d 4h"]
         );
-        assert_eq!([12, 1536, 5 << 30].map(bytes), ["12 bytes", "1.5 kB", "5.0 GB"]);
+        assert_eq!([12, 1536, 5 << 30].map(bytes), ["12 bytes", "1.5 KiB", "5.0 GiB"]);
     }
 }
