@@ -63,7 +63,9 @@ fn base_url<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Er
     }
 }
 
-fn fingerprint<'de, D: Deserializer<'de>>(input: D) -> Result<Spanned<String>, D::Error> {
+pub(crate) fn fingerprint<'de, D: Deserializer<'de>>(
+    input: D,
+) -> Result<Spanned<String>, D::Error> {
     let mut fingerprint = Spanned::<String>::deserialize(input)?;
     let digits = fingerprint.get_mut();
     digits.make_ascii_lowercase();

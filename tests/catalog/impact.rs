@@ -146,14 +146,14 @@ fn a_new_property_of_a_closed_object_touches_its_readers() {
 fn a_consumer_without_fields_reads_everything_of_its_versions_only() {
     let folder = Folder::empty();
     folder.write("all.toml", "owner = 'Data'\n[[reads]]\nevent = 'Parcel'\nversions = [1]");
-    folder.write("none.toml", manifest(&[]));
+    folder.write("some.toml", manifest(&["to"]));
     let consumers = Consumers::load(folder.root()).unwrap();
     let touched = |version, path| -> Vec<&str> {
         let touches = consumers.touched(&parcel(version), &parcel(version), path);
         touches.iter().map(|touch| touch.consumer.name.as_str()).collect()
     };
     assert_eq!(touched(1, "/weight"), ["all"]);
-    assert_eq!(touched(1, ""), ["all", "none"]);
+    assert_eq!(touched(1, ""), ["all", "some"]);
     assert!(touched(2, "").is_empty());
     assert_eq!(consumers.readers("Parcel", 1).len(), 2);
 }

@@ -52,8 +52,11 @@ fn a_field_must_be_in_the_selected_variant() {
 
 #[test]
 fn an_unknown_event_or_version_is_an_error() {
-    check(&manifest(&[]).replace("Parcel", "Parsel")).exits(1).says("did you mean `Parcel`?");
-    check(&manifest(&[]).replace("[1]", "[1, 3]")).exits(1).says("Parcel is sent as v1");
+    let sound = manifest(&["weight"]);
+    let event = check(&sound.replace("Parcel", "Parsel")).exits(1);
+    event.says("error[consumer-unknown-event]").says("did you mean `Parcel`?");
+    let version = check(&sound.replace("[1]", "[1, 3]")).exits(1);
+    version.says("error[consumer-unknown-version]").says("Parcel is sent as v1");
 }
 
 #[test]
@@ -76,6 +79,9 @@ fn a_manifest_that_cannot_be_read_stops_the_command() {
     check(&sound.replace("fields", "feilds")).exits(2).says("depot.toml:5").says("mean `fields`?");
     check(&sound.replace("[1]", "[]")).exits(2).says("depot.toml:4: `versions` is empty");
     check(&sound.replace("Depot", " ")).exits(2).says("`owner` is empty");
+    check(&manifest(&[])).exits(2).says("depot.toml:5: `fields` is empty");
+    let approval = format!("{sound}[[approval]]\nfingerprint = 'oops'");
+    check(&approval).exits(2).says("depot.toml:7: a fingerprint is");
     check(&manifest(&[""])).exits(2).says("a field is empty");
     check(&manifest(&[&"box/inner/*/".repeat(50)])).exits(2).says("nesting limit");
     check(&format!("format = 2\nnovel = true\n{sound}")).exits(2).says("upgrade outbox-contracts");
@@ -100,8 +106,8 @@ fn checking_no_manifest_is_not_a_pass() {
 #[test]
 fn two_manifests_cannot_share_a_name() {
     let folder = Folder::with(&[parcel(1)]);
-    folder.write("consumers/depot.toml", manifest(&[]));
-    folder.write("consumers/other.toml", format!("name = 'Depot'\n{}", manifest(&[])));
+    folder.write("consumers/depot.toml", manifest(&["weight"]));
+    folder.write("consumers/other.toml", format!("name = 'Depot'\n{}", manifest(&["weight"])));
     folder.run(&["consumers"]).exits(2).says("both declare the consumer");
 }
 

@@ -115,3 +115,9 @@ fn a_secret_of_the_wrong_type_is_not_repeated() {
         assert!(!output.stderr.contains("424242"), "{}", output.stderr);
     }
 }
+
+#[test]
+fn a_flag_that_would_do_nothing_is_refused() {
+    run(&["doctor", "--database-url=none", "--allow=wal-levle"]).exits(2).says("'wal-level'");
+    run(&["relay", "--database-url=none", "--patience=1s"]).exits(2).says("--once");
+}

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
+use clap::builder::PossibleValuesParser;
 use outbox_ops::database;
 use outbox_ops::doctor::{self, Connector, Inspection};
 use outbox_tooling::files;
@@ -33,7 +34,8 @@ pub struct Args {
     max_transaction_age: humantime::Duration,
 
     /// Leave out the findings of this rule; can be repeated
-    #[arg(long, value_name = "RULE")]
+    #[arg(long, value_name = "RULE", hide_possible_values = true)]
+    #[arg(value_parser = PossibleValuesParser::new(doctor::RULES))]
     allow: Vec<String>,
 
     /// How to write the findings

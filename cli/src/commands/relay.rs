@@ -36,6 +36,7 @@ pub struct Args {
 
     /// With --once, give up when every try has failed for this long
     #[arg(long, value_name = "TIME", value_parser = parse_duration, default_value = "30s")]
+    #[arg(requires = "once")]
     patience: Duration,
 
     /// The name that `status` shows for this relay

@@ -5,6 +5,45 @@ use std::fmt;
 use anyhow::{Result, bail};
 use serde::{Serialize, Serializer};
 
+/// Every rule that a finding can name.
+pub const RULES: &[&str] = &[
+    "server-version",
+    "wal-level",
+    "no-free-slot",
+    "no-free-sender",
+    "wal-unlimited",
+    "long-transaction",
+    "role-missing",
+    "role-privileges",
+    "role-superuser",
+    "table-missing",
+    "table-shape",
+    "table-unlogged",
+    "autovacuum",
+    "relay-tables",
+    "publication-missing",
+    "table-not-published",
+    "partition-root",
+    "publication-operations",
+    "publication-filter",
+    "slot-missing",
+    "slot-mismatch",
+    "slot-inactive",
+    "slot-lag",
+    "slot-lost",
+    "unsent-rows",
+    "slot-failover",
+    "connector-mismatch",
+    "connector-table",
+    "connector-loses-events",
+    "connector-router",
+    "payload-expansion",
+    "converters",
+    "heartbeats",
+    "plain-secret",
+    "not-inspected",
+];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
@@ -29,6 +68,7 @@ impl Finding {
         message: impl Into<String>,
         help: impl Into<String>,
     ) -> Self {
+        debug_assert!(RULES.contains(&rule), "add {rule} to RULES");
         Self { rule, level: Level::Error, message: message.into(), help: help.into() }
     }
 

@@ -18,7 +18,7 @@ use outbox_contracts::Table;
 use sqlx::PgConnection;
 
 pub use self::connector::Connector;
-pub use self::finding::{Finding, Level};
+pub use self::finding::{Finding, Level, RULES};
 pub(crate) use self::finding::{as_list, refuse_errors};
 use crate::database::Delivery;
 use crate::setup::Settings;

@@ -39,9 +39,6 @@ impl<'a> Change<'a> {
         let mut touched: Option<Vec<String>> = None;
         for read in reads {
             let Some(fields) = &read.fields else { return Some(Vec::new()) };
-            if self.steps.is_empty() {
-                touched.get_or_insert_default();
-            }
             for field in fields.iter().filter(|field| self.touches_field(&field.steps)) {
                 let touched = touched.get_or_insert_default();
                 if !touched.contains(&field.text) {

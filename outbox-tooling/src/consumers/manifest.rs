@@ -8,7 +8,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::field::{self, Field, Step};
-use crate::{files, toml_file};
+use crate::{files, settings, toml_file};
 
 const FORMAT: u32 = 1;
 
@@ -60,13 +60,14 @@ struct Manifest {
 struct ReadsTable {
     event: Spanned<String>,
     versions: Spanned<Vec<Spanned<u32>>>,
-    fields: Option<Vec<Spanned<String>>>,
+    fields: Option<Spanned<Vec<Spanned<String>>>>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct ApprovalTable {
-    fingerprint: String,
+    #[serde(deserialize_with = "settings::fingerprint")]
+    fingerprint: Spanned<String>,
     /// For whoever reviews the manifest.
     #[serde(rename = "reason")]
     _reason: Option<String>,
@@ -100,14 +101,15 @@ impl Consumer {
         for table in &manifest.reads {
             reads.extend(table.reads(file, &line_at)?);
         }
-        let approvals = manifest.approvals.into_iter().map(|table| table.fingerprint).collect();
+        let approvals =
+            manifest.approvals.into_iter().map(|it| it.fingerprint.into_inner()).collect();
         let (owner, description) = (manifest.owner, manifest.description);
         Ok(Self { name, owner, description, file: file.to_owned(), reads, approvals })
     }
 
     /// Whether the manifest approves the change with exactly this fingerprint.
     pub fn approves(&self, fingerprint: &str) -> bool {
-        self.approvals.iter().any(|approved| approved.trim().eq_ignore_ascii_case(fingerprint))
+        self.approvals.iter().any(|approved| approved == fingerprint)
     }
 
     pub(crate) fn reads_of(&self, event: &str, version: u32) -> impl Iterator<Item = &Read> {
@@ -133,13 +135,20 @@ impl ReadsTable {
             "{path}:{}: `versions` is empty; list the versions that are read, such as [1]",
             line_at(self.versions.span().start)
         );
+        if let Some(fields) = self.fields.as_ref().filter(|fields| fields.get_ref().is_empty()) {
+            bail!(
+                "{path}:{}: `fields` is empty; list the fields that are read, or leave it out to \
+                 read the whole event",
+                line_at(fields.span().start)
+            );
+        }
         let field = |text: &Spanned<String>| {
             let line = line_at(text.span().start);
             Field::parse(text.get_ref(), line)
                 .map_err(|error| error.context(format!("{path}:{line}")))
         };
         let fields: Option<Arc<[Field]>> =
-            self.fields.as_ref().map(|fields| fields.iter().map(field).collect()).transpose()?;
+            self.fields.as_ref().map(|it| it.get_ref().iter().map(field).collect()).transpose()?;
         let read = |version: &Spanned<u32>| Read {
             event: self.event.get_ref().clone(),
             version: *version.get_ref(),
