@@ -10,7 +10,7 @@ use serde_json::Value;
 
 /// The format of contract files that this release writes, and the newest that it reads.
 const FORMAT: u64 = 1;
-const META_KEYWORD: &str = "x-outbox";
+pub(crate) const META_KEYWORD: &str = "x-outbox";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Contract {
@@ -103,7 +103,8 @@ impl Contract {
         ensure!(is_safe_name(&meta.aggregate), "{:?} is not a valid aggregate", meta.aggregate);
         for (field, named) in [("type", Value::from(&*id.name)), ("version", id.version.into())] {
             let stated = schema["properties"][field].get("const").unwrap_or(&named);
-            ensure!(*stated == named, "its `{field}` is {stated}, but its file name says {named}");
+            let agrees = *stated == named || version_number(stated).is_some_and(|it| named == it);
+            ensure!(agrees, "its `{field}` is {stated}, but its file name says {named}");
         }
         Ok(Some(Self { name: id.name, version: id.version, meta, schema }))
     }
@@ -133,6 +134,12 @@ impl fmt::Display for Kind {
             Self::Snapshot => "snapshot",
         })
     }
+}
+
+/// Reads an event's version. To JSON Schema, 1.0 is 1.
+pub(crate) fn version_number(value: &Value) -> Option<u32> {
+    let number = value.as_f64()?;
+    Some(number as u32).filter(|whole| f64::from(*whole) == number)
 }
 
 /// Whether an event's or aggregate's name can be one part of a path, and no more than one.

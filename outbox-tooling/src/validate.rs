@@ -13,7 +13,7 @@ use outbox_compare::{Schema, Violation};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::contract::{Contract, Id};
+use crate::contract::{Contract, Id, version_number};
 use crate::toml_file::closest;
 
 pub struct Validator<'a> {
@@ -122,11 +122,8 @@ impl<'a> Validator<'a> {
         }
         let name = payload["type"].as_str();
         let name = name.ok_or_else(|| violation("/type", "missing, or not a string"))?;
-        // To JSON Schema, 1.0 is 1.
-        let number = payload["version"].as_f64();
-        let version = number.map(|it| it as u32).filter(|it| Some(f64::from(*it)) == number);
-        let version =
-            version.ok_or_else(|| violation("/version", "missing, or not a version number"))?;
+        let version = version_number(&payload["version"])
+            .ok_or_else(|| violation("/version", "missing, or not a version number"))?;
         let id = Id { name: name.to_owned(), version };
         self.contracts.get(&id).copied().ok_or_else(|| self.unpublished(&id))
     }

@@ -55,9 +55,23 @@ fn published_contracts_are_compared_with_their_routing() {
 }
 
 #[test]
+fn a_changed_topic_is_found_however_the_version_is_spelt() {
+    for version in [json!(1), json!(1.0)] {
+        let mut new: Value = serde_json::from_str(FORMAT_1).unwrap();
+        new["x-outbox"]["topic"] = json!("orders");
+        new["properties"]["version"]["const"] = version;
+        let report = diff(FORMAT_1, new, &["--format=json"]).expect(1).json();
+        assert_eq!(rules(&report), ["topic-changed"]);
+    }
+}
+
+#[test]
 fn routing_that_cannot_be_read_is_not_passed_over() {
     let damaged = FORMAT_1.replace(r#""kind": "delta""#, r#""kind": "Snapshot""#);
     diff(FORMAT_1, damaged, &[]).expect(2).says("new.json").says("`x-outbox` block is not valid");
+    let mut nameless: Value = serde_json::from_str(FORMAT_1).unwrap();
+    nameless["properties"]["version"] = json!({"enum": [1]});
+    diff(FORMAT_1, nameless, &[]).expect(2).says("new.json").says("names no event");
     let newer = FORMAT_1.replace(r#""format": 1"#, r#""format": 2"#);
     diff(&newer, &newer, &[]).expect(2).says("upgrade outbox-contracts");
 }

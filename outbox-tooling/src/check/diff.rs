@@ -7,7 +7,7 @@ use outbox_compare::{Mode, Options, Schema, Verdict};
 use serde_json::Value;
 
 use super::{baseline, routing};
-use crate::contract::{Contract, Id, NewerFormat};
+use crate::contract::{Contract, Id, META_KEYWORD, NewerFormat, version_number};
 use crate::files;
 use crate::report::{Finding, Judgement, Location, Report, Status};
 
@@ -58,8 +58,7 @@ fn read(file: &Path) -> Result<Schema> {
 /// Beside a sound contract, an `x-outbox` block that cannot be read could hide a break.
 fn as_contracts(sides: [(&Schema, &Path); 2]) -> Result<Option<(Contract, Contract)>> {
     let read = sides.map(|(schema, file)| {
-        let contract = as_contract(schema.json()).transpose();
-        contract.with_context(|| format!("cannot read {}", file.display()))
+        as_contract(schema.json()).with_context(|| format!("cannot read {}", file.display()))
     });
     match read {
         [Ok(Some(old)), Ok(Some(new))] => Ok(Some((old, new))),
@@ -70,9 +69,14 @@ fn as_contracts(sides: [(&Schema, &Path); 2]) -> Result<Option<(Contract, Contra
 }
 
 /// A copy of a contract can have any file name, so its identity comes from its envelope.
-fn as_contract(document: &Value) -> Option<Result<Contract>> {
+fn as_contract(document: &Value) -> Result<Option<Contract>> {
+    if document.get(META_KEYWORD).is_none() {
+        return Ok(None);
+    }
     let constant = |field: &str| &document["properties"][field]["const"];
-    let name = constant("type").as_str()?.to_owned();
-    let version = constant("version").as_u64()?.try_into().ok()?;
-    Contract::from_document(Id { name, version }, document.clone()).transpose()
+    let (name, version) = constant("type").as_str().zip(version_number(constant("version"))).context(
+        "it has an `x-outbox` block but names no event; give its properties `type` and `version` \
+         a `const` each, or remove the block",
+    )?;
+    Contract::from_document(Id { name: name.to_owned(), version }, document.clone())
 }
