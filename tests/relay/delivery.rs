@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use outbox_contracts::relay::{Drained, Message, Sink, SinkError, setup_sql};
+use outbox_contracts::relay::{Drained, Message, Sink, SinkError, archive_sql};
 use outbox_contracts_tests::{Cluster, eventually};
 use sqlx::Executor;
 use tokio::sync::Semaphore;
@@ -146,7 +146,7 @@ async fn a_sink_that_never_answers_keeps_neither_the_event_nor_the_relay() {
 #[tokio::test]
 async fn the_archive_keeps_each_delivered_event_once_in_its_order() {
     let (database, sink) = (outbox().await, Recorder::new());
-    database.execute(&setup_sql(&public_outbox(), true)).await;
+    database.execute(&archive_sql(&public_outbox())).await;
     fill(&database, 0..30, 3).await;
     sink.fail_on(4, SinkError::rejected("no"));
     drain(relay(&database, sink.clone())).await.unwrap();

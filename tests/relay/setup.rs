@@ -3,12 +3,16 @@
 use std::time::Duration;
 
 use outbox_contracts::Table;
-use outbox_contracts::relay::{Drained, LineSink, Relay, SinkError, setup_sql};
+use outbox_contracts::relay::{Drained, LineSink, Relay, SinkError, archive_sql, setup_sql};
 use outbox_contracts_tests::{Database, unique};
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{AssertSqlSafe, raw_sql};
 
 use crate::support::*;
+
+fn with_archive(outbox: &Table) -> String {
+    setup_sql(outbox) + &archive_sql(outbox)
+}
 
 #[tokio::test]
 async fn rows_that_are_already_there_go_out_oldest_first() {
@@ -20,7 +24,7 @@ async fn rows_that_are_already_there_go_out_oldest_first() {
         .execute("UPDATE outbox SET created_at = '2020-01-01' WHERE (payload->'n')::int < 10")
         .await;
 
-    database.execute(&setup_sql(&public_outbox(), false)).await;
+    database.execute(&setup_sql(&public_outbox())).await;
     fill(&database, 20..30, 1).await;
 
     drain(relay(&database, sink.clone())).await.unwrap();
@@ -33,7 +37,7 @@ async fn setting_up_again_waits_for_no_writer() {
     let mut writer = database.pool().begin().await.unwrap();
     insert(&mut *writer, "a", 1).await;
 
-    let again = format!("SET LOCAL lock_timeout = '5s'; {}", setup_sql(&public_outbox(), true));
+    let again = format!("SET LOCAL lock_timeout = '5s'; {}", with_archive(&public_outbox()));
     database.execute(&again).await;
 
     assert_eq!(count(&database, "outbox_lease").await, 16);
@@ -44,7 +48,7 @@ async fn setting_up_again_waits_for_no_writer() {
 async fn tables_of_the_first_format_still_work() {
     let (database, sink) = (Database::new().await, Recorder::new());
     database.execute(include_str!("fixtures/format-1.sql")).await;
-    database.execute(&setup_sql(&public_outbox(), false)).await;
+    database.execute(&setup_sql(&public_outbox())).await;
 
     assert_eq!(drain(relay(&database, sink.clone())).await.unwrap(), Drained::AllButQuarantined);
 
@@ -55,7 +59,7 @@ async fn tables_of_the_first_format_still_work() {
 #[tokio::test]
 async fn a_null_payload_is_delivered_and_archived() {
     let database = outbox().await;
-    database.execute(&setup_sql(&public_outbox(), true)).await;
+    database.execute(&with_archive(&public_outbox())).await;
     database
         .execute(
             "ALTER TABLE outbox ALTER payload DROP NOT NULL, ALTER created_at DROP NOT NULL;
@@ -81,7 +85,7 @@ async fn any_table_name_works() {
             r#"INSERT INTO {table} VALUES (gen_random_uuid(), 'o', 'a', 'T', '{{"n": 1}}')"#
         ))
         .await;
-    database.execute(&setup_sql(&table, true).repeat(2)).await;
+    database.execute(&with_archive(&table).repeat(2)).await;
 
     sink.fail_on(1, SinkError::rejected("no"));
     let drained = drain(relay(&database, sink).table(table)).await;
@@ -111,14 +115,14 @@ async fn the_set_up_leaves_a_newer_format_alone() {
     let database = outbox().await;
     database.execute("UPDATE outbox_format SET version = 2").await;
     let refused =
-        raw_sql(AssertSqlSafe(setup_sql(&public_outbox(), false))).execute(database.pool()).await;
+        raw_sql(AssertSqlSafe(setup_sql(&public_outbox()))).execute(database.pool()).await;
     assert!(refused.unwrap_err().to_string().contains("upgrade outbox-contracts"));
 }
 
 #[tokio::test]
 async fn the_documented_grants_suffice_and_a_missing_one_is_named() {
     let (database, sink, role) = (outbox().await, Recorder::new(), unique("relay"));
-    database.execute(&setup_sql(&public_outbox(), true)).await;
+    database.execute(&with_archive(&public_outbox())).await;
     database.execute(&format!("CREATE ROLE {role} LOGIN")).await;
     database.execute(&documented("sql", "GRANT").replace("TO relay", &format!("TO {role}"))).await;
     let options = database.url().parse::<PgConnectOptions>().unwrap().username(&role);

@@ -31,7 +31,7 @@ pub async fn outbox() -> Database {
 
 pub async fn set_up(database: Database) -> Database {
     database.execute(&format!("CREATE TABLE outbox {SIX_COLUMNS}")).await;
-    database.execute(&setup_sql(&public_outbox(), false)).await;
+    database.execute(&setup_sql(&public_outbox())).await;
     database
 }
 

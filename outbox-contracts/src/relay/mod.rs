@@ -23,7 +23,7 @@
 //! # }
 //! ```
 //!
-//! The outbox needs the additions that [`setup_sql`] makes.
+//! The outbox needs the additions that [`setup_sql`] makes. [`archive_sql`] adds an archive.
 
 mod backoff;
 mod builder;
@@ -54,9 +54,9 @@ use self::error::Interruption;
 pub use self::error::RelayError;
 use self::health::SinkHealth;
 use self::publish::Publisher;
-pub use self::schema::setup_sql;
 #[doc(hidden)]
 pub use self::schema::{FORMAT, SHARD_OF_ROW, SHARDS, Tables};
+pub use self::schema::{archive_sql, setup_sql};
 use self::session::{Goal, Session};
 pub use self::sink::{Message, Sink, SinkError, SinkErrorKind};
 #[cfg(feature = "http")]

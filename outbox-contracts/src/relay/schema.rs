@@ -72,16 +72,11 @@ const EVENT_COLUMNS: &str = "id uuid NOT NULL,
 /// The SQL that adds what the relay needs to an outbox, empty or not.
 ///
 /// It can be run again, and then changes nothing and blocks no writer. The first run locks the
-/// outbox while it numbers the rows that are there, oldest first. With `archive` it also creates
-/// the table in which relays keep a copy of each delivered event.
+/// outbox while it numbers the rows that are there, oldest first.
 #[must_use]
-pub fn setup_sql(outbox: &Table, archive: bool) -> String {
+pub fn setup_sql(outbox: &Table) -> String {
     let tables = Tables::of(outbox);
-    let mut parts = vec![format_sql(&tables), sequence_sql(outbox), companions_sql(&tables)];
-    if archive {
-        parts.push(archive_sql(&tables));
-    }
-    parts.join("\n")
+    [format_sql(&tables), sequence_sql(outbox), companions_sql(&tables)].join("\n")
 }
 
 fn format_sql(Tables { format, .. }: &Tables) -> String {
@@ -193,7 +188,12 @@ CREATE TABLE IF NOT EXISTS {audit} (
     )
 }
 
-fn archive_sql(Tables { outbox, archive, .. }: &Tables) -> String {
+/// The SQL that creates the table in which relays keep a copy of each delivered event.
+///
+/// Run it after [`setup_sql`]. It can be run again.
+#[must_use]
+pub fn archive_sql(outbox: &Table) -> String {
+    let archive = Tables::of(outbox).archive;
     let by_key = create_index(
         "INDEX",
         outbox,

@@ -51,7 +51,9 @@ impl Plan {
                     add("outbox_debezium", debezium(outbox, &self.debezium));
                 }
                 Delivery::Polling => {
-                    add("outbox_polling", outbox_contracts::relay::setup_sql(outbox, self.archive));
+                    let mut sql = vec![outbox_contracts::relay::setup_sql(outbox)];
+                    sql.extend(self.archive.then(|| outbox_contracts::relay::archive_sql(outbox)));
+                    add("outbox_polling", sql.join("\n"));
                 }
             }
         }
