@@ -87,7 +87,8 @@ async fn a_line_is_not_delivered_until_it_is_flushed() {
     let database = outbox().await;
     insert(database.pool(), "a", 1).await;
     let ended = drain(relay(&database, LineSink::new(FailsToFlush).unwrap())).await;
-    assert!(matches!(ended, Err(RelayError::Sink(_))), "{ended:?}");
+    assert!(matches!(ended, Err(RelayError::Sink { .. })), "{ended:?}");
+    assert!(std::error::Error::source(&ended.unwrap_err()).is_some());
     assert_eq!(count(&database, "outbox").await, 1);
 }
 

@@ -124,8 +124,11 @@ async fn a_drain_gives_up_and_keeps_the_events() {
         relay.drain(Duration::from_millis(100), pending()).await
     };
 
-    assert!(matches!(impatiently(SinkError::unavailable("down")).await, Err(RelayError::Sink(_))));
-    assert!(matches!(impatiently(SinkError::fatal("closed")).await, Err(RelayError::Sink(_))));
+    assert!(matches!(
+        impatiently(SinkError::unavailable("down")).await,
+        Err(RelayError::Sink { .. })
+    ));
+    assert!(matches!(impatiently(SinkError::fatal("closed")).await, Err(RelayError::Sink { .. })));
     assert_eq!(count(&database, "outbox").await, 1);
     assert_eq!(impatiently(SinkError::unclear("500")).await.unwrap(), Drained::Partly);
     assert_eq!(count(&database, "outbox_held").await, 1);

@@ -7,11 +7,12 @@ use sqlx::PgTransaction;
 use uuid::Uuid;
 
 use super::handler::Job;
-use super::outcome::{Refusal, with_causes};
+use super::outcome::Refusal;
 use super::routes::Plan;
 use super::sequence::{Place, Turn};
 use super::store::{Mark, has_code};
 use super::{Dispatcher, HandlerError, InboxError, Message, Outcome, Reason};
+use crate::causes::with_causes;
 
 /// How one attempt treats a message that it cannot apply.
 #[derive(Clone, Copy)]

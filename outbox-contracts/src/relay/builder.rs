@@ -131,7 +131,7 @@ impl<S: Sink> RelayBuilder<S> {
     /// Fails if a setting is out of range; the message gives the range.
     pub fn build(self) -> Result<Relay<S>, RelayError> {
         let Self { config, sink } = self;
-        check(&config).map_err(RelayError::Settings)?;
+        check(&config).map_err(RelayError::settings)?;
         let publisher = Arc::new(Publisher::new(sink, config.send_timeout));
         Ok(Relay { config, publisher, stats: Stats::new() })
     }

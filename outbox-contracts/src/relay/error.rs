@@ -9,37 +9,62 @@ use super::SinkError;
 #[non_exhaustive]
 pub enum RelayError {
     /// A setting of the relay or of a sink is not valid.
-    #[error("{0}")]
-    Settings(String),
+    #[error("{reason}")]
+    #[non_exhaustive]
+    Settings {
+        /// Which setting, and what it may be.
+        reason: String,
+    },
     /// The tables or the grants are not as the relay needs them.
-    #[error("{0}")]
-    NotSetUp(String),
+    #[error("{reason}")]
+    #[non_exhaustive]
+    NotSetUp {
+        /// What is wrong, and what to run.
+        reason: String,
+    },
     /// The database refused the relay, or could not be reached.
-    #[error("cannot use the database: {0}")]
-    Database(#[from] sqlx::Error),
+    #[error("cannot use the database")]
+    #[non_exhaustive]
+    Database {
+        /// What the driver said.
+        source: sqlx::Error,
+    },
     /// The sink can take no more.
-    #[error("cannot deliver to the sink: {0}")]
-    Sink(SinkError),
+    #[error("cannot deliver to the sink")]
+    #[non_exhaustive]
+    Sink {
+        /// What the sink said.
+        source: SinkError,
+    },
 }
 
 impl RelayError {
+    pub(super) fn settings(reason: impl Into<String>) -> Self {
+        Self::Settings { reason: reason.into() }
+    }
+
     /// A mistake in the set-up ends a relay only as it starts. Later, the same errors come from
     /// a restore or a failover that is under way.
     pub(super) fn ends_relay(&self, has_started: bool) -> bool {
-        // Authorization, an unknown database, and missing objects or privileges.
-        const MISTAKES: [&str; 3] = ["28", "3D", "42"];
         match self {
-            Self::Settings(_) | Self::Sink(_) => true,
-            _ if has_started => false,
-            Self::Database(sqlx::Error::Database(error)) => error
-                .code()
-                .is_some_and(|code| MISTAKES.iter().any(|class| code.starts_with(class))),
-            Self::NotSetUp(_)
-            | Self::Database(sqlx::Error::Configuration(_) | sqlx::Error::Tls(_)) => true,
-            // How rustls reports a certificate that it does not trust.
-            Self::Database(sqlx::Error::Io(error)) => error.kind() == io::ErrorKind::InvalidData,
-            Self::Database(_) => false,
+            Self::Settings { .. } | Self::Sink { .. } => true,
+            Self::NotSetUp { .. } => !has_started,
+            Self::Database { source } => !has_started && is_mistake(source),
         }
+    }
+}
+
+fn is_mistake(error: &sqlx::Error) -> bool {
+    // Authorization, an unknown database, and missing objects or privileges.
+    const MISTAKES: [&str; 3] = ["28", "3D", "42"];
+    match error {
+        sqlx::Error::Database(error) => {
+            error.code().is_some_and(|code| MISTAKES.iter().any(|class| code.starts_with(class)))
+        }
+        sqlx::Error::Configuration(_) | sqlx::Error::Tls(_) => true,
+        // How rustls reports a certificate that it does not trust.
+        sqlx::Error::Io(error) => error.kind() == io::ErrorKind::InvalidData,
+        _ => false,
     }
 }
 
@@ -50,8 +75,14 @@ pub enum Interruption {
     Error(RelayError),
 }
 
-impl<E: Into<RelayError>> From<E> for Interruption {
-    fn from(error: E) -> Self {
-        Self::Error(error.into())
+impl From<RelayError> for Interruption {
+    fn from(error: RelayError) -> Self {
+        Self::Error(error)
+    }
+}
+
+impl From<sqlx::Error> for Interruption {
+    fn from(source: sqlx::Error) -> Self {
+        Self::Error(RelayError::Database { source })
     }
 }

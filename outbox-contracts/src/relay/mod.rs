@@ -65,6 +65,7 @@ pub use self::sinks::http::{HttpSink, HttpSinkBuilder};
 pub use self::sinks::kafka::KafkaSink;
 pub use self::sinks::lines::LineSink;
 pub use self::stats::{Snapshot, Stats};
+use crate::causes::with_causes;
 
 const RECONNECT: Backoff = Backoff { min: Duration::from_millis(100), max: Duration::from_secs(5) };
 /// The time that a stopping relay gives the database, beyond the sink's grace.
@@ -195,7 +196,7 @@ impl<S: Sink> Relay<S> {
                         return Err(error);
                     }
                     self.stats.update(|stats| stats.reconnects += 1);
-                    tracing::warn!(%error, "connecting again");
+                    tracing::warn!(error = %with_causes(&error), "connecting again");
                 }
             }
             stopping.run_until_cancelled(sleep(RECONNECT.delay(failures))).await;

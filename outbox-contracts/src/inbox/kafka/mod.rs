@@ -70,7 +70,11 @@ pub enum ConsumerError {
     },
     /// The Kafka client cannot start or go on.
     #[error("cannot consume from Kafka")]
-    Kafka(#[source] Box<dyn Error + Send + Sync>),
+    #[non_exhaustive]
+    Kafka {
+        /// What the client said.
+        source: Box<dyn Error + Send + Sync>,
+    },
     /// The dispatcher failed in a way that trying again would not mend.
     #[error("stopped at {origin}")]
     #[non_exhaustive]
@@ -82,14 +86,18 @@ pub enum ConsumerError {
     },
     /// The inbox could not be used at start-up.
     #[error(transparent)]
-    Inbox(InboxError),
+    #[non_exhaustive]
+    Inbox {
+        /// What the inbox said.
+        source: InboxError,
+    },
 }
 
 impl ConsumerError {
     fn from_client(error: KafkaError) -> Self {
         match error {
             KafkaError::ClientConfig(_, reason, key, _value) => Self::Setting { key, reason },
-            other => Self::Kafka(other.into()),
+            other => Self::Kafka { source: other.into() },
         }
     }
 }
@@ -164,7 +172,7 @@ impl KafkaConsumer {
     /// through `tracing` and waited out.
     pub async fn run(self, shutdown: impl Future) -> Result<(), ConsumerError> {
         self.check_settings()?;
-        self.dispatcher.check_format().await.map_err(ConsumerError::Inbox)?;
+        self.dispatcher.check_format().await.map_err(|source| ConsumerError::Inbox { source })?;
         let client: StreamConsumer = self.config.create().map_err(ConsumerError::from_client)?;
         let topics: Vec<&str> = self.topics.iter().map(String::as_str).collect();
         client.subscribe(&topics).map_err(ConsumerError::from_client)?;
@@ -172,12 +180,13 @@ impl KafkaConsumer {
         let consumed = Session::new(&client, &self.dispatcher, self.retry).run(shutdown).await;
         // Closing blocks while it commits and leaves the group.
         let closed = tokio::task::spawn_blocking(move || drop(client)).await;
-        consumed.and(closed.map_err(|error| ConsumerError::Kafka(error.into())))
+        consumed.and(closed.map_err(|error| ConsumerError::Kafka { source: error.into() }))
     }
 
     fn check_settings(&self) -> Result<(), ConsumerError> {
         if self.topics.is_empty() {
-            return Err(ConsumerError::Kafka("there is no topic to read; add a handler".into()));
+            let source = "there is no topic to read; add a handler".into();
+            return Err(ConsumerError::Kafka { source });
         }
         match OFFSET_SETTINGS.iter().find(|(key, value)| self.config.get(key) != Some(value)) {
             Some((key, value)) => Err(ConsumerError::Setting {

@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::record::{Partition, Record};
 use super::{ConsumerError, RetryPolicy};
-use crate::inbox::outcome::with_causes;
+use crate::causes::with_causes;
 use crate::inbox::{Dispatcher, InboxError};
 
 /// Keeps the sum of now and any delay within what a clock can hold.
@@ -68,7 +68,7 @@ impl<'a> Session<'a> {
                     code @ (Code::NotImplemented | Code::BadCompression | Code::BadMessage),
                 ))) => {
                     let reason = format!("cannot decode a batch of records: {code}; {ZSTD_HELP}");
-                    return Err(ConsumerError::Kafka(reason.into()));
+                    return Err(ConsumerError::Kafka { source: reason.into() });
                 }
                 Step::Read(Err(error)) => tracing::warn!(%error, "cannot read from Kafka for now"),
             }

@@ -90,7 +90,7 @@ impl<'a, S: Sink> Session<'a, S> {
         goal: Option<&'a mut Goal>,
     ) -> Result<Self, Interruption> {
         let config = &relay.config;
-        let store = within(config, async { Ok(Store::connect(config).await?) }).await?;
+        let store = within(config, Store::connect(config)).await?;
         tracing::info!(name = config.name, outbox = %config.tables.outbox, "connected");
         let now = Instant::now();
         Ok(Self {
@@ -154,8 +154,8 @@ impl<'a, S: Sink> Session<'a, S> {
 
     async fn step(&mut self) -> Result<(), Interruption> {
         self.settle().await?;
-        if let Some(error) = self.health.fatal.clone() {
-            self.end(Err(RelayError::Sink(error)));
+        if let Some(source) = self.health.fatal.clone() {
+            self.end(Err(RelayError::Sink { source }));
         }
         self.keep_leases().await?;
         self.check_goal().await?;
@@ -204,7 +204,7 @@ impl<'a, S: Sink> Session<'a, S> {
         };
         if self.health.failing_since.is_some_and(|since| since.elapsed() >= goal.patience) {
             let outage = self.health.outage.clone();
-            self.end(outage.map_or(Ok(Drained::Partly), |outage| Err(RelayError::Sink(outage))));
+            self.end(outage.map_or(Ok(Drained::Partly), |source| Err(RelayError::Sink { source })));
         } else if self.in_flight.is_empty() || Instant::now() >= self.next.goal_check {
             let floors: Vec<i64> = (0..SHARDS as i64)
                 .map(|number| self.shards.get(&number).map_or(START, |shard| shard.floor))

@@ -1,6 +1,5 @@
 //! One POST for each event, signed as <https://www.standardwebhooks.com> describes.
 
-use std::error::Error;
 use std::fmt;
 use std::time::Duration;
 
@@ -13,6 +12,7 @@ use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Response, StatusCode, Url, redirect};
 use sha2::Sha256;
 
+use crate::causes::with_causes;
 use crate::relay::{Message, RelayError, Sink, SinkError};
 
 /// What a header cannot carry unchanged, besides all that is not ASCII.
@@ -78,7 +78,7 @@ impl HttpSinkBuilder {
     ///
     /// Fails if the URL, a secret or a header is not valid, or TLS cannot be set up.
     pub fn build(self) -> Result<HttpSink, RelayError> {
-        let invalid = |text: &str| RelayError::Settings(text.to_owned());
+        let invalid = |text: &str| RelayError::settings(text);
         let url = (Url::parse(&self.url).ok())
             .filter(|url| matches!(url.scheme(), "http" | "https"))
             .ok_or_else(|| invalid("the sink's URL is not valid; write https://HOST/PATH"))?;
@@ -228,9 +228,7 @@ fn sign(mut signer: Hmac<Sha256>, id: &str, timestamp: i64, payload: &str) -> St
 
 /// The chain of causes, without the URL, which may hold a token.
 fn describe(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
-    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    with_causes(&error.without_url())
 }
 
 impl fmt::Debug for HttpSink {

@@ -81,7 +81,7 @@ impl KafkaSink {
                 other => other,
             };
             if FIXED.iter().any(|(fixed, allowed)| *fixed == name && !allowed.contains(&&*value)) {
-                return Err(RelayError::Settings(format!(
+                return Err(RelayError::settings(format!(
                     "the Kafka property {name} would put events at risk; remove it"
                 )));
             }
@@ -105,7 +105,7 @@ impl KafkaSink {
             gapless_rests_until: Mutex::new(Instant::now()),
         };
         sink.shared.producer().map(drop).map_err(|error| {
-            RelayError::Settings(match error {
+            RelayError::settings(match error {
                 // Its own message would repeat the value, which may be a password.
                 KafkaError::ClientConfig(_, reason, name, _) => {
                     format!("the Kafka property {name} is not valid: {reason}")

@@ -14,6 +14,7 @@ use sqlx::{AssertSqlSafe, Connection, PgConnection, SqlSafeStr, SqlStr};
 pub use self::held::{Due, Holding, Setback};
 pub use self::leases::Leases;
 use super::builder::Config;
+use super::error::Interruption;
 use super::{FORMAT, RelayError, Tables};
 use crate::Table;
 use crate::table::companion;
@@ -30,7 +31,7 @@ pub struct Store<'a> {
 }
 
 impl<'a> Store<'a> {
-    pub async fn connect(config: &'a Config) -> Result<Self, RelayError> {
+    pub async fn connect(config: &'a Config) -> Result<Self, Interruption> {
         let mut connection = PgConnection::connect_with(&config.database).await?;
         let sequence = check_setup(&mut connection, &config.tables).await?;
         // A commit that a crash undoes only makes an event go out again, so none waits for the
@@ -59,9 +60,11 @@ impl<'a> Store<'a> {
 }
 
 /// Finds a mistake before any event is sent, and returns the name of the sequence.
-async fn check_setup(connection: &mut PgConnection, tables: &Tables) -> Result<String, RelayError> {
+async fn check_setup(
+    connection: &mut PgConnection,
+    tables: &Tables,
+) -> Result<String, Interruption> {
     let Tables { outbox, format, relays, lease, held, blocked, archive, .. } = tables;
-    let refuse = |text: String| Err(RelayError::NotSetUp(text));
 
     let drain = companion(outbox, "drain");
     let needed = [outbox, format, relays, lease, held, blocked, &drain].map(ToString::to_string);
@@ -141,7 +144,7 @@ async fn check_setup(connection: &mut PgConnection, tables: &Tables) -> Result<S
 
 /// Refuses an outbox in which one row could stop the relay, or never be read. `json` takes values
 /// that `jsonb` does not, and such an event could be neither held nor archived.
-async fn check_columns(connection: &mut PgConnection, outbox: &Table) -> Result<(), RelayError> {
+async fn check_columns(connection: &mut PgConnection, outbox: &Table) -> Result<(), Interruption> {
     let changes: Option<String> = sqlx::query_scalar(
         "SELECT string_agg(format('ALTER %s %s', attname, change), ', ' ORDER BY attnum)
          FROM pg_attribute, LATERAL (VALUES
@@ -155,10 +158,14 @@ async fn check_columns(connection: &mut PgConnection, outbox: &Table) -> Result<
     .fetch_one(connection)
     .await?;
     changes.map_or(Ok(()), |changes| {
-        Err(RelayError::NotSetUp(format!(
+        refuse(format!(
             "the outbox allows rows that the relay cannot deliver; run ALTER TABLE {outbox} {changes}"
-        )))
+        ))
     })
+}
+
+fn refuse<T>(reason: String) -> Result<T, Interruption> {
+    Err(RelayError::NotSetUp { reason }.into())
 }
 
 /// Quoted table names and constants are the only text that is spliced into a statement.

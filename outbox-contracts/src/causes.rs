@@ -1,0 +1,16 @@
+//! Errors as text for logs and tables.
+
+use std::error::Error;
+
+/// An error and its causes on one line.
+pub fn with_causes(error: &(dyn Error + 'static)) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
+        let cause = cause.to_string();
+        // sqlx's errors already quote their source.
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}
