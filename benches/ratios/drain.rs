@@ -67,7 +67,7 @@ async fn events_a_second(cluster: &Cluster, side: Side) -> f64 {
             orders::fill(&database, events, aggregates).await;
             let relay = Relay::builder(database.url().parse().unwrap(), Discard).build().unwrap();
             let drain = async {
-                let drained = relay.drain(Duration::from_secs(30), pending()).await.unwrap();
+                let drained = relay.drain(Duration::from_secs(30), pending::<()>()).await.unwrap();
                 assert_eq!(drained, Drained::Everything);
             };
             events as f64 / seconds(drain).await

@@ -61,7 +61,8 @@ impl Topic {
             .set("group.id", &self.name)
             .set("heartbeat.interval.ms", "200")
             .set("fetch.wait.max.ms", "50")
-            .backoff(Duration::from_millis(10), Duration::from_millis(100))
+            .min_backoff(Duration::from_millis(10))
+            .max_backoff(Duration::from_millis(100))
     }
 
     /// The group's next offset in each partition, where 0 also stands for none.

@@ -121,7 +121,7 @@ async fn a_drain_gives_up_and_keeps_the_events() {
     let impatiently = async |error| {
         sink.fail_on(1, error);
         let relay = relay(&database, sink.clone()).build().unwrap();
-        relay.drain(Duration::from_millis(100), pending()).await
+        relay.drain(Duration::from_millis(100), pending::<()>()).await
     };
 
     assert!(matches!(

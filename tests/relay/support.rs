@@ -150,7 +150,7 @@ pub fn relay<S: Sink>(database: &Database, sink: S) -> RelayBuilder<S> {
 pub async fn drain<S: Sink>(
     builder: RelayBuilder<S>,
 ) -> Result<outbox_contracts::relay::Drained, RelayError> {
-    let drained = builder.build()?.drain(FOR_EVER, std::future::pending());
+    let drained = builder.build()?.drain(FOR_EVER, std::future::pending::<()>());
     tokio::time::timeout(Duration::from_secs(600), drained).await.expect("the drain ends")
 }
 

@@ -16,7 +16,7 @@
 //!     }
 //! }
 //!
-//! # async fn example(stop: impl Future<Output = ()>) -> Result<(), Box<dyn std::error::Error>> {
+//! # async fn example(stop: impl Future) -> Result<(), Box<dyn std::error::Error>> {
 //! let database = "postgres://localhost/shop".parse()?;
 //! Relay::builder(database, Log).name("shop-1").build()?.run(stop).await?;
 //! # Ok(())
@@ -113,7 +113,7 @@ impl<S: Sink> Relay<S> {
     ///
     /// Fails if the database refuses the relay or is not set up when it starts, or if the sink
     /// reports a [fatal](SinkError::fatal) error.
-    pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), RelayError> {
+    pub async fn run(self, stop: impl Future) -> Result<(), RelayError> {
         self.work(None, stop).await.map(drop)
     }
 
@@ -124,19 +124,11 @@ impl<S: Sink> Relay<S> {
     /// # Errors
     ///
     /// Fails as [`run`](Self::run) does, and if a database or sink outage outlasts `patience`.
-    pub async fn drain(
-        self,
-        patience: Duration,
-        stop: impl Future<Output = ()>,
-    ) -> Result<Drained, RelayError> {
+    pub async fn drain(self, patience: Duration, stop: impl Future) -> Result<Drained, RelayError> {
         self.work(Some(Goal::new(patience)), stop).await
     }
 
-    async fn work(
-        self,
-        goal: Option<Goal>,
-        stop: impl Future<Output = ()>,
-    ) -> Result<Drained, RelayError> {
+    async fn work(self, goal: Option<Goal>, stop: impl Future) -> Result<Drained, RelayError> {
         let stopping = CancellationToken::new();
         let overdue = async {
             stop.await;

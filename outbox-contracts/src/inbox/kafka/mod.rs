@@ -146,11 +146,17 @@ impl KafkaConsumer {
         self
     }
 
-    /// Sets the delay before the first retry, which then doubles up to `longest`. The defaults are
-    /// 100 milliseconds and 30 seconds.
+    /// The first wait before a retry. It doubles with each failure. The default is 100 ms.
     #[must_use]
-    pub fn backoff(mut self, first: Duration, longest: Duration) -> Self {
-        self.retry = RetryPolicy { first_delay: first, longest_delay: longest, ..self.retry };
+    pub fn min_backoff(mut self, delay: Duration) -> Self {
+        self.retry.first_delay = delay;
+        self
+    }
+
+    /// The longest wait before a retry. The default is 30 seconds.
+    #[must_use]
+    pub fn max_backoff(mut self, delay: Duration) -> Self {
+        self.retry.longest_delay = delay;
         self
     }
 
