@@ -41,7 +41,7 @@
 //! | `postgres` (default) | Enqueue, the test helper, the inbox and remote effects, on sqlx. |
 //! | `relay` | The polling relay and its stdout sink. |
 //! | `http` | The relay's HTTP sink. |
-//! | `kafka` | The consumer loop and the relay's Kafka sink. Builds librdkafka. |
+//! | `kafka` | The consumer loop and, with `relay`, the Kafka sink. Builds librdkafka. |
 
 #![warn(missing_docs)]
 
