@@ -1,5 +1,7 @@
 //! Compares what two JSON Schemas mean, and proves each break with a payload.
 //!
+//! Internal to the `outbox-contracts` command. Its API can change in any release.
+//!
 //! ```
 //! use outbox_compare::{Options, Schema, Verdict, compare};
 //!

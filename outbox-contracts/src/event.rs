@@ -11,6 +11,8 @@ pub const TOPIC_PREFIX: &str = "outbox.event.";
 
 /// A versioned event. Derive it, beside `Serialize`, `Deserialize` and `JsonSchema`.
 ///
+/// Implement it only by deriving: a later release may add items that the derive fills in.
+///
 /// ```
 /// # use outbox_contracts::{EventKind, OutboxEvent};
 /// /// Doc comments become descriptions in the published schema.

@@ -79,7 +79,13 @@ pub use table::{InvalidName, Table};
 /// For generated code and this project's other crates. It can change in any release.
 #[doc(hidden)]
 pub mod __private {
+    #[cfg(feature = "postgres")]
+    pub use crate::enqueue::DEFAULT_MAX_PAYLOAD_BYTES;
     pub use crate::event::{Payload, TOPIC_PREFIX, event_info};
+    #[cfg(feature = "postgres")]
+    pub use crate::inbox::tables::FORMAT as INBOX_FORMAT;
+    #[cfg(feature = "relay")]
+    pub use crate::relay::schema::{FORMAT as RELAY_FORMAT, SHARD_OF_ROW, SHARDS, Tables};
     #[cfg(feature = "postgres")]
     pub use crate::sql_text::{do_block, literal, quote_identifier};
     #[cfg(feature = "postgres")]

@@ -7,9 +7,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
 use humantime::format_duration;
-use outbox_contracts::__private::companion;
+use outbox_contracts::__private::{INBOX_FORMAT, RELAY_FORMAT, Tables, companion};
 use outbox_contracts::Table;
-use outbox_contracts::relay::{self, Tables};
 use serde::{Deserialize, Serialize};
 use sqlx::{AssertSqlSafe, Connection, PgConnection, PgTransaction};
 use uuid::Uuid;
@@ -22,7 +21,6 @@ use crate::setup::{self, Coverage, Slot, Stream};
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// Any longer and the cut-off would leave the range of a timestamp.
 const MAX_RETENTION: Duration = DAY.saturating_mul(365_000);
-const INBOX_FORMAT: i32 = 1;
 
 /// The `[cleanup]` section of `outbox.toml`.
 #[derive(Clone, Debug, Deserialize)]
@@ -92,7 +90,7 @@ impl Cleanup<'_> {
         }
         let Tables { archive, format, .. } = Tables::of(outbox);
         if Shape::read(connection, &archive).await?.is_some() {
-            require_format(connection, &format, relay::FORMAT).await?;
+            require_format(connection, &format, RELAY_FORMAT).await?;
             swept.push(self.delete_by_age(connection, &archive, "delivered_at", cutoff).await?);
         }
         Ok(swept)

@@ -39,7 +39,7 @@ async fn a_late_commit_with_a_lower_number_is_delivered_before_its_successor() {
     // An open writer delays nobody else, in any shard.
     fill(&database, 0..200, 200).await;
     wait_for_count(&database, "outbox", 0).await;
-    running.idle_for(2).await;
+    idle_for(&database, 2).await;
     abandoned.rollback().await.unwrap();
     late.commit().await.unwrap();
     insert(database.pool(), "late", -1).await;
@@ -57,9 +57,9 @@ async fn a_prepared_transaction_is_a_late_commit_too() {
     let mut writer = database.connect().await;
     writer.execute("BEGIN").await.unwrap();
     insert(&mut writer, "a", 1).await;
-    running.idle_for(2).await;
+    idle_for(&database, 2).await;
     writer.execute("PREPARE TRANSACTION 'late'").await.unwrap();
-    running.idle_for(2).await;
+    idle_for(&database, 2).await;
 
     writer.execute("COMMIT PREPARED 'late'").await.unwrap();
     insert(&mut writer, "a", 2).await;
@@ -74,11 +74,11 @@ async fn delivery_goes_on_after_the_sequence_is_restarted() {
     let running = Running::start(relay(&database, sink.clone()));
     fill(&database, 0..100, 10).await;
     wait_for_count(&database, "outbox", 0).await;
-    running.idle_for(2).await;
+    idle_for(&database, 2).await;
 
     database.execute("TRUNCATE outbox RESTART IDENTITY").await;
     fill(&database, 100..110, 10).await;
-    running.idle_for(2).await;
+    idle_for(&database, 2).await;
     fill(&database, 110..400, 10).await;
 
     wait_for_count(&database, "outbox", 0).await;

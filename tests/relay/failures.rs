@@ -110,7 +110,7 @@ async fn the_wait_that_a_sink_asks_for_is_kept() {
     sink.fail_on(2, SinkError::unavailable("later").with_retry_after(FOR_EVER));
     insert(database.pool(), "b", 2).await;
     eventually("the relay pauses", async || running.snapshot().outages == 1).await;
-    running.idle_for(2).await;
+    idle_for(&database, 2).await;
     assert_eq!(running.stop().await.failed, 2);
 }
 

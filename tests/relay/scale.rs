@@ -43,7 +43,7 @@ async fn a_million_rows_with_stale_statistics_are_each_read_a_few_times() {
     // The statistics say that the table is empty, and the relay plans its statements on them.
     database.execute("VACUUM ANALYZE outbox").await;
     let running = Running::start(relay(&database, Discard).lease(FOR_EVER));
-    running.idle_for(2).await;
+    idle_for(&database, 2).await;
 
     // The lock keeps the polls made during the insert, which vary in number, out of the count.
     let backlog = "LOCK outbox; INSERT INTO outbox (id, aggregatetype, aggregateid, type, payload)
@@ -69,7 +69,7 @@ async fn an_old_snapshot_does_not_make_the_relay_reread_dead_rows() {
 
     let running = Running::start(relay(&database, Discard).batch_size(100));
     wait_for_deliveries(&running, 60_000).await;
-    running.idle_for(2).await;
+    idle_for(&database, 2).await;
     running.stop().await;
 
     // Starting each read at the bottom would make it over 100.

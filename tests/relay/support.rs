@@ -154,6 +154,17 @@ pub async fn drain<S: Sink>(
     tokio::time::timeout(Duration::from_secs(600), drained).await.expect("the drain ends")
 }
 
+/// Returns once the only relay has had time to do all its periodic work, `beats` times over.
+pub async fn idle_for(database: &Database, beats: usize) {
+    let expiry = async || -> Option<String> {
+        database.value("SELECT max(expires_at)::text FROM outbox_relays").await
+    };
+    for _ in 0..beats {
+        let last = expiry().await;
+        eventually("a heartbeat", async || expiry().await != last).await;
+    }
+}
+
 pub struct Running {
     stats: Stats,
     stop: CancellationToken,
@@ -172,14 +183,6 @@ impl Running {
 
     pub fn snapshot(&self) -> Snapshot {
         self.stats.snapshot()
-    }
-
-    /// Returns once the relay has had time to do all its periodic work, `beats` times over.
-    pub async fn idle_for(&self, beats: usize) {
-        for _ in 0..beats {
-            let last = self.snapshot().last_heartbeat;
-            eventually("a heartbeat", async || self.snapshot().last_heartbeat != last).await;
-        }
     }
 
     pub async fn stop(self) -> Snapshot {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use clap::ArgGroup;
-use outbox_contracts::relay::Tables;
+use outbox_contracts::__private::Tables;
 use outbox_ops::database;
 use outbox_ops::replay::{self, Mode, Period, Selection, Signature};
 use outbox_ops::status::parse_moment;

@@ -13,7 +13,7 @@ use self::statements::Statements;
 use crate::{EncodeError, EncodedEvent, OutboxEvent, Table};
 
 /// Kafka's default `max.request.size` is 1,048,576 bytes, and the key and headers count.
-const DEFAULT_MAX_PAYLOAD_BYTES: usize = 1_040_000;
+pub const DEFAULT_MAX_PAYLOAD_BYTES: usize = 1_040_000;
 /// Half of the largest message that PostgreSQL reads.
 const MAX_BATCH_BYTES: usize = 512 * 1024 * 1024;
 

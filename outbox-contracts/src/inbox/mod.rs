@@ -41,7 +41,7 @@ mod routes;
 mod sequence;
 mod settle;
 mod store;
-mod tables;
+pub(crate) mod tables;
 
 pub use dispatcher::Dispatcher;
 pub use handler::{Handler, HandlerError, Received};

@@ -31,7 +31,7 @@ mod error;
 mod health;
 mod horizon;
 mod publish;
-mod schema;
+pub(crate) mod schema;
 mod session;
 mod shard;
 mod sink;
@@ -54,8 +54,7 @@ use self::error::Interruption;
 pub use self::error::RelayError;
 use self::health::SinkHealth;
 use self::publish::Publisher;
-#[doc(hidden)]
-pub use self::schema::{FORMAT, SHARD_OF_ROW, SHARDS, Tables};
+use self::schema::{FORMAT, SHARD_OF_ROW, SHARDS, Tables};
 pub use self::schema::{archive_sql, setup_sql};
 use self::session::{Goal, Session};
 pub use self::sink::{Message, Sink, SinkError, SinkErrorKind};

@@ -29,9 +29,6 @@ pub struct Snapshot {
     pub database_up: bool,
     /// False from the start of an outage until the sink next answers.
     pub sink_up: bool,
-    /// When it last renewed its leases, or found that it needs none.
-    #[doc(hidden)]
-    pub last_heartbeat: Option<Instant>,
     pub(super) alive_until: Option<Instant>,
 }
 
@@ -47,7 +44,6 @@ impl Stats {
             shards: 0,
             database_up: false,
             sink_up: true,
-            last_heartbeat: None,
             alive_until: None,
         })))
     }

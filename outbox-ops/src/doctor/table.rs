@@ -1,9 +1,8 @@
 //! The outbox table: its columns and its vacuuming.
 
 use anyhow::Result;
-use outbox_contracts::__private::quote_identifier;
+use outbox_contracts::__private::{Tables, quote_identifier};
 use outbox_contracts::Table;
-use outbox_contracts::relay::Tables;
 use sqlx::PgConnection;
 
 use super::{Finding, MIGRATE};

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use chrono::{DateTime, Utc};
-use outbox_contracts::relay::{Snapshot, Stats, Tables};
+use outbox_contracts::__private::Tables;
+use outbox_contracts::relay::{Snapshot, Stats};
 use sqlx::PgConnection;
 use sqlx::postgres::PgConnectOptions;
 use tokio::sync::watch;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use chrono::{DateTime, Utc};
-use outbox_contracts::relay::Tables;
+use outbox_contracts::__private::Tables;
 use sqlx::{AssertSqlSafe, PgConnection};
 use uuid::Uuid;
 

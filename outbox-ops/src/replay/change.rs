@@ -1,7 +1,7 @@
 //! What retrying, discarding and resending share: a dry run, or a commit with its audit rows.
 
 use anyhow::{Result, ensure};
-use outbox_contracts::relay::Tables;
+use outbox_contracts::__private::Tables;
 use serde::Serialize;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, PgTransaction};
 use uuid::Uuid;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::{Result, bail, ensure};
-use outbox_contracts::relay::Tables;
+use outbox_contracts::__private::Tables;
 use sqlx::{AssertSqlSafe, PgConnection};
 use uuid::Uuid;
 

@@ -4,7 +4,9 @@
 //! PostgreSQL records neither moment, so `migrate` does, in the table `<outbox>_slot`.
 
 use anyhow::{Result, bail, ensure};
-use outbox_contracts::__private::{TOPIC_PREFIX, companion, literal, quote_identifier};
+use outbox_contracts::__private::{
+    DEFAULT_MAX_PAYLOAD_BYTES, TOPIC_PREFIX, companion, literal, quote_identifier,
+};
 use outbox_contracts::Table;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
@@ -12,8 +14,6 @@ use super::Stream;
 
 const FORMAT: i32 = 1;
 const MAX_TOPIC_BYTES: usize = 249;
-/// The largest payload that enqueue accepts by default.
-const MAX_PAYLOAD_BYTES: usize = 1_040_000;
 
 /// What to do with rows that the slot may never have seen.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -134,14 +134,14 @@ impl<'a> Coverage<'a> {
         let sql = format!(
             "SELECT id::text FROM {outbox} AS event WHERE NOT {covered}
              AND (coalesce(aggregatetype, '') !~ '^[A-Za-z0-9._-]{{1,{max_aggregate}}}$'
-                  OR octet_length(payload::text) > {MAX_PAYLOAD_BYTES}) LIMIT 1"
+                  OR octet_length(payload::text) > {DEFAULT_MAX_PAYLOAD_BYTES}) LIMIT 1"
         );
         let query = sqlx::query_scalar::<_, String>(AssertSqlSafe(sql));
         if let Some(id) = query.fetch_optional(connection).await? {
             bail!(
                 "no row was sent, because the row {id} would stop Debezium: its aggregatetype \
-                 cannot name a topic, or its payload is over {MAX_PAYLOAD_BYTES} bytes; correct \
-                 or delete it"
+                 cannot name a topic, or its payload is over {DEFAULT_MAX_PAYLOAD_BYTES} bytes; \
+                 correct or delete it"
             );
         }
         Ok(())

@@ -10,8 +10,8 @@ pub(crate) mod text;
 
 use anyhow::{Result, ensure};
 use chrono::{DateTime, Utc};
+use outbox_contracts::__private::Tables;
 use outbox_contracts::Table;
-use outbox_contracts::relay::Tables;
 use serde::Serialize;
 use sqlx::{Connection, PgConnection, PgTransaction};
 

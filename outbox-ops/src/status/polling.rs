@@ -1,7 +1,7 @@
 //! The figures in the polling relay's tables.
 
 use anyhow::{Result, ensure};
-use outbox_contracts::relay::{FORMAT, SHARD_OF_ROW, SHARDS, Tables};
+use outbox_contracts::__private::{RELAY_FORMAT, SHARD_OF_ROW, SHARDS, Tables};
 use serde::Serialize;
 use sqlx::{AssertSqlSafe, PgConnection};
 
@@ -62,9 +62,9 @@ pub async fn check_format(connection: &mut PgConnection, tables: &Tables) -> Res
     let sql = format!("SELECT coalesce(max(version), 0) FROM {format}");
     let version: i32 = sqlx::query_scalar(AssertSqlSafe(sql)).fetch_one(connection).await?;
     ensure!(
-        version == FORMAT,
-        "the relay's tables have format {version}, and this release reads {FORMAT}; {}",
-        if version > FORMAT {
+        version == RELAY_FORMAT,
+        "the relay's tables have format {version}, and this release reads {RELAY_FORMAT}; {}",
+        if version > RELAY_FORMAT {
             "upgrade outbox-contracts"
         } else {
             "run `outbox-contracts migrate`"

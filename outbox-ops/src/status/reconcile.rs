@@ -7,9 +7,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
 use futures_util::TryStreamExt;
-use outbox_contracts::__private::companion;
+use outbox_contracts::__private::{INBOX_FORMAT, Tables, companion};
 use outbox_contracts::Table;
-use outbox_contracts::relay::Tables;
 use serde::Serialize;
 use sqlx::{AssertSqlSafe, FromRow, PgConnection, Row};
 use uuid::Uuid;
@@ -18,7 +17,6 @@ use super::{Subject, exists, text};
 use crate::database::Delivery;
 use crate::replay::{self, Event};
 
-const INBOX_FORMAT: i32 = 1;
 const BATCH: usize = 2000;
 const MISSING: &str = "missing";
 const PARKED: &str = "parked";

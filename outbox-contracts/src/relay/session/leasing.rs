@@ -50,10 +50,7 @@ impl<S: Sink> Session<'_, S> {
         }
         let leased_until = asked_at + self.config.lease;
         self.publisher.allow_until(leased_until);
-        self.stats.update(|stats| {
-            stats.last_heartbeat = Some(asked_at.into_std());
-            stats.alive_until = Some(leased_until.into_std());
-        });
+        self.stats.update(|stats| stats.alive_until = Some(leased_until.into_std()));
         self.next.heartbeat = asked_at + (self.config.lease / 4).min(LONGEST_HEARTBEAT);
         Ok(())
     }
