@@ -5,6 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
+use serde::Serialize;
 use sqlx::postgres::PgConnectOptions;
 
 use crate::config::{self, Config};
@@ -77,6 +78,23 @@ impl Context {
     /// Runs the asynchronous part of a command.
     pub fn block_on<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         tokio::runtime::Runtime::new().context("cannot start the async runtime")?.block_on(work)
+    }
+}
+
+/// The `--format` of every command that has no formats for CI services.
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Human,
+    Json,
+}
+
+impl Format {
+    pub fn print(self, context: &Context, result: &(impl Display + Serialize)) -> Result<()> {
+        match self {
+            Self::Human => context.print(result),
+            Self::Json => context.print(serde_json::to_string_pretty(result)? + "\n"),
+        }
     }
 }
 

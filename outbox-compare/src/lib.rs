@@ -45,7 +45,7 @@ pub use compare::compare;
 pub use error::Error;
 pub use finding::{Breaks, Comparison, Example, Finding, Mode, Options, Side, Verdict, Warning};
 pub use limits::Limit;
-pub use path::{Path, Segment};
+pub use path::{Path, Segment, escape, unescape};
 pub use rules::{Level, Rule};
 pub use schema::Schema;
 pub use validate::Violation;

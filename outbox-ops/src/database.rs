@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use outbox_contracts::Table;
 use serde::Deserialize;
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{Connection, PgConnection, PgPool};
+use sqlx::postgres::PgConnectOptions;
+use sqlx::{Connection, PgConnection};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -71,10 +71,4 @@ pub async fn connect(options: &PgConnectOptions) -> Result<PgConnection> {
             let (host, port) = (options.get_host(), options.get_port());
             format!("cannot connect to PostgreSQL at {host}:{port} as {}", options.get_username())
         })
-}
-
-/// A pool that is known to work. A pool alone would retry, then report a timeout with no cause.
-pub async fn pool(options: &PgConnectOptions) -> Result<PgPool> {
-    connect(options).await?.close().await?;
-    Ok(PgPoolOptions::new().connect_lazy_with(options.clone()))
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use tempfile::NamedTempFile;
 
 /// The largest schema, config or manifest that is read.
-pub const MAX_FILE_BYTES: u64 = 16 * 1024 * 1024;
+pub const MAX_FILE_BYTES: u64 = outbox_compare::limits::MAX_BYTES as u64;
 
 /// Reads a UTF-8 file, without its byte order mark.
 pub fn read_text(path: &Path) -> Result<String> {

@@ -6,9 +6,8 @@ use outbox_ops::database;
 use serde_json::json;
 
 use super::Outcome;
-use super::doctor::Format;
 use super::sql::DeliveryArgs;
-use crate::context::{Context, DatabaseArgs};
+use crate::context::{Context, DatabaseArgs, Format};
 
 #[derive(clap::Args)]
 pub struct Args {

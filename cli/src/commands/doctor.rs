@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::Outcome;
 use super::sql::DeliveryArgs;
-use crate::context::{Context, DatabaseArgs};
+use crate::context::{Context, DatabaseArgs, Format};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,13 +41,6 @@ pub struct Args {
     /// How to write the findings
     #[arg(long, value_enum, default_value_t)]
     format: Format,
-}
-
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-pub enum Format {
-    #[default]
-    Human,
-    Json,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {

@@ -10,8 +10,7 @@ use outbox_ops::status::parse_moment;
 use uuid::Uuid;
 
 use super::Outcome;
-use super::status::Format;
-use crate::context::{Context, DatabaseArgs};
+use crate::context::{Context, DatabaseArgs, Format};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -101,7 +100,7 @@ struct Common {
     #[command(flatten)]
     database: DatabaseArgs,
     /// How to print the result
-    #[arg(long, value_enum, default_value = "human")]
+    #[arg(long, value_enum, default_value_t)]
     format: Format,
     /// How many rows to print; it never limits what is changed
     #[arg(long, default_value_t = 100, value_name = "ROWS")]

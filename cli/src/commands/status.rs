@@ -1,6 +1,5 @@
 //! `outbox-contracts status`
 
-use std::fmt::Display;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,37 +8,21 @@ use outbox_contracts::Table;
 use outbox_ops::database;
 use outbox_ops::status::reconcile::{Consumer, reconcile};
 use outbox_ops::status::{self, Settings, Subject, parse_moment};
-use serde::Serialize;
 
 use super::Outcome;
-use crate::context::{Context, DatabaseArgs};
+use crate::context::{Context, DatabaseArgs, Format};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     database: DatabaseArgs,
     /// How to print the result
-    #[arg(long, value_enum, default_value = "human")]
+    #[arg(long, value_enum, default_value_t)]
     format: Format,
     #[command(flatten)]
     limits: Limits,
     #[command(flatten)]
     inbox: InboxArgs,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Format {
-    Human,
-    Json,
-}
-
-impl Format {
-    pub fn print(self, context: &Context, result: &(impl Display + Serialize)) -> Result<()> {
-        match self {
-            Self::Human => context.print(result),
-            Self::Json => context.print(serde_json::to_string_pretty(result)? + "\n"),
-        }
-    }
 }
 
 #[derive(clap::Args)]

@@ -9,7 +9,7 @@ use outbox_tooling::store;
 use outbox_tooling::validate::{Fault, Tally, Validator};
 
 use super::Outcome;
-use crate::context::{Context, SchemasArg};
+use crate::context::{Context, Format, SchemasArg};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,17 +20,9 @@ pub struct Args {
     #[command(flatten)]
     schemas: SchemasArg,
 
-    /// How to print each fault
-    #[arg(long, default_value = "human")]
+    /// How to print each fault, on a line of its own
+    #[arg(long, value_enum, default_value_t)]
     format: Format,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    /// FILE:LINE: EVENT: PATH: MESSAGE
-    Human,
-    /// A JSON object on a line of its own
-    Json,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use anyhow::{Result, ensure};
+use outbox_compare::{escape, unescape};
 
 const MAX_STEPS: usize = 128;
 
@@ -65,7 +66,6 @@ pub(crate) fn descents(steps: &[Step]) -> impl Iterator<Item = &Step> {
 
 impl Step {
     fn parse(segment: &str) -> Self {
-        let unescape = |text: &str| text.replace("~1", "/").replace("~0", "~");
         let selector = segment.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
         match selector.and_then(|selector| selector.split_once('=')) {
             Some((tag, value)) => Self::Variant { tag: unescape(tag), value: unescape(value) },
@@ -77,7 +77,6 @@ impl Step {
 
 impl fmt::Display for Step {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let escape = |text: &str| text.replace('~', "~0").replace('/', "~1");
         match self {
             Self::Name(name) => formatter.write_str(&escape(name)),
             Self::Any => formatter.write_str("*"),
