@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use outbox_tooling::{files, toml_file};
 use serde::Deserialize;
 
@@ -24,23 +24,9 @@ pub struct Config {
     pub status: outbox_ops::status::Settings,
 }
 
-/// Read on its own first, so that a newer file is reported as newer and not as misspelt.
-#[derive(Deserialize)]
-struct Header {
-    format: Option<u32>,
-}
-
 impl Config {
     pub fn read(path: &Path) -> Result<Self> {
-        let text = files::read_text(path)?;
-        let header: Header = toml_file::parse(&text, path)?;
-        if let Some(format) = header.format.filter(|format| *format != FORMAT) {
-            let path = path.display();
-            bail!(
-                "{path} has format {format}, and this release reads {FORMAT}; upgrade outbox-contracts"
-            );
-        }
-        toml_file::parse(&text, path)
+        toml_file::parse(&files::read_text(path)?, path, FORMAT)
     }
 }
 

@@ -2,11 +2,28 @@
 
 use std::path::Path;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+/// Reads a file whose optional `format` must be `known`.
+pub fn parse<T: DeserializeOwned>(text: &str, path: &Path, known: u32) -> Result<T> {
+    // Read on its own first, so that a newer file is reported as newer and not as misspelt.
+    #[derive(Deserialize)]
+    struct Header {
+        format: Option<u32>,
+    }
+
+    let Header { format } = deserialize(text, path)?;
+    if let Some(format) = format.filter(|format| *format != known) {
+        let way_out = if format > known { "upgrade outbox-contracts" } else { "correct `format`" };
+        bail!("{} has format {format}, and this release reads {known}; {way_out}", path.display());
+    }
+    deserialize(text, path)
+}
+
 /// The error leaves out the line's text, which may hold a secret.
-pub fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
+fn deserialize<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
     toml::from_str(text).map_err(|error| {
         let line = error.span().map(|span| format!(":{}", line_at(text, span.start)));
         let message = without_value(error.message().trim_end());

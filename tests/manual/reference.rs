@@ -100,6 +100,7 @@ fn a_mistake_in_the_settings_is_named() {
         .says("did you mean `table`?");
     with_config("[database]\ndelivery = 'poling'").exits(2).says("did you mean `polling`?");
     with_config("format = 2\n[later]").exits(2).says("upgrade");
+    with_config("format = 0").exits(2).says("correct `format`");
     with_config(b"\xff\xfe[\0").exits(2).says("save it as UTF-8");
 }
 

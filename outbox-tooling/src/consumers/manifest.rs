@@ -35,12 +35,6 @@ pub struct Read {
     pub(crate) fields: Option<Arc<[Field]>>,
 }
 
-/// Read on its own first, so that a newer file is reported as newer and not as misspelt.
-#[derive(Deserialize)]
-struct Header {
-    format: Option<u32>,
-}
-
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Manifest {
@@ -80,13 +74,7 @@ impl Consumer {
 
     fn parse(text: &str, file: &Path) -> Result<Self> {
         let path = file.display();
-        let header: Header = toml_file::parse(text, file)?;
-        if let Some(format) = header.format.filter(|format| *format != FORMAT) {
-            bail!(
-                "{path} has format {format}, and this release reads {FORMAT}; upgrade outbox-contracts"
-            );
-        }
-        let manifest: Manifest = toml_file::parse(text, file)?;
+        let manifest: Manifest = toml_file::parse(text, file, FORMAT)?;
         let stem = || file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let name = manifest.name.unwrap_or_else(stem);
         ensure!(!name.trim().is_empty(), "{path}: `name` is empty; leave it out to use the file's");
