@@ -14,6 +14,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::contract::{Contract, Id, version_number};
+use crate::report::printable;
 use crate::toml_file::closest;
 
 pub struct Validator<'a> {
@@ -48,7 +49,7 @@ impl fmt::Display for Fault<'_> {
         let parts = [event.as_deref().unwrap_or_default(), &self.path, &self.message];
         let parts: Vec<&str> = parts.into_iter().filter(|part| !part.is_empty()).collect();
         // A payload's keys must not start a line or steer the terminal.
-        let text = parts.join(": ").replace(char::is_control, "\u{fffd}");
+        let text = printable(&parts.join(": "));
         write!(formatter, "{}:{}: {text}", self.file, self.line)
     }
 }

@@ -96,6 +96,13 @@ fn a_payload_without_a_contract_is_invalid() {
 }
 
 #[test]
+fn a_payload_cannot_break_or_reorder_a_line_of_the_output() {
+    let folder = Folder::with(&[parcel(1)]);
+    folder.write("in.json", payload("type", json!("a\n\u{202e}b")).to_string());
+    folder.run(&["validate", "in.json"]).exits(1).says(r"a\u000a\u202eb");
+}
+
+#[test]
 fn stdin_is_read_when_no_file_is_named() {
     let folder = Folder::with(&[parcel(1)]);
     folder.write("in.jsonl", format!("{}\n{}\n", valid(), invalid()));

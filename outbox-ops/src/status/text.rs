@@ -7,7 +7,9 @@ use outbox_contracts::Table;
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
-        if character.is_control() {
+        // Line separators, and the overrides that reorder a line.
+        let is_special = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if character.is_control() || is_special {
             shown.extend(character.escape_default());
         } else {
             shown.push(character);
@@ -98,6 +100,11 @@ pub fn rest(total: i64, shown: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn text_cannot_break_or_reorder_its_line() {
+        assert_eq!(printable("é\n\u{202e}\u{2066}"), r"é\n\u{202e}\u{2066}");
+    }
 
     #[test]
     fn figures_read_well() {
