@@ -6,6 +6,7 @@ pub mod cleanup;
 pub mod database;
 pub mod doctor;
 pub mod monitor;
+mod properties;
 pub mod relay;
 pub mod replay;
 pub mod setup;

@@ -30,11 +30,12 @@ fn takes_the_server_from_the_url_and_never_its_credentials() {
 #[test]
 fn follows_the_settings() {
     let settings = "[debezium]\nhost = 'postgres'\nport = 5432\nslot = 'mine'\nfailover = true
-        [debezium.properties]\n'database.sslrootcert' = '/certs/ca.pem'";
+        [debezium.properties]\ndatabase.sslrootcert = '/certs/ca.pem'\n'max.batch.size' = 4096";
     let config = config(settings, URL);
     assert_eq!(config["database.hostname"], "postgres");
     assert_eq!(config["database.port"], "5432");
     assert_eq!(config["slot.name"], "mine");
+    assert_eq!(config["max.batch.size"], "4096");
     assert_eq!(config["slot.failover"], "true");
     assert_eq!(config["database.sslrootcert"], "/certs/ca.pem");
 }
@@ -78,6 +79,8 @@ fn refuses_settings_that_would_leak_or_disagree() {
         ),
         ("[debezium.properties]\n'a.url' = 'https://me:hunter2@host/'", "secret in a.url"),
         ("[debezium.properties]\n'slot.name' = 'other'", "cannot set \"slot.name\""),
+        ("[debezium.properties]\na.b = 1\n'a.b' = 2", "a.b is set twice"),
+        ("[debezium.properties]\na = 2030-01-31", "a must be a string"),
         ("[debezium]\nslot = 'Not-Plain'", "lower-case letters"),
         ("[debezium]\npublication = \"it's\"", "lower-case letters"),
         ("[debezium]\nname = 'a b'", "name is"),

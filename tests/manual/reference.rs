@@ -122,3 +122,9 @@ fn a_flag_that_would_do_nothing_is_refused() {
     run(&["doctor", "--database-url=none", "--allow=wal-levle"]).exits(2).says("'wal-level'");
     run(&["relay", "--database-url=none", "--patience=1s"]).exits(2).says("--once");
 }
+
+#[test]
+fn a_port_to_listen_on_may_be_a_number() {
+    with_config("[relay]\nlisten = 9464").exits(0);
+    with_config("[relay]\nlisten = 70000").exits(2).says("`listen` must be a port");
+}

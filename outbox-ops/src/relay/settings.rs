@@ -5,8 +5,11 @@ use std::fmt;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
-use serde::Deserialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
+
+use crate::properties::Properties;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -16,6 +19,7 @@ pub struct Settings {
     /// Whether `sql` and `migrate` create the archive.
     pub archive: bool,
     /// Where to serve metrics, health and the dashboard, or `off`.
+    #[serde(deserialize_with = "address")]
     pub listen: Option<String>,
     #[serde(with = "humantime_serde")]
     pub lease: Option<Duration>,
@@ -51,38 +55,28 @@ pub struct HttpSettings {
     pub headers: BTreeMap<String, Template>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct KafkaSettings {
     pub brokers: Option<Template>,
-    properties: BTreeMap<String, Value>,
+    properties: Properties,
 }
 
 impl KafkaSettings {
-    /// The properties as librdkafka takes them. TOML reads an unquoted `a.b` as nested tables.
+    /// The properties as librdkafka takes them.
     pub fn properties(&self) -> Result<Vec<(String, String)>> {
-        let mut unread: Vec<_> =
-            self.properties.iter().map(|(name, value)| (name.clone(), value)).collect();
-        let mut properties = Vec::new();
-        while let Some((name, value)) = unread.pop() {
-            match value {
-                Value::Object(table) => {
-                    unread.extend(
-                        table.iter().map(|(part, value)| (format!("{name}.{part}"), value)),
-                    );
-                }
-                Value::String(text) => properties.push((name, expand(text)?)),
-                Value::Bool(_) | Value::Number(_) => properties.push((name, value.to_string())),
-                _ => bail!("the Kafka property {name} must be a string, a number or a boolean"),
-            }
-        }
-        Ok(properties)
+        self.properties.iter().map(|(name, value)| Ok((name.to_owned(), expand(value)?))).collect()
     }
 }
 
-impl fmt::Debug for KafkaSettings {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("KafkaSettings").finish_non_exhaustive()
+/// A port may be written as a number.
+fn address<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    match Value::deserialize(input)? {
+        Value::String(text) => Ok(Some(text)),
+        Value::Number(port) if port.as_u64().is_some_and(|port| port <= u16::MAX.into()) => {
+            Ok(Some(port.to_string()))
+        }
+        _ => Err(D::Error::custom(r#"`listen` must be a port, "HOST:PORT" or "off""#)),
     }
 }
 

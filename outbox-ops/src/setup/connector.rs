@@ -71,9 +71,9 @@ pub fn connector(settings: &Settings, outbox: &Table, server: &PgConnectOptions)
         ("transforms.outbox.route.topic.replacement", format!("{TOPIC_PREFIX}${{routedByValue}}")),
     ]);
     config.extend(stream.failover.then(|| ("slot.failover", "true".to_owned())));
-    for (key, value) in &settings.properties {
+    for (key, value) in settings.properties.iter() {
         ensure!(
-            config.insert(key, value.clone()).is_none(),
+            config.insert(key, value.to_owned()).is_none(),
             "[debezium.properties] cannot set {key:?}, which has to agree with the SQL and the \
              message format; remove it"
         );

@@ -1,6 +1,5 @@
 //! The `[debezium]` section of `outbox.toml`.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -8,6 +7,7 @@ use outbox_contracts::Table;
 use serde::Deserialize;
 
 use super::Stream;
+use crate::properties::Properties;
 
 const MAX_NAME_BYTES: usize = 63;
 
@@ -29,7 +29,7 @@ pub struct Settings {
     #[serde(with = "humantime_serde")]
     pub heartbeat: Duration,
     /// More connector properties, passed through.
-    pub properties: BTreeMap<String, String>,
+    pub(super) properties: Properties,
 }
 
 impl Default for Settings {
@@ -44,7 +44,7 @@ impl Default for Settings {
             port: None,
             password_reference: "${env:OUTBOX_DB_PASSWORD}".to_owned(),
             heartbeat: Duration::from_secs(10),
-            properties: BTreeMap::new(),
+            properties: Properties::default(),
         }
     }
 }
