@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use anyhow::Context;
 use chrono::NaiveDate;
 use outbox_compare::Mode;
 use serde::de::Error;
@@ -49,18 +50,20 @@ pub struct Waiver {
     pub expires: Option<NaiveDate>,
 }
 
-fn base_url<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+/// Normalises a base URL. The error leaves it out, because its fault may be a password.
+pub fn parse_base_url(text: &str) -> anyhow::Result<String> {
     let is_plain = |url: &url::Url| {
         let has_login = !url.username().is_empty() || url.password().is_some();
         !url.cannot_be_a_base() && !has_login && url.query().or(url.fragment()).is_none()
     };
-    match url::Url::parse(&String::deserialize(input)?).ok().filter(is_plain) {
-        Some(url) => Ok(Some(url.into())),
-        None => Err(D::Error::custom(
-            "`base-url` must be an absolute URL with no login, query or fragment, \
-             such as \"https://events.example.com/schemas\"",
-        )),
-    }
+    url::Url::parse(text).ok().filter(is_plain).map(String::from).context(
+        "`base-url` must be an absolute URL with no login, query or fragment, \
+         such as \"https://events.example.com/schemas\"",
+    )
+}
+
+fn base_url<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    parse_base_url(&String::deserialize(input)?).map(Some).map_err(D::Error::custom)
 }
 
 pub(crate) fn fingerprint<'de, D: Deserializer<'de>>(

@@ -13,11 +13,17 @@ use serde_json::Value;
 use crate::contract::{Contract, Id};
 use crate::files;
 
-/// Every contract in `folder`, retired ones too, in order of name and version.
+/// Every contract in `folder`, retired ones too, in order of name and version. None is an error.
 pub fn read(folder: &Path) -> Result<Vec<Contract>> {
     let shown = folder.display();
     ensure!(folder.is_dir(), "{shown} is not a folder; `outbox-contracts generate` writes one");
-    contracts(entries(folder)?).with_context(|| format!("cannot read the contracts in {shown}"))
+    let contracts = contracts(entries(folder)?)
+        .with_context(|| format!("cannot read the contracts in {shown}"))?;
+    ensure!(
+        !contracts.is_empty(),
+        "{shown} holds no contracts; `outbox-contracts generate` writes them"
+    );
+    Ok(contracts)
 }
 
 /// Reads any JSON file, within the limits on size and nesting.

@@ -42,6 +42,9 @@ fn the_base_url_comes_from_the_settings_or_else_the_schemas() {
     assert_eq!(built_id(), format!("{BASE}/parcel/Parcel.v1.json"));
     folder.write("outbox.toml", "[contracts]\nbase-url = 'https://example.org'");
     assert_eq!(built_id(), "https://example.org/parcel/Parcel.v1.json");
+    folder.build(&["--base-url", "https://Example.com/my events"]);
+    let id = &folder.json("site/parcel/Parcel.v1.json")["$id"];
+    assert_eq!(id, "https://example.com/my%20events/parcel/Parcel.v1.json");
 }
 
 #[test]
@@ -116,6 +119,13 @@ fn a_mistaken_manifest_warns_and_no_contracts_is_an_error() {
         .run(&["catalog", "--out", "site", "--schemas", "consumers"])
         .exits(2)
         .says("no contracts");
+}
+
+#[test]
+fn a_misspelt_consumers_folder_stops_the_build() {
+    let folder = Folder::with(&[parcel(1)]);
+    folder.write("outbox.toml", "[contracts]\nconsumers = 'raeders'");
+    folder.run(&["catalog", "--out", "site"]).exits(2).says("raeders does not exist");
 }
 
 #[test]

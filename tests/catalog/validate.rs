@@ -119,4 +119,7 @@ fn input_that_cannot_be_checked_is_not_a_pass() {
     validate("[".repeat(100_000) + &"]".repeat(100_000)).exits(2).says("nesting limit");
     validate(" ".repeat(17 << 20)).exits(2).says("size limit of 16 MiB");
     Folder::with(&[parcel(1)]).run(&["validate", "absent.json"]).exits(2).says("absent.json");
+    let folder = Folder::empty();
+    folder.write("schemas/in.json", valid().to_string());
+    folder.run(&["validate", "schemas/in.json"]).exits(2).says("holds no contracts");
 }

@@ -35,7 +35,7 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     let project = context.project()?;
     let settings = &project.config.contracts;
     let consumers = if args.consumers.is_empty() {
-        Consumers::load(&project.path(&settings.consumers))?
+        Consumers::load_configured(&project.path(&settings.consumers), settings)?
     } else {
         Consumers::load_paths(&args.consumers)?
     };

@@ -12,14 +12,13 @@ mod site;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
-use url::Url;
 
 use self::event::{Event, Version};
 use self::output::Files;
 use crate::consumers::{Consumers, Problem};
-use crate::store;
+use crate::{settings, store};
 
 /// The format of `index.json`.
 const INDEX_FORMAT: u32 = 1;
@@ -42,13 +41,8 @@ pub struct Built {
 
 pub fn build(options: &Options<'_>) -> Result<Built> {
     let contracts = store::read(options.schemas)?;
-    ensure!(
-        !contracts.is_empty(),
-        "{} holds no contracts; `outbox-contracts generate` writes them",
-        options.schemas.display()
-    );
     let base_url = match options.base_url {
-        Some(url) => Some(checked(url)?.to_owned()),
+        Some(url) => Some(settings::parse_base_url(url)?),
         None => stated_base_url(options.schemas)?,
     };
     let base_url = base_url.as_deref();
@@ -63,18 +57,6 @@ pub fn build(options: &Options<'_>) -> Result<Built> {
 
     let problems = options.consumers.problems(&contracts, &[]);
     Ok(Built { events: events.len(), contracts: contracts.len(), problems })
-}
-
-/// The message leaves the URL out, because what is wrong with it may be a password.
-fn checked(base_url: &str) -> Result<&str> {
-    let url =
-        Url::parse(base_url).context("the base URL is not like https://events.example.com")?;
-    let has_login = !url.username().is_empty() || url.password().is_some();
-    ensure!(
-        !url.cannot_be_a_base() && !has_login && url.query().is_none() && url.fragment().is_none(),
-        "the base URL must name a folder, with no login, query or fragment"
-    );
-    Ok(base_url)
 }
 
 fn stated_base_url(schemas: &Path) -> Result<Option<String>> {

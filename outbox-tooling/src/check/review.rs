@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use outbox_compare::{Mode, Rule};
 
 use super::baseline::{self, Baseline, Origin, Request};
@@ -50,7 +50,7 @@ impl Review {
         let root = baseline::resolved(options.root);
         let schemas = root.join(&settings.schemas);
         let disk = Disk::read(&schemas, settings.base_url.as_deref())?;
-        let consumers = load_consumers(&root, settings)?;
+        let consumers = Consumers::load_configured(&root.join(&settings.consumers), settings)?;
         let settings_file = options.settings_file.map(baseline::resolved);
         let waivers = Waivers::new(options.waivers, &settings_file.clone().unwrap_or_default())?;
         let code = Code::new(discovery, options.is_whole_workspace);
@@ -87,17 +87,6 @@ impl Review {
         }
         pass.finish()
     }
-}
-
-/// A misspelt folder would hold no manifests, and so no break would need anyone's approval.
-fn load_consumers(root: &Path, settings: &Settings) -> Result<Consumers> {
-    let folder = root.join(&settings.consumers);
-    ensure!(
-        folder.exists() || settings.consumers == Settings::default().consumers,
-        "{} does not exist; create it, or correct `consumers` under [contracts] in outbox.toml",
-        folder.display()
-    );
-    Consumers::load(&folder)
 }
 
 /// The events that discovery found.

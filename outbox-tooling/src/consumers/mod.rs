@@ -10,11 +10,12 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 pub use self::manifest::{Consumer, Read};
 pub use self::problems::Problem;
 use crate::contract::Contract;
+use crate::settings::Settings;
 
 /// Files that a folder called `consumers` holds when it is also a package.
 const NOT_MANIFESTS: [&str; 2] = ["Cargo.toml", "pyproject.toml"];
@@ -36,6 +37,17 @@ impl Consumers {
     /// Reads the `*.toml` files directly in `folder`. A missing folder holds no consumers.
     pub fn load(folder: &Path) -> Result<Self> {
         Self::from_files(&manifests_in(folder)?)
+    }
+
+    /// Reads `folder`, which is the one that `settings` name. Only the default may be missing: a
+    /// misspelt one would hold no manifests, and so no break would need anyone's approval.
+    pub fn load_configured(folder: &Path, settings: &Settings) -> Result<Self> {
+        ensure!(
+            folder.exists() || settings.consumers == Settings::default().consumers,
+            "{} does not exist; create it, or correct `consumers` under [contracts] in outbox.toml",
+            folder.display()
+        );
+        Self::load(folder)
     }
 
     /// Reads each path as a manifest, or as a folder of them.
