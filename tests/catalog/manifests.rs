@@ -13,7 +13,17 @@ fn check(manifest: &str) -> Output {
 
 #[test]
 fn the_shops_manifests_fit_its_contracts() {
-    Folder::shop().run(&["consumers"]).exits(0).says("errors: 0");
+    Folder::shop().run(&["consumers"]).exits(0).says("Passed: 3 manifests against schemas");
+}
+
+#[test]
+fn findings_come_in_the_formats_of_check() {
+    let folder = Folder::with(&[parcel(1)]);
+    folder.write("consumers/depot.toml", manifest(&["wieght"]));
+    let report = folder.run(&["consumers", "--format=json"]).exits(1).json();
+    assert_eq!(report["findings"][0]["rule"], "consumer-unknown-field");
+    let annotation = "::error file=consumers/depot.toml,line=5,";
+    folder.run(&["consumers", "--format=github"]).exits(1).says(annotation);
 }
 
 #[test]

@@ -22,6 +22,7 @@ async fn figures_and_thresholds() {
     let db = &stage.producer;
     let (idle, rules) = status(db, &[]).await;
     assert!(idle["polling"]["oldest_pending_seconds"].is_null() && rules.is_empty());
+    assert_eq!(status(db, &["--delivery", "debezium"]).await.1, ["slot-missing"]);
 
     quarantine(&stage).await;
     stage.commit(2, 1..=4).await;

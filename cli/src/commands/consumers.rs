@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use outbox_tooling::check;
 use outbox_tooling::consumers::Consumers;
-use outbox_tooling::store;
+use outbox_tooling::report::Format;
 
 use super::Outcome;
 use crate::context::{Context, SchemasArg};
@@ -21,6 +22,10 @@ pub struct Args {
     /// Also fail if a deprecated version is read
     #[arg(long)]
     deny_deprecated: bool,
+
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
 }
 
 pub fn run(mut args: Args, context: &Context) -> Result<Outcome> {
@@ -29,21 +34,9 @@ pub fn run(mut args: Args, context: &Context) -> Result<Outcome> {
         args.manifests.push(project.path(&project.config.contracts.consumers));
     }
     let consumers = Consumers::load_paths(&args.manifests)?;
-    let manifests = consumers.all().len();
-    ensure!(manifests > 0, "there is no manifest in {}", args.manifests[0].display());
-    let contracts = store::read(&args.schemas.folder(&project))?;
-
-    let mut problems = consumers.problems(&contracts, &[]);
-    for mut deprecation in consumers.deprecations(&contracts) {
-        deprecation.is_warning = !args.deny_deprecated;
-        problems.push(deprecation);
-    }
-    for problem in &problems {
-        context.print(format_args!("{problem}\n\n"))?;
-    }
-    let warnings = problems.iter().filter(|problem| problem.is_warning).count();
-    let errors = problems.len() - warnings;
-    context
-        .print(format_args!("manifests: {manifests}, errors: {errors}, warnings: {warnings}\n"))?;
-    Ok(Outcome::failing_if(errors > 0))
+    ensure!(!consumers.all().is_empty(), "there is no manifest in {}", args.manifests[0].display());
+    let report =
+        check::manifests(&consumers, &args.schemas.folder(&project), args.deny_deprecated)?;
+    context.print(report.render(args.format))?;
+    Ok(Outcome::failing_if(report.fails()))
 }

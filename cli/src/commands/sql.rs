@@ -41,7 +41,7 @@ pub struct PlanArgs {
 pub struct DeliveryArgs {
     /// How events leave the outbox [default: from outbox.toml, or else debezium]
     #[arg(long, value_parser = PossibleValuesParser::new(["debezium", "polling"]).map(delivery))]
-    delivery: Option<Delivery>,
+    pub delivery: Option<Delivery>,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {

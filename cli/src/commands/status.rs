@@ -10,12 +10,15 @@ use outbox_ops::status::reconcile::{Consumer, reconcile};
 use outbox_ops::status::{self, Settings, Subject, parse_moment};
 
 use super::Outcome;
+use super::sql::DeliveryArgs;
 use crate::context::{Context, DatabaseArgs, Format};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     database: DatabaseArgs,
+    #[command(flatten)]
+    delivery: DeliveryArgs,
     /// How to print the result
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -110,7 +113,13 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     let limits = args.limits.over(&config.status);
     let status = context.block_on(async {
         let mut connection = database::connect(&options).await?;
-        let subject = Subject::new(&mut connection, &config.database, &config.debezium).await?;
+        let subject = Subject::new(
+            &mut connection,
+            &config.database,
+            &config.debezium,
+            args.delivery.delivery,
+        )
+        .await?;
         let mut reconciliation = None;
         if let Some(consumer) = args.inbox.consumer(&config.database)? {
             let url = args.inbox.consumer_database_url.as_deref();

@@ -32,10 +32,12 @@ pub struct Subject {
 
 impl Subject {
     /// Debezium is the default setting, so the relay's tables overrule it if there is no slot.
+    /// Nothing overrules a delivery that was `asked` for.
     pub async fn new(
         connection: &mut PgConnection,
         database: &database::Settings,
         debezium: &setup::Settings,
+        asked: Option<Delivery>,
     ) -> Result<Self> {
         let outbox = database.outbox()?;
         ensure!(
@@ -49,7 +51,8 @@ impl Subject {
         let slot = debezium.slot_name(&outbox, &name);
         let looks_polled = exists(connection, &Tables::of(&outbox).format).await?
             && slot::read(connection, &slot).await?.is_none();
-        let delivery = if looks_polled { Delivery::Polling } else { database.delivery };
+        let delivery =
+            asked.unwrap_or(if looks_polled { Delivery::Polling } else { database.delivery });
         Ok(Self { outbox, delivery, slot })
     }
 }

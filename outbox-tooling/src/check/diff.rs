@@ -45,6 +45,7 @@ pub fn diff(old_file: &Path, new_file: &Path, mode: Mode) -> Result<Report> {
         root: baseline::repository_root(&here).unwrap_or_else(|| baseline::resolved(&here)),
         baseline: old_file.display().to_string(),
         mode,
+        manifests: None,
         contracts: vec![judgement],
         findings: Vec::new(),
     })

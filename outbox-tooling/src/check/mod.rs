@@ -6,6 +6,7 @@ mod baseline;
 mod diff;
 mod fingerprint;
 mod judge;
+mod manifests;
 mod outline;
 mod plan;
 mod review;
@@ -15,5 +16,6 @@ mod waive;
 
 pub use self::diff::diff;
 pub(crate) use self::fingerprint::{FINGERPRINT_DIGITS, digest};
+pub use self::manifests::manifests;
 pub use self::plan::Edit;
 pub use self::review::{Options, Review};

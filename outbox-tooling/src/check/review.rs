@@ -15,7 +15,7 @@ use super::waive::Waivers;
 use crate::consumers::{self, Consumers};
 use crate::contract::{Contract, Id};
 use crate::discover::{self, Discovery, Event, Severity};
-use crate::report::{Finding, Judgement, Level, Location, Report};
+use crate::report::{Finding, Judgement, Level, Report};
 use crate::settings::{Settings, Waiver};
 
 pub struct Options<'a> {
@@ -68,6 +68,7 @@ impl Review {
             root: baseline::repository_root(&root).unwrap_or(root),
             baseline: baseline.origin.describe(),
             mode,
+            manifests: None,
             contracts: Vec::new(),
             findings: Vec::new(),
         };
@@ -233,14 +234,13 @@ impl<'a> Pass<'a> {
         }
     }
 
-    fn manifest_problem(&self, problem: consumers::Problem) -> Finding {
+    fn manifest_problem(&self, mut problem: consumers::Problem) -> Finding {
         // After an approved removal has merged, the manifest may still list the field. That must
         // not fail other people's changes; it fails once the waiver is cleared away.
         let is_excused = problem.rule == "consumer-unknown-field"
             && (self.judge.consumers.all().iter())
                 .any(|it| it.name == problem.consumer && self.waivers.is_settled_with(it));
-        let level = if problem.is_warning || is_excused { Level::Warning } else { Level::Error };
-        let location = Location { file: problem.file, line: problem.line };
-        Finding::new(problem.rule, level, problem.message, location).help(problem.help)
+        problem.is_warning |= is_excused;
+        Finding::of_manifest(problem)
     }
 }

@@ -8,7 +8,7 @@ use outbox_compare::{Breaks, Comparison, Example, Rule, Side};
 use serde::Serialize;
 
 use super::printable;
-use crate::consumers::Touch;
+use crate::consumers::{Problem, Touch};
 
 #[derive(Clone, Debug)]
 pub struct Finding {
@@ -98,6 +98,12 @@ impl Finding {
             Self::new(rule.id(), Level::Error, message, at).help(rule.safe_way())
         };
         Self { path: path.to_string(), breaks, example, ..finding }
+    }
+
+    pub fn of_manifest(problem: Problem) -> Self {
+        let level = if problem.is_warning { Level::Warning } else { Level::Error };
+        let location = Location { file: problem.file, line: problem.line };
+        Self::new(problem.rule, level, problem.message, location).help(problem.help)
     }
 
     /// A warning for each keyword that the comparison ignored.

@@ -1,4 +1,4 @@
-//! What `check`, `generate` and `diff` found, and the formats that it is printed in.
+//! What `check`, `generate`, `diff` and `consumers` found, and the formats that it is printed in.
 
 mod finding;
 mod github;
@@ -40,6 +40,8 @@ pub struct Report {
     /// What the contracts were compared with, in words.
     pub baseline: String,
     pub mode: Mode,
+    /// How many manifests were checked, in a report that is about them alone.
+    pub manifests: Option<usize>,
     pub contracts: Vec<Judgement>,
     /// Findings about no contract in particular, such as an unused waiver.
     pub findings: Vec<Finding>,
@@ -121,11 +123,14 @@ impl Report {
         let faults = levels.map(|(level, noun)| (self.count(level), noun));
         let faults = faults.filter(|(count, _)| *count > 0).map(|(n, noun)| counted(n, noun));
 
-        let contracts = counted(self.contracts.len(), "contract");
+        let subject = match self.manifests {
+            Some(manifests) => counted(manifests, "manifest"),
+            None => counted(self.contracts.len(), "contract"),
+        };
         // A pass in one direction must not read like a pass in both.
         let mode = (self.mode != Mode::Full).then(|| format!(", {} only", self.mode));
         let mut summary =
-            format!("{contracts} against {}{}", self.baseline, mode.unwrap_or_default());
+            format!("{subject} against {}{}", self.baseline, mode.unwrap_or_default());
         for (lead, parts) in [(": ", tally.collect::<Vec<_>>()), ("; ", faults.collect())] {
             if !parts.is_empty() {
                 summary = summary + lead + &parts.join(", ");
