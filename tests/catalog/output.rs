@@ -98,6 +98,45 @@ fn someone_elses_file_stops_the_build_before_it_writes() {
 }
 
 #[test]
+fn a_file_in_the_place_of_a_folder_stops_the_build_before_it_writes() {
+    let mut event = parcel(1);
+    event.meta.aggregate = "index.html".into();
+    let folder = Folder::with(&[event]);
+    folder.run(&["catalog", "--out", "site"]).exits(2).says("the aggregate index.html");
+    assert!(!folder.path("site").exists());
+
+    let folder = Folder::with(&[parcel(1)]);
+    folder.write("site/parcel", "mine");
+    folder.run(&["catalog", "--out", "site"]).exits(2).says("parcel was not written by");
+    assert_eq!(files_in(&folder.path("site")), ["parcel"]);
+}
+
+#[test]
+fn a_ledger_of_format_1_still_opens_and_a_newer_one_is_refused() {
+    let ledger = include_str!("ledger-format-1.json");
+    let folder = Folder::with(&[parcel(1)]);
+    folder.write("site/.outbox-catalog.json", ledger);
+    folder.write("site/index.html", "ours");
+    folder.write("site/events/Gone.html", "ours");
+    folder.build(&[]);
+    assert!(!folder.path("site/events/Gone.html").exists());
+
+    folder.write("site/.outbox-catalog.json", ledger.replace(": 1", ": 2"));
+    folder.run(&["catalog", "--out", "site"]).exits(2).says("upgrade outbox-contracts");
+}
+
+#[test]
+fn an_event_that_moved_is_listed_under_both_aggregates() {
+    let mut moved = parcel(2);
+    moved.meta.aggregate = "freight".into();
+    let folder = Folder::with(&[parcel(1), moved]);
+    folder.build(&[]);
+    let index = folder.read("site/index.html");
+    assert!(["parcel", "freight"].iter().all(|it| index.contains(&format!("id=\"aggregate-{it}"))));
+    assert!(folder.read("site/events/Parcel.html").contains("aggregate was parcel, now freight"));
+}
+
+#[test]
 fn nothing_outside_the_folder_is_touched() {
     let folder = Folder::with(&[parcel(1)]);
     folder.write("outside/keep.txt", "mine");

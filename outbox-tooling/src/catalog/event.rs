@@ -8,6 +8,7 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::fields::{self, Row};
+use crate::check::routing;
 use crate::consumers::{Consumer, Consumers};
 use crate::contract::{Contract, Meta};
 
@@ -163,22 +164,13 @@ impl History {
 }
 
 fn routing_changes(old: &Meta, new: &Meta) -> Vec<Change> {
-    let facts = |meta: &Meta| {
-        [
-            ("topic", Some(meta.topic.clone())),
-            ("key", Some(meta.key.clone())),
-            ("kind", Some(meta.kind.to_string())),
-            ("sequence", meta.sequence.clone()),
-        ]
-    };
-    let spelt = |value: Option<String>| value.map_or("not marked".into(), |it| format!("`{it}`"));
-    (facts(old).into_iter().zip(facts(new)))
-        .filter(|(old, new)| old != new)
-        .map(|((fact, old), (_, new))| Change {
-            verdict: if old.is_some() { Verdict::Breaking } else { Verdict::Additive },
-            message: format!("the {fact} was {}, now {}", spelt(old), spelt(new)),
-        })
-        .collect()
+    let broken = routing::broken(old, new).into_iter();
+    let broken = broken.map(|it| Change { verdict: Verdict::Breaking, message: it.message });
+    let added = new.sequence.as_ref().filter(|_| old.sequence.is_none()).map(|sequence| Change {
+        verdict: Verdict::Additive,
+        message: format!("{sequence} is now the sequence"),
+    });
+    broken.chain(added).collect()
 }
 
 /// The payload with its properties in the order of the field table.

@@ -25,6 +25,9 @@ pub fn write(out: &Path, files: &Files) -> Result<()> {
     for file in earlier.union(&current) {
         ensure_inside(out, file)?;
     }
+    for file in &current {
+        ensure_folders_fit(out, file, &current, &earlier)?;
+    }
     for file in current.difference(&earlier) {
         let path = out.join(file);
         // A case-insensitive disk shows a renamed event's old page under its new name.
@@ -80,6 +83,28 @@ fn ensure_inside(out: &Path, file: &str) -> Result<()> {
         file.display(),
         out.display()
     );
+    Ok(())
+}
+
+/// A file in the place of a folder would stop the build halfway.
+fn ensure_folders_fit(
+    out: &Path,
+    file: &str,
+    current: &BTreeSet<String>,
+    earlier: &BTreeSet<String>,
+) -> Result<()> {
+    for folder in file.match_indices('/').map(|(end, _)| &file[..end]) {
+        ensure!(
+            !current.contains(folder),
+            "the aggregate {folder} has the name of one of the catalogue's files; rename it"
+        );
+        let path = out.join(folder);
+        ensure!(
+            !path.is_file() || earlier.contains(folder),
+            "{} was not written by `catalog`; move it away, or choose another --out",
+            path.display()
+        );
+    }
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! Renders the pages. Their templates end in `.html`, so minijinja escapes every value.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 use minijinja::value::Serde;
@@ -52,7 +52,11 @@ pub fn render(title: &str, events: &[Event<'_>], consumers: &Consumers) -> Resul
     let mut files: Files = ASSETS.map(|(file, text)| (file.to_owned(), text.to_owned())).into();
     let mut by_aggregate: BTreeMap<&str, Vec<&Event<'_>>> = BTreeMap::new();
     for event in events {
-        by_aggregate.entry(event.aggregate).or_default().push(event);
+        // The diagram links to the aggregates of older versions too.
+        let aggregates = event.versions.iter().map(|it| it.contract.meta.aggregate.as_str());
+        for aggregate in aggregates.collect::<BTreeSet<_>>() {
+            by_aggregate.entry(aggregate).or_default().push(event);
+        }
         let page = environment.get_template("event.html")?;
         let page = page.render(context! { title, root => "../", event => Serde(event) });
         files.insert(

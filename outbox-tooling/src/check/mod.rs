@@ -11,7 +11,7 @@ mod outline;
 mod plan;
 mod review;
 mod revision;
-mod routing;
+pub(crate) mod routing;
 mod waive;
 
 pub use self::diff::diff;
