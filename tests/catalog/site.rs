@@ -125,6 +125,34 @@ fn the_field_table_unfolds_every_shape() {
 }
 
 #[test]
+fn doc_comments_are_markdown_that_loads_nothing() {
+    let comment = "# Fees\nIn [`Money`], or [`Cents`](crate::Cents), as a Vec<u8> at [0]:\n\
+        - [web](https://example.com/a)\n- [script](javascript:alert(1))\n- <me@example.com>\n\n\
+        ```\na\n\nb\n```\n![a chart](chart.png)\n\n<script>alert(2)</script>";
+    let fee = json!({"fee": {"type": "integer", "description": comment}});
+    let folder = Folder::with(&[contract("Parcel", 1, fee, json!({}))]);
+    folder.build(&[]);
+    let mut browser = open(&folder, "events/Parcel.html");
+    browser.screenshot("markdown");
+    let paragraphs = browser.texts(".about .prose > p");
+    assert_eq!(
+        paragraphs.iter().map(|text| text.trim()).collect::<Vec<_>>(),
+        [
+            "Fees",
+            "In Money, or Cents, as a Vec<u8> at [0]:",
+            "a chart",
+            "<script>alert(2)</script>"
+        ]
+    );
+    assert_eq!(browser.texts(".prose p code"), ["Money", "Cents"]);
+    assert_eq!(browser.texts(".prose li"), ["web", "script", "me@example.com"]);
+    assert_eq!(browser.texts(".prose pre")[0].trim(), "a\n\nb");
+    let links = attributes(&mut browser, ".prose a", "href");
+    assert_eq!(links, json!(["https://example.com/a", "mailto:me@example.com"]));
+    assert_eq!(browser.evaluate("document.querySelectorAll('img, body script').length"), 0);
+}
+
+#[test]
 fn names_and_descriptions_stay_text() {
     const MARKUP: &str =
         r#""'></title><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}"#;

@@ -5,6 +5,7 @@ mod diagram;
 mod draft7;
 mod event;
 mod fields;
+mod markdown;
 mod output;
 mod shape;
 mod site;

@@ -1,15 +1,16 @@
-//! Renders the pages. Their templates end in `.html`, so minijinja escapes every value.
+//! Renders the pages. Their templates end in `.html`, so minijinja escapes every value
+//! but the output of `markdown`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 use minijinja::value::Serde;
-use minijinja::{Environment, UndefinedBehavior, context};
+use minijinja::{Environment, UndefinedBehavior, Value, context};
 use serde::Serialize;
 
-use super::Files;
 use super::diagram::Diagram;
 use super::event::{Event, Status};
+use super::{Files, markdown};
 use crate::consumers::Consumers;
 
 const TEMPLATES: [(&str, &str); 4] = [
@@ -45,6 +46,8 @@ pub fn render(title: &str, events: &[Event<'_>], consumers: &Consumers) -> Resul
     environment.add_filter("urlencode", |text: &str| {
         percent_encoding::utf8_percent_encode(text, percent_encoding::NON_ALPHANUMERIC).to_string()
     });
+    environment
+        .add_filter("markdown", |text: &str| Value::from_safe_string(markdown::to_html(text)));
     for (name, source) in TEMPLATES {
         environment.add_template(name, source)?;
     }
