@@ -128,3 +128,8 @@ fn a_port_to_listen_on_may_be_a_number() {
     with_config("[relay]\nlisten = 9464").exits(0);
     with_config("[relay]\nlisten = 70000").exits(2).says("`listen` must be a port");
 }
+
+#[test]
+fn explain_says_where_the_rules_of_other_commands_are() {
+    run(&["explain", "wal-level"]).exits(2).says("docs/debezium.md");
+}
