@@ -8,11 +8,12 @@ fn blocks(language: &str) -> Vec<String> {
     let page = PAGE.replace("\r\n", "\n");
     let blocks = page.split("```").skip(1).step_by(2);
     let bodies = blocks.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'));
-    let shown = |body: &str| {
-        let is_hidden = |line: &&str| language == "rust" && line.starts_with("# ");
-        body.split_inclusive('\n').filter(|line| !is_hidden(line)).collect()
+    // A project has these imports already. Their lines stay, so that the page's line numbers hold.
+    let without_imports = |body: &str| {
+        let lines = body.split_inclusive('\n');
+        lines.map(|line| if line.starts_with("use ") { "\n" } else { line }).collect()
     };
-    bodies.map(shown).collect()
+    bodies.map(without_imports).collect()
 }
 
 /// This also pins a fingerprint. If it changes, every waiver that users have committed is lost.
