@@ -53,7 +53,7 @@ async fn a_late_commit_with_a_lower_number_is_delivered_before_its_successor() {
 async fn a_prepared_transaction_is_a_late_commit_too() {
     let cluster = Cluster::start(&["max_prepared_transactions = 1"]).await;
     let (database, sink) = (set_up(cluster.database().await).await, Recorder::new());
-    let running = Running::start(relay(&database, sink.clone()));
+    let _running = Running::start(relay(&database, sink.clone()));
     let mut writer = database.connect().await;
     writer.execute("BEGIN").await.unwrap();
     insert(&mut writer, "a", 1).await;
@@ -71,7 +71,7 @@ async fn a_prepared_transaction_is_a_late_commit_too() {
 #[tokio::test]
 async fn delivery_goes_on_after_the_sequence_is_restarted() {
     let (database, sink) = (outbox().await, Recorder::new());
-    let running = Running::start(relay(&database, sink.clone()));
+    let _running = Running::start(relay(&database, sink.clone()));
     fill(&database, 0..100, 10).await;
     wait_for_count(&database, "outbox", 0).await;
     idle_for(&database, 2).await;
