@@ -32,7 +32,10 @@ impl Topic {
     }
 
     pub async fn named(name: &str) -> Self {
-        let kafka = Kafka::shared().await;
+        Self::on(Kafka::shared().await, name).await
+    }
+
+    async fn on(kafka: Kafka, name: &str) -> Self {
         kafka.create_topic(name, 2).await;
         Self { producer: kafka.client_config().create().unwrap(), kafka, name: name.to_owned() }
     }
@@ -126,6 +129,26 @@ async fn a_failing_message_holds_its_partition_and_its_offset() {
     eventually("the offsets follow", async || topic.committed().await == [3, 1]).await;
     consumer.stop().await;
     assert_eq!(effects(&db).await, ["first", "elsewhere", "second", "third"]);
+}
+
+#[tokio::test]
+async fn the_consumer_outlives_its_broker() {
+    let (db, mut topic) = (database().await, Topic::on(Kafka::private().await, "notes").await);
+    db.execute("INSERT INTO broken VALUES ('second')").await;
+    for text in ["first", "second"] {
+        topic.send(0, &note(text)).await;
+    }
+    let consumer = Running::start(topic.consumer(bank(&db)));
+    until_more_attempts(&db, 3).await;
+
+    topic.kafka.process().kill();
+    db.execute("DELETE FROM broken").await;
+    topic.kafka.restart().await;
+    topic.send(0, &note("third")).await;
+
+    eventually("the offsets follow", async || topic.committed().await == [3, 0]).await;
+    consumer.stop().await;
+    assert_eq!(effects(&db).await, ["first", "second", "third"]);
 }
 
 #[tokio::test]

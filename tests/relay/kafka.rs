@@ -1,7 +1,7 @@
 //! The Kafka sink, on a real broker.
 
 use outbox_contracts::relay::{Drained, KafkaSink};
-use outbox_contracts_tests::{Kafka, Process, Record, eventually, free_port, unique};
+use outbox_contracts_tests::{Kafka, Record, eventually, unique};
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 
@@ -94,21 +94,6 @@ async fn a_broker_that_hangs_quarantines_nothing() {
     wait_for_count(&database, "outbox", 0).await;
     assert_eq!(count(&database, "outbox_blocked").await, 0);
     assert_complete(keys_and_numbers(&kafka.records("outbox.event.order").await), 500);
-}
-
-#[tokio::test]
-async fn the_documented_tls_and_sasl_settings_reach_the_client() {
-    let database = outbox().await;
-    insert(database.pool(), "a", 1).await;
-    database.configure(&documented("toml", "[relay.kafka]"));
-    let nobody = format!("127.0.0.1:{}", free_port());
-    let mut command = database.command(&["relay", "--brokers", &nobody, "--listen=off"]);
-
-    let process = Process::spawn(command.env("KAFKA_PASSWORD", "hunter2"));
-
-    eventually("it tries", async || process.stderr().contains(&format!("sasl_ssl://{nobody}")))
-        .await;
-    assert!(!process.stderr().contains("hunter2"));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! TLS to PostgreSQL and to an HTTP endpoint, under a private certificate authority.
+//! TLS to PostgreSQL, Kafka and an HTTP endpoint, under a private certificate authority.
 
 use std::fs;
 use std::io::{self, Read, Write};
@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
-use outbox_contracts_tests::{Cluster, Process, output};
+use outbox_contracts_tests::{Cluster, Kafka, Process, eventually, output};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
@@ -60,6 +60,36 @@ async fn postgres_is_trusted_only_under_the_right_authority_and_name() {
     run(&other_name, "--once").await.exits(2).says("not valid for name");
     let line = run(&verify("right.crt"), "--once").await.exits(0).json();
     assert_eq!(line["payload"]["n"], 1);
+}
+
+#[tokio::test]
+async fn the_documented_kafka_login_needs_the_right_authority_and_password() {
+    let database = outbox().await;
+    insert(database.pool(), "a", 1).await;
+    let folder = database.folder();
+    make_certificates(folder);
+    let pem = ["server.key", "server.crt"].map(|file| fs::read(folder.join(file)).unwrap());
+    fs::write(folder.join("server.pem"), pem.concat()).unwrap();
+    let (kafka, brokers) = Kafka::secured(&folder.join("server.pem"), "relay", "hunter2").await;
+    kafka.create_topic("outbox.event.order", 1).await;
+    let settings = documented("toml", "[relay.kafka]").replace("[relay]", "[relay]\nlease = '2s'");
+    database.configure(&format!("{settings}\n'ssl.ca.location' = '${{AUTHORITY}}'"));
+    let start = |authority: &str, password: &str| {
+        let mut command = database.command(&["relay", "--brokers", &brokers, "--listen=off"]);
+        Process::spawn(command.env("AUTHORITY", authority).env("KAFKA_PASSWORD", password))
+    };
+
+    for (authority, password, cause) in [
+        ("wrong.crt", "hunter2", "certificate verify failed"),
+        ("right.crt", "hunter3", "invalid credentials"),
+    ] {
+        let relay = start(authority, password);
+        eventually(cause, async || relay.stderr().contains(cause)).await;
+        assert!(!relay.stderr().contains(password));
+        assert_eq!(count(&database, "outbox").await, 1);
+    }
+    let _relay = start("right.crt", "hunter2");
+    assert_eq!(kafka.wait_for_records("outbox.event.order", 1).await[0].json()["n"], 1);
 }
 
 /// Starts an HTTPS server that acknowledges every event, and returns its URL.

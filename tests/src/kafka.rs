@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
@@ -18,7 +19,8 @@ use crate::{Process, eventually_some, free_port, output, unique};
 /// A broker with Kafka's default size limits. It creates a topic on first use, with 3 partitions.
 pub struct Kafka {
     port: u16,
-    process: Option<Process>,
+    /// A private broker's process and its settings file.
+    own: Option<(Process, PathBuf)>,
 }
 
 /// A message as a consumer sees it.
@@ -35,18 +37,42 @@ impl Kafka {
     /// The run's one broker. Every suite sees its topics, so use your own aggregates or keys.
     pub async fn shared() -> Self {
         // It outlives this suite, and `tests/run` stops it.
-        let start = || std::mem::ManuallyDrop::new(Self::launch()).port;
-        Self { port: blocking(move || shared_port("kafka", start)).await, process: None }
+        let start = || std::mem::ManuallyDrop::new(Self::launch(None)).port;
+        Self { port: blocking(move || shared_port("kafka", start)).await, own: None }
     }
 
     /// A broker of the test's own, killed on drop.
     pub async fn private() -> Self {
-        blocking(Self::launch).await
+        blocking(|| Self::launch(None)).await
+    }
+
+    /// A private broker that also listens with TLS and SCRAM, and that listener's address.
+    /// `keystore` is a PEM file with the broker's key and certificate.
+    pub async fn secured(keystore: &Path, user: &str, password: &str) -> (Self, String) {
+        let secured = Secured {
+            port: free_port(),
+            keystore: keystore.to_owned(),
+            login: format!("SCRAM-SHA-512=[name={user},password={password}]"),
+        };
+        let address = format!("127.0.0.1:{}", secured.port);
+        (blocking(move || Self::launch(Some(&secured))).await, address)
     }
 
     /// The process of a private broker, to pause or kill.
     pub fn process(&mut self) -> &mut Process {
-        self.process.as_mut().expect("the shared broker is not one test's to disturb")
+        &mut self.own().0
+    }
+
+    /// Kills a private broker, and starts it again on the same data and port.
+    pub async fn restart(&mut self) {
+        let (process, settings) = self.own();
+        process.kill();
+        // The controller admits the broker again only once its last session has run out.
+        let brief = "broker.session.timeout.ms=4000\nbroker.heartbeat.interval.ms=500";
+        let text = fs::read_to_string(&settings).unwrap();
+        fs::write(&settings, text.replace("broker.session.timeout.ms=300000", brief)).unwrap();
+        let settings = settings.clone();
+        *process = blocking(move || start(&settings)).await;
     }
 
     /// The value for `bootstrap.servers`.
@@ -86,13 +112,18 @@ impl Kafka {
         .await
     }
 
-    fn launch() -> Self {
+    fn own(&mut self) -> &mut (Process, PathBuf) {
+        self.own.as_mut().expect("the shared broker is not one test's to disturb")
+    }
+
+    fn launch(secured: Option<&Secured>) -> Self {
         let (folder, port, controller) = (new_folder("kafka"), free_port(), free_port());
         let settings = folder.join("server.properties");
+        let (listener, security) = secured.map(Secured::settings).unwrap_or_default();
         let text = format!(
             "process.roles=broker,controller
              node.id=1
-             listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}
+             listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}{listener}
              controller.listener.names=CONTROLLER
              controller.quorum.voters=1@127.0.0.1:{controller}
              log.dirs={}
@@ -102,16 +133,45 @@ impl Kafka {
              group.initial.rebalance.delay.ms=0
              group.min.session.timeout.ms=1000
              broker.session.timeout.ms=300000
-             log.cleaner.dedupe.buffer.size=4194304",
+             log.cleaner.dedupe.buffer.size=4194304
+             {security}",
             folder.join("data").display()
         );
         fs::write(&settings, text).unwrap();
         let mut format = java("kafka.tools.StorageTool");
         format.args(["format", "--cluster-id", "b3V0Ym94LWNvbnRyYWN0cw", "--config"]);
-        output(format.arg(&settings)).exits(0);
-        let mut process = Process::spawn(java("kafka.Kafka").arg(&settings));
-        process.block_until_logged("Kafka Server started");
-        Self { port, process: Some(process) }
+        format.arg(&settings).args(secured.iter().flat_map(|it| ["--add-scram", &it.login]));
+        output(&mut format).exits(0);
+        Self { port, own: Some((start(&settings), settings)) }
+    }
+}
+
+fn start(settings: &Path) -> Process {
+    let mut process = Process::spawn(java("kafka.Kafka").arg(settings));
+    process.block_until_logged("Kafka Server started");
+    process
+}
+
+/// A second listener, which demands TLS and a login.
+struct Secured {
+    port: u16,
+    keystore: PathBuf,
+    login: String,
+}
+
+impl Secured {
+    /// What follows the other listeners, and the settings of its own.
+    fn settings(&self) -> (String, String) {
+        let settings = format!(
+            "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL
+             ssl.keystore.type=PEM
+             ssl.keystore.location={}
+             sasl.enabled.mechanisms=SCRAM-SHA-512
+             listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=\
+             org.apache.kafka.common.security.scram.ScramLoginModule required;",
+            self.keystore.display()
+        );
+        (format!(",SASL_SSL://127.0.0.1:{}", self.port), settings)
     }
 }
 
