@@ -1,9 +1,9 @@
 //! Compares the `if`, `not` and dependencies of two shapes.
 
 use super::{Both, Change, Match, SIDES, Slot, Walk, outline};
-use crate::Rule;
 use crate::kind::Kind;
 use crate::terms::{Condition, Shape, Term};
+use crate::{Rule, Side};
 
 impl<'a> Walk<'_, 'a> {
     pub(super) fn conditions(&mut self, matched: &Match<'a>) {
@@ -13,7 +13,8 @@ impl<'a> Walk<'_, 'a> {
             self.terms.budget.spend(own.len() * shared.len() / 64);
             own.filter(|it| it.then != Term::ANY && !shared.contains(it)).collect::<Vec<_>>()
         });
-        new.retain(|it| !self.is_about_an_addition(matched, it));
+        old.retain(|it| !self.is_triggered_by(it, |name| self.is_removed(matched, name)));
+        new.retain(|it| !self.is_triggered_by(it, |name| self.is_added(matched, name)));
         // Where only a consequence changed, the change has a place inside it.
         let has_consequence =
             |it: &Condition| it.then != Term::NEVER && !matched.shapes.old.kind.is_scalar();
@@ -52,16 +53,31 @@ impl<'a> Walk<'_, 'a> {
         self.report(Change { proofs, variant, ..Change::new(Rule::ConditionChanged, texts) });
     }
 
-    /// Whether a condition applies only beside a newly added property, which no old message has.
-    fn is_about_an_addition(&self, matched: &Match<'a>, condition: &Condition) -> bool {
-        let is_added = |name: &str| {
-            matched.shapes.old.member(name).is_none()
-                && matched.shapes.new.member(name).is_some_and(|it| it.declared)
-                && self.was_free(matched, name)
-        };
-        matched.shapes.new.kind == Kind::Object
-            && (self.terms.shapes(condition.when, Kind::Object).iter())
-                .all(|case| case.members.iter().any(|it| it.required && is_added(&it.name)))
+    /// Whether a condition applies only to objects that hold one of the chosen properties.
+    pub(super) fn is_triggered_by(
+        &self,
+        condition: &Condition,
+        is_chosen: impl Fn(&str) -> bool,
+    ) -> bool {
+        let cases = self.terms.shapes(condition.when, Kind::Object);
+        !cases.is_empty()
+            && (cases.iter())
+                .all(|case| case.members.iter().any(|it| it.required && is_chosen(&it.name)))
+    }
+
+    /// No old message has such a property.
+    fn is_added(&self, matched: &Match<'a>, name: &str) -> bool {
+        matched.shapes.old.member(name).is_none()
+            && matched.shapes.new.member(name).is_some_and(|it| it.declared)
+            && self.was_free(matched, name)
+    }
+
+    /// No new message has such a property, and its removal is a finding of its own.
+    fn is_removed(&self, matched: &Match<'a>, name: &str) -> bool {
+        matched.shapes.new.member(name).is_none()
+            && matched.shapes.old.member(name).is_some_and(|it| it.declared)
+            && self.terms.property(&matched.shapes.new, name) == Term::ANY
+            && self.is_unknown_to(matched, Side::New, name)
     }
 
     /// Compares two consequences on the values that both sides otherwise accept.

@@ -162,7 +162,7 @@ impl<'a> Walk<'_, 'a> {
 
     /// Whether a side really lacks a property, and does not merely declare it somewhere else: in
     /// a condition, or in another part of a branch that was split.
-    fn is_unknown_to(&self, matched: &Match<'a>, side: Side, name: &str) -> bool {
+    pub(super) fn is_unknown_to(&self, matched: &Match<'a>, side: Side, name: &str) -> bool {
         let split = matched.rivals[side.other()].iter().filter(|_| !matched.aligned);
         let mut shapes = split.map(|rival| &rival.shape).chain([&matched.shapes[side]]);
         !shapes.any(|shape| self.declares(shape, name))

@@ -55,7 +55,7 @@ impl<'a> Walk<'_, 'a> {
         let matches = self.matches(&branches, &changed);
         // An edit beside a flattened `Option` touches its catch-all too, which stays a catch-all.
         for &(old, new) in matches.iter().filter(|_| shapes.old.len().min(shapes.new.len()) > 1) {
-            if requires_the_same(&branches.shapes[old], &branches.shapes[new]) {
+            if self.requires_the_same(&branches.shapes[old], &branches.shapes[new]) {
                 (branches.unchanged[old], branches.unchanged[new]) = (true, true);
             }
         }
@@ -76,6 +76,20 @@ impl<'a> Walk<'_, 'a> {
         for at in (0..changed.len()).filter(|&at| changed[at] && !is_matched[at]) {
             self.lone_branch(&branches, at);
         }
+    }
+
+    /// Whether two objects require the same of the properties that both have.
+    fn requires_the_same(&self, old: &Shape<'a>, new: &Shape<'a>) -> bool {
+        let asks_no_more = |own: &Shape<'a>, other: &Shape<'a>| {
+            let is_its_own =
+                |name: &str| own.member(name).is_some() && other.member(name).is_none();
+            self.terms.budget.spend(own.conditions.len() * other.conditions.len() / 64);
+            (own.conditions.iter())
+                .all(|it| other.conditions.contains(it) || self.is_triggered_by(it, is_its_own))
+        };
+        let [before, after] = [old, new]
+            .map(|shape| shape.members.iter().filter(|it| it.required).map(|it| &it.name));
+        before.eq(after) && asks_no_more(old, new) && asks_no_more(new, old)
     }
 
     fn branches(&self, shapes: &Both<Shapes<'a>>) -> Branches<'a> {
@@ -233,11 +247,4 @@ impl<'a> Walk<'_, 'a> {
         }
         found
     }
-}
-
-/// Whether two objects require the same properties, under no conditions.
-fn requires_the_same<'a>(old: &Shape<'a>, new: &Shape<'a>) -> bool {
-    let [before, after] =
-        [old, new].map(|shape| shape.members.iter().filter(|it| it.required).map(|it| &it.name));
-    old.conditions.is_empty() && new.conditions.is_empty() && before.eq(after)
 }

@@ -145,6 +145,30 @@ fn a_flattened_option_hides_no_change() {
 }
 
 #[test]
+fn a_flattened_option_hides_no_change_beside_a_dependency() {
+    let with = |names: &[&str], needs: Value, of: &str| {
+        let own: serde_json::Map<_, _> =
+            names.iter().map(|it| (it.to_string(), json!(true))).collect();
+        let part = object(json!({"code": {"type": of}}), &["code"]);
+        json!({"properties": own, "dependentRequired": needs, "anyOf": [part, {}]})
+    };
+    for needs in [json!({"a": ["b"]}), json!({"a": ["b"], "c": ["b"]})] {
+        let old = with(&["a", "b"], json!({"a": ["b"]}), "string");
+        check(
+            old,
+            with(&["a", "b", "c"], needs, "integer"),
+            &["property-added/c", "type-changed/code"],
+        );
+    }
+}
+
+#[test]
+fn a_dependency_leaves_with_its_property() {
+    let old = json!({"properties": {"a": true, "b": true}, "dependentRequired": {"a": ["b"]}});
+    check(old, json!({"properties": {"b": true}}), &["property-removed/a"]);
+}
+
+#[test]
 fn new_optional_properties_may_depend_on_each_other() {
     let with = |names: &[&str], needs: Value| {
         let each = names.iter().map(|name| (name.to_string(), json!({"type": "string"})));
