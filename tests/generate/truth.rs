@@ -117,19 +117,26 @@ fn breaks_that_schemars_cannot_see_are_caught() {
 
 #[test]
 fn a_flattened_option_keeps_what_its_struct_needs() {
-    let source = event("Audited")
-        .replace("String }", "String, #[serde(flatten)] pub by: Option<By> }")
-        + "#[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)] \
-           pub struct By { actor: String, role: u8, note: Option<String> }";
-    let project = library("generate-flattened-option", &source);
+    let source = |fields: &str| {
+        event("Audited").replace("String }", "String, #[serde(flatten)] pub by: Option<By> }")
+            + "#[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)] pub struct By"
+            + &format!("{{ note: Option<String>, {fields} }}")
+    };
+    let project = library("generate-flattened-option", &source(""));
+    let changes = |fields: &str| {
+        project.write("src/lib.rs", source(fields));
+        project.run(&["check", "--format", "json"]).json()["contracts"][0]["verdict"].clone()
+    };
+    project.run(&["generate"]).expect(0).never_says("warning[");
+    assert_eq!(changes("actor: String"), "breaking");
+
+    std::fs::remove_dir_all(project.path("schemas")).unwrap();
+    project.write("src/lib.rs", source("actor: String, role: u8"));
     project.run(&["generate"]).expect(0).never_says("warning[");
     let needs = &project.json("schemas/order/Audited.v1.json")["dependentRequired"];
-    assert_eq!(*needs, json!({"actor": ["role"], "role": ["actor"]}));
-
-    for (field, verdict) in [("site: Option<u8>, note", "additive"), ("site: u8, note", "breaking")]
-    {
-        project.write("src/lib.rs", source.replace("note", field));
-        let report = project.run(&["check", "--format", "json"]).json();
-        assert_eq!(report["contracts"][0]["verdict"], verdict, "{report:#}");
-    }
+    assert_eq!(*needs, json!({"actor": ["role"], "note": ["actor", "role"], "role": ["actor"]}));
+    assert_eq!(changes("actor: String, role: u8, site: u8"), "breaking");
+    // No sample is a socket address.
+    let optional = "actor: String, role: u8, site: Option<u8>, peer: Option<std::net::SocketAddr>";
+    assert_eq!(changes(optional), "additive");
 }

@@ -28,18 +28,17 @@ impl Probe<'_> {
             }
         }
         if spot.answer.is_accepted() {
-            let mut dropped = Vec::new();
+            let (mut optional, mut dropped) = (Vec::new(), Vec::new());
             for (name, property) in spot.node["properties"].as_object().into_iter().flatten() {
                 let is_envelope = spot.pointer.is_empty() && ENVELOPE.contains(&name.as_str());
-                if !is_envelope
-                    && !always_written.contains(name)
-                    && !needed.contains(name)
-                    && !self.learn_omitted_value(spot, sent, name, property)?
-                {
-                    dropped.push(name);
+                if !is_envelope && !always_written.contains(name) && !needed.contains(name) {
+                    optional.push(name);
+                    if !self.learn_omitted_value(spot, sent, name, property)? {
+                        dropped.push(name);
+                    }
                 }
             }
-            self.learn_groups(spot, &dropped)?;
+            self.learn_groups(spot, &optional, &dropped)?;
             self.find_undeclared(spot, sent);
         }
         Ok(())
