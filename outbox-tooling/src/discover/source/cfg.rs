@@ -44,6 +44,11 @@ impl Cfg {
         self.holds(false, &has) == Some(false) && self.holds(true, &has) != Some(false)
     }
 
+    pub fn holds_in_tests(&self, features: &[String]) -> bool {
+        let has = |name: &str| Some(features.iter().any(|feature| feature == name));
+        self.holds(true, &has) == Some(true)
+    }
+
     /// Whether test and production builds can disagree on it.
     pub fn depends_on_test(&self, features: &[String]) -> bool {
         let has = |name: &str| Some(features.iter().any(|feature| feature == name));

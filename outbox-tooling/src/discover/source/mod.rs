@@ -179,14 +179,16 @@ impl Sources {
         hints
     }
 
-    /// Whether a type that the member names comes through a `use` or a module that only
-    /// production has. Tests then have a stand-in of the same name.
+    /// Whether a type that the member names comes through a `use`, a module or a macro's arm
+    /// that only production has. Tests then have a stand-in of the same name.
     fn is_swapped_in_tests(&self, cursor @ (owner, member): Cursor, features: &[String]) -> bool {
         let here = &self.modules[owner.module];
         let is_swapped = |home: &Module, cfg: &Cfg| {
+            // Under `any(test, unix)`, what stands beside the owner comes and goes with it.
+            let is_alike = owner.cfg.depends_on_test(features) && cfg.holds_in_tests(features);
             home.target == here.target
                 && cfg.depends_on_test(features)
-                && !cfg.is_test_only(features)
+                && !(cfg.is_test_only(features) || is_alike)
         };
         let swaps = |home: &Module, name: &String| {
             home.imports.get(name).is_some_and(|import| is_swapped(home, &import.cfg))
@@ -206,8 +208,12 @@ impl Sources {
             };
             swaps(here, first) || full.windows(2).any(is_re_exported)
         };
-        let mut homes = self.named_types(cursor).map(|named| &self.modules[named.module]);
-        member.types.iter().any(is_imported) || homes.any(|home| is_swapped(home, &home.cfg))
+        // A type with such an attribute of its own is reported where it is defined.
+        let is_replaced = |named: &TypeDef| {
+            is_swapped(&self.modules[named.module], &named.cfg)
+                && !named.member.conditions.iter().any(|cfg| cfg.depends_on_test(features))
+        };
+        member.types.iter().any(is_imported) || self.named_types(cursor).any(is_replaced)
     }
 
     /// Array indices, map keys and names that no field has are passed over.
