@@ -31,7 +31,10 @@ impl Probe<'_> {
                     continue;
                 }
                 self.given_up.insert((path.clone(), reason.clone()));
-                let fault = self.explain(&sample, path, reason);
+                let is_further_in = self.is_missing_further_in(&sample, path, reason)?;
+                let unlisted =
+                    self.unlisted_field(&sample, path, reason).filter(|_| !is_further_in);
+                let fault = unlisted.unwrap_or_else(|| self.explain(&sample, path, reason));
                 self.faults.push(fault);
             }
             return Ok(Some((sample, answer)));
@@ -131,8 +134,7 @@ impl Probe<'_> {
         }
         let path = path.pattern();
         let known = buffering_fault(&path, reason)
-            .or_else(|| self.unreadable_variant(sample, &sample.payload, reason))
-            .or_else(|| self.unlisted_field(sample, reported, reason));
+            .or_else(|| self.unreadable_variant(sample, &sample.payload, reason));
         if let Some(fault) = known {
             return fault;
         }
@@ -157,6 +159,28 @@ impl Probe<'_> {
             format!("is not checked against its schema, because no sample was accepted ({reason})"),
             "give the field a value that it accepts, with `#[schemars(example = ...)]`",
         )
+    }
+
+    /// Whether the field is missing from an empty object inside the one that serde named.
+    fn is_missing_further_in(
+        &mut self,
+        sample: &Sample,
+        reported: &str,
+        reason: &str,
+    ) -> Result<bool> {
+        let Some(name) = missing_field(reason) else { return Ok(false) };
+        let holder = spot::reported_pointer(reported);
+        let mut payload = sample.payload.clone();
+        for part in sample.parts.iter().filter(|part| part.path.is_within(reported)) {
+            let pointer = part.path.pointer();
+            if let Some(inner) = payload.pointer_mut(&pointer)
+                && pointer != holder
+                && *inner == json!({})
+            {
+                *inner = json!({name: null});
+            }
+        }
+        Ok(payload != sample.payload && self.ask(&payload, &sample.path)?.reason() != Some(reason))
     }
 
     /// A struct that needs a field of which neither of its schemas knows. A schema that lists no
