@@ -27,6 +27,11 @@ fn findings_come_in_the_formats_of_check() {
 }
 
 #[test]
+fn a_junit_report_with_no_finding_still_has_a_test_case() {
+    Folder::shop().run(&["consumers", "--format=junit"]).exits(0).says(r#"tests="1" failures="0""#);
+}
+
+#[test]
 fn every_kind_of_path_is_accepted() {
     let fields =
         ["/to/city", "items/0/sku", "fees/*", "route/berth", "extra/any/thing", "a~1b", "type"];

@@ -36,9 +36,10 @@ fn cases(report: &Report) -> Vec<Case<'_>> {
         is_skipped: contract.status == Status::Unchecked,
         findings: contract.findings.iter().map(|it| (contract.headline(it), it)).collect(),
     });
-    let project = report.findings.first().map(|first| Case {
+    // Some CI servers fail a report that has no test case.
+    let project = (report.contracts.is_empty() || !report.findings.is_empty()).then(|| Case {
         name: "the project".to_owned(),
-        file: report.path(&first.location.file),
+        file: report.findings.first().map(|it| report.path(&it.location.file)).unwrap_or_default(),
         is_skipped: false,
         findings: report.findings.iter().map(|it| (printable(&it.message), it)).collect(),
     });
