@@ -71,6 +71,7 @@ fn routing_that_cannot_be_read_is_not_passed_over() {
     diff(FORMAT_1, damaged, &[]).expect(2).says("new.json").says("`x-outbox` block is not valid");
     let mut nameless: Value = serde_json::from_str(FORMAT_1).unwrap();
     nameless["properties"]["version"] = json!({"enum": [1]});
+    diff(nameless.to_string(), nameless.to_string(), &[]).expect(2).says("names no event");
     diff(FORMAT_1, nameless, &[]).expect(2).says("new.json").says("names no event");
     let newer = FORMAT_1.replace(r#""format": 1"#, r#""format": 2"#);
     diff(&newer, &newer, &[]).expect(2).says("upgrade outbox-contracts");
@@ -107,4 +108,14 @@ fn a_closed_pipe_changes_neither_the_exit_code_nor_stderr() {
     let mut command = project.command();
     let run = Run::of(command.args(["diff", "old.json", "new.json"]).stdout(Stdio::from(writer)));
     assert_eq!(run.expect(1).stderr, "");
+}
+
+#[test]
+fn a_list_of_breaks_that_is_cut_short_says_so() {
+    let with = |of: &str| {
+        let each = (0..101).map(|at| (format!("f{at}"), json!({"$ref": "#/$defs/shared"})));
+        let shared = json!({"properties": {"a": {"type": of}}});
+        json!({"properties": each.collect::<serde_json::Map<_, _>>(), "$defs": {"shared": shared}})
+    };
+    diff(with("string"), with("integer"), &[]).expect(1).says("there may be more breaks");
 }

@@ -153,12 +153,18 @@ impl History {
             version.clone_from(&new.schema["properties"]["version"]);
         }
         let options = Options { examples: false, ..Options::default() };
-        let findings =
-            outbox_compare::compare(&Schema::new(renumbered)?, new_schema, &options)?.findings;
+        let comparison = outbox_compare::compare(&Schema::new(renumbered)?, new_schema, &options)?;
         let mut changes = routing_changes(&old.meta, &new.meta);
         changes.extend(
-            findings.into_iter().map(|it| Change { verdict: it.verdict, message: it.message }),
+            comparison
+                .findings
+                .into_iter()
+                .map(|it| Change { verdict: it.verdict, message: it.message }),
         );
+        changes.extend(comparison.has_unlisted_breaks.then(|| Change {
+            verdict: Verdict::Undecided,
+            message: "there may be more changes than are listed".to_owned(),
+        }));
         Ok(Self { since: old.version, changes })
     }
 }

@@ -22,6 +22,7 @@ pub fn diff(old_file: &Path, new_file: &Path, mode: Mode) -> Result<Report> {
     let file = baseline::resolved(&here.join(new_file));
     let location = || Location::top(&file);
     let ignored = Finding::of_ignored_keywords(&comparison, &location());
+    let unlisted = Finding::of_unlisted_breaks(&comparison, location());
     let changes = comparison.findings.into_iter().map(|it| Finding::of_change(it, location()));
     let mut judgement = Judgement {
         name: new_file.file_name().unwrap_or_default().to_string_lossy().into_owned(),
@@ -30,7 +31,7 @@ pub fn diff(old_file: &Path, new_file: &Path, mode: Mode) -> Result<Report> {
         file: file.clone(),
         status: Status::Released,
         verdict: comparison.verdict,
-        findings: changes.chain(ignored).collect(),
+        findings: changes.chain(unlisted).chain(ignored).collect(),
     };
     // Two published contracts promise more than their payloads.
     if let Some((old, new)) = as_contracts([(&old, old_file), (&new, new_file)])? {
@@ -56,14 +57,14 @@ fn read(file: &Path) -> Result<Schema> {
         .with_context(|| format!("cannot read {}", file.display()))
 }
 
-/// Beside a sound contract, an `x-outbox` block that cannot be read could hide a break.
+/// Beside another, an `x-outbox` block that cannot be read could hide a break.
 fn as_contracts(sides: [(&Schema, &Path); 2]) -> Result<Option<(Contract, Contract)>> {
     let read = sides.map(|(schema, file)| {
         as_contract(schema.json()).with_context(|| format!("cannot read {}", file.display()))
     });
     match read {
         [Ok(Some(old)), Ok(Some(new))] => Ok(Some((old, new))),
-        [Err(error), Ok(Some(_))] | [Ok(Some(_)), Err(error)] => Err(error),
+        [Err(error), Ok(Some(_)) | Err(_)] | [Ok(Some(_)), Err(error)] => Err(error),
         [Err(error), _] | [_, Err(error)] if error.is::<NewerFormat>() => Err(error),
         _ => Ok(None),
     }

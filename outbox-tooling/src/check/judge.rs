@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use anyhow::Result;
-use outbox_compare::limits::MAX_PATHS;
 use outbox_compare::{Breaks, Mode, Options, Rule, Verdict};
 
 use super::fingerprint::{exact_change, fingerprint};
@@ -121,7 +120,8 @@ impl Change<'_> {
         let comparison = revision::compare(self.old, self.new, &options)?;
         judgement.verdict = comparison.verdict;
         let ignored = Finding::of_ignored_keywords(&comparison, &self.locate(""));
-        let unlisted = comparison.has_unlisted_breaks.then(|| self.unlisted_places());
+        let unlisted = Finding::of_unlisted_breaks(&comparison, self.locate(""));
+        let unlisted = unlisted.map(|finding| self.for_this_revision(finding));
         for found in comparison.findings {
             let change = exact_change(&found, self.old, self.new);
             let path = found.path.to_string();
@@ -132,12 +132,10 @@ impl Change<'_> {
         Ok(())
     }
 
-    /// Stands for the breaks that no finding lists, so that waiving the listed ones cannot let
-    /// them through. It touches every reader, and any edit of the contract needs a new waiver.
-    fn unlisted_places(&self) -> Finding {
-        let message =
-            format!("one break is listed at its first {MAX_PATHS} places, and may be at more");
-        let finding = Finding::new(Rule::Undecided.id(), Level::Error, message, self.locate(""))
+    /// Waiving the listed breaks must not let the others through. So this finding touches every
+    /// reader, and any edit of the contract needs a new waiver.
+    fn for_this_revision(&self, finding: Finding) -> Finding {
+        let finding = finding
             .help("keep the released version and publish the new shape as the next `version`");
         self.complete(finding, &(self.old.render(None) + &self.new.render(None)))
     }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use chrono::NaiveDate;
+use outbox_compare::limits::MAX_PATHS;
 use outbox_compare::{Breaks, Comparison, Example, Rule, Side};
 use serde::Serialize;
 
@@ -110,6 +111,18 @@ impl Finding {
     pub fn of_ignored_keywords(comparison: &Comparison, at: &Location) -> Vec<Self> {
         let warn = |message| Self::new("unknown-keyword", Level::Warning, message, at.clone());
         comparison.warnings.iter().map(|warning| warn(warning.message.clone())).collect()
+    }
+
+    /// Stands for the breaks that a limit kept out of the comparison's own findings.
+    pub fn of_unlisted_breaks(comparison: &Comparison, at: Location) -> Option<Self> {
+        let message = || {
+            format!(
+                "there may be more breaks: each is listed at its first {MAX_PATHS} places, and \
+                 the comparison stops at its limit on work"
+            )
+        };
+        (comparison.has_unlisted_breaks)
+            .then(|| Self::new(Rule::Undecided.id(), Level::Error, message(), at))
     }
 
     pub fn help(mut self, help: impl Into<String>) -> Self {
