@@ -20,7 +20,8 @@ async fn derive_cost(results: &mut Results) {
     let [with, without] = results
         .medians([true, false], async |is_event| {
             project.set_source(&source(100, is_event));
-            cargo_seconds(&project, &["build"])
+            // With incremental data, a side that has two turns in a row would get one for free.
+            cargo_seconds(&project, &["build", "--config", "build.incremental=false"])
         })
         .await;
     results.ratio("derive_cost", with / without, &format!("{with:.2} s against {without:.2} s"));
