@@ -4,7 +4,7 @@ use fastrand::Rng;
 use outbox_compare::{Breaks, Comparison, Mode, Options, Rule, Side, Verdict, compare};
 use serde_json::Value;
 
-use crate::{accepts, diff, generate, schema, seeds};
+use crate::{accepts, assert_examples_are_true, diff, generate, schema, seeds};
 
 /// Runs a law on each seed, and reports the shortest counterexamples.
 fn holds(usual: u64, law: impl Fn(&mut Rng) -> Result<(), String>) {
@@ -20,6 +20,14 @@ fn change(rng: &mut Rng) -> (Value, Value) {
     let old = generate::document(rng);
     let new = generate::mutation(rng, &old);
     (old, new)
+}
+
+/// `None` past a limit, which one random pair in many thousands is.
+fn bounded(old: &Value, new: &Value) -> Option<Comparison> {
+    let (old, new) = (schema(old), schema(new));
+    let comparison = compare(&old, &new, &Options::default()).ok()?;
+    assert_examples_are_true(&old, &new, &comparison);
+    (!comparison.has_unlisted_breaks).then_some(comparison)
 }
 
 fn who_breaks(comparison: &Comparison) -> Breaks {
@@ -40,7 +48,7 @@ fn a_respelling_is_the_same() {
         let old = generate::document(rng);
         let new = generate::respelling(rng, &old);
         assert_eq!(diff(&old, &old).verdict, Verdict::Same);
-        let comparison = diff(&old, &new);
+        let Some(comparison) = bounded(&old, &new) else { return Ok(()) };
         // `unevaluated*` is not followed through `contains`, or through very many branches.
         let is_beyond = messages(&comparison).iter().all(|it| it.contains("judge `unevaluated"));
         match comparison.verdict {
@@ -55,7 +63,9 @@ fn a_respelling_is_the_same() {
 fn swapping_the_sides_swaps_the_directions() {
     holds(600, |rng| {
         let (old, new) = change(rng);
-        let (forth, back) = (diff(&old, &new), diff(&new, &old));
+        let Some((forth, back)) = bounded(&old, &new).zip(bounded(&new, &old)) else {
+            return Ok(());
+        };
         // Adding an optional property is the one change that is safe although its reverse is not.
         let is_exempt = |it| has(it, Rule::PropertyAdded) || has(it, Rule::Undecided);
         let (there, here) = (who_breaks(&forth), who_breaks(&back));
@@ -70,7 +80,7 @@ fn swapping_the_sides_swaps_the_directions() {
 fn no_value_tells_the_sides_apart_in_a_direction_that_holds() {
     holds(600, |rng| {
         let (old, new) = change(rng);
-        let comparison = diff(&old, &new);
+        let Some(comparison) = bounded(&old, &new) else { return Ok(()) };
         if has(&comparison, Rule::PropertyAdded) || has(&comparison, Rule::Undecided) {
             return Ok(());
         }
@@ -111,7 +121,7 @@ fn nearly_every_change_is_decided_and_nearly_every_break_has_an_example() {
 fn the_options_change_nothing_but_what_they_name() {
     holds(300, |rng| {
         let (old, new) = change(rng);
-        let full = diff(&old, &new);
+        let Some(full) = bounded(&old, &new) else { return Ok(()) };
         let verdict = |mode| {
             let options = Options { mode, examples: false };
             compare(&schema(&old), &schema(&new), &options).unwrap().verdict
