@@ -122,3 +122,13 @@ fn a_library_of_another_protocol_says_which_side_to_upgrade() {
 fn outside_a_workspace_the_way_out_is_named() {
     Project::empty("generate-nothing").run(&["generate"]).expect(2).says("--manifest-path");
 }
+
+#[test]
+fn running_under_cargo_run_rebuilds_nothing() {
+    let project = library("generate-under-cargo", &event("Watched"));
+    let script = r#"fn main() { println!("cargo::rerun-if-env-changed=CARGO_PKG_NAME"); }"#;
+    project.write("build.rs", script);
+    let generate = |name| Run::of(project.command().arg("generate").env("CARGO_PKG_NAME", name));
+    generate("one").expect(0).says("Compiling generate-under-cargo");
+    generate("another").expect(0).never_says("Compiling generate-under-cargo");
+}

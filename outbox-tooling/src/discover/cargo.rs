@@ -133,6 +133,13 @@ fn standard_library_folder() -> Option<PathBuf> {
 fn cargo(subcommand: &str, selection: &Selection) -> Command {
     let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| OsString::from("cargo")));
     command.arg(subcommand).stdin(Stdio::null());
+    // `cargo run` sets these for us. Build scripts that watch them, as ring's does, would run again.
+    for (name, _) in env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+            command.env_remove(&name);
+        }
+    }
     if let Some(path) = &selection.manifest_path {
         command.arg("--manifest-path").arg(path);
     }
