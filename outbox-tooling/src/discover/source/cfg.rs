@@ -40,25 +40,22 @@ impl Cfg {
 
     /// Whether only test builds have it.
     pub fn is_test_only(&self, features: &[String]) -> bool {
-        let has = |name: &str| Some(features.iter().any(|feature| feature == name));
-        self.holds(false, &has) == Some(false) && self.holds(true, &has) != Some(false)
+        self.holds_with(false, features) == Some(false)
+            && self.holds_with(true, features) != Some(false)
     }
 
     pub fn holds_in_tests(&self, features: &[String]) -> bool {
-        let has = |name: &str| Some(features.iter().any(|feature| feature == name));
-        self.holds(true, &has) == Some(true)
+        self.holds_with(true, features) == Some(true)
     }
 
     /// Whether test and production builds can disagree on it.
     pub fn depends_on_test(&self, features: &[String]) -> bool {
-        let has = |name: &str| Some(features.iter().any(|feature| feature == name));
-        self.holds(false, &has) != self.holds(true, &has)
+        self.holds_with(false, features) != self.holds_with(true, features)
     }
 
     /// Whether a production build with these features lacks it, although another can have it.
     pub fn is_off(&self, features: &[String]) -> bool {
-        let has = |name: &str| Some(features.iter().any(|feature| feature == name));
-        self.can_ship() && self.holds(false, &has) == Some(false)
+        self.can_ship() && self.holds_with(false, features) == Some(false)
     }
 
     /// Whether any production build can have it.
@@ -72,6 +69,10 @@ impl Cfg {
             Self::All(parts) | Self::Any(parts) => parts.iter().flat_map(Self::features).collect(),
             Self::Test | Self::Other | Self::Not(_) => Vec::new(),
         }
+    }
+
+    fn holds_with(&self, is_test: bool, features: &[String]) -> Option<bool> {
+        self.holds(is_test, &|name| Some(features.iter().any(|feature| feature == name)))
     }
 
     /// `None` is "cannot tell".
