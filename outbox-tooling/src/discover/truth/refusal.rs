@@ -31,10 +31,10 @@ impl Probe<'_> {
                     continue;
                 }
                 self.given_up.insert((path.clone(), reason.clone()));
-                let is_further_in = self.is_missing_further_in(&sample, path, reason)?;
-                let unlisted =
-                    self.unlisted_field(&sample, path, reason).filter(|_| !is_further_in);
-                let fault = unlisted.unwrap_or_else(|| self.explain(&sample, path, reason));
+                let fault = match self.unlisted_field(&sample, path, reason) {
+                    Some(fault) if !self.is_missing_further_in(&sample, path, reason)? => fault,
+                    _ => self.explain(&sample, path, reason),
+                };
                 self.faults.push(fault);
             }
             return Ok(Some((sample, answer)));
