@@ -22,11 +22,14 @@ fn accepts(schema: &Schema, payload: &Value) -> bool {
 
 /// Compares in both directions, and checks every example on the way.
 fn diff(old: &Value, new: &Value) -> Comparison {
+    try_diff(old, new).unwrap_or_else(|error| panic!("{error}\n{old}\n{new}"))
+}
+
+fn try_diff(old: &Value, new: &Value) -> Result<Comparison, outbox_compare::Error> {
     let (old, new) = (schema(old), schema(new));
-    let comparison = compare(&old, &new, &Options::default())
-        .unwrap_or_else(|error| panic!("{error}\n{old:?}\n{new:?}"));
+    let comparison = compare(&old, &new, &Options::default())?;
     assert_examples_are_true(&old, &new, &comparison);
-    comparison
+    Ok(comparison)
 }
 
 fn assert_examples_are_true(old: &Schema, new: &Schema, comparison: &Comparison) {

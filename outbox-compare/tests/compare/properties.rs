@@ -4,7 +4,7 @@ use fastrand::Rng;
 use outbox_compare::{Breaks, Comparison, Mode, Options, Rule, Side, Verdict, compare};
 use serde_json::Value;
 
-use crate::{accepts, assert_examples_are_true, diff, generate, schema, seeds};
+use crate::{accepts, diff, generate, schema, seeds, try_diff};
 
 /// Runs a law on each seed, and reports the shortest counterexamples.
 fn holds(usual: u64, law: impl Fn(&mut Rng) -> Result<(), String>) {
@@ -22,12 +22,12 @@ fn change(rng: &mut Rng) -> (Value, Value) {
     (old, new)
 }
 
-/// `None` past a limit, which one random pair in many thousands is.
+/// `None` past a limit, which one pair in many thousands is. Only a long run may meet one.
 fn bounded(old: &Value, new: &Value) -> Option<Comparison> {
-    let (old, new) = (schema(old), schema(new));
-    let comparison = compare(&old, &new, &Options::default()).ok()?;
-    assert_examples_are_true(&old, &new, &comparison);
-    (!comparison.has_unlisted_breaks).then_some(comparison)
+    if std::env::var_os("OUTBOX_FUZZ_ITERATIONS").is_none() {
+        return Some(diff(old, new));
+    }
+    try_diff(old, new).ok().filter(|it| !it.has_unlisted_breaks)
 }
 
 fn who_breaks(comparison: &Comparison) -> Breaks {
