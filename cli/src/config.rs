@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use outbox_tooling::{files, toml_file};
+use outbox_store::files;
+use outbox_store::toml_file;
 use serde::Deserialize;
 
 pub const FILE_NAME: &str = "outbox.toml";
@@ -14,9 +15,9 @@ const FORMAT: u32 = 1;
 pub struct Config {
     #[serde(rename = "format")]
     _format: Option<u32>,
-    pub contracts: outbox_tooling::settings::Settings,
+    pub contracts: outbox_store::settings::Settings,
     #[serde(rename = "waiver")]
-    pub waivers: Vec<outbox_tooling::settings::Waiver>,
+    pub waivers: Vec<outbox_store::settings::Waiver>,
     pub database: outbox_ops::database::Settings,
     pub debezium: outbox_ops::setup::Settings,
     pub relay: outbox_ops::relay::Settings,

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use outbox_contracts_tests::{Output, cli, output, repository};
-use outbox_tooling::contract::Contract;
+use outbox_store::contract::Contract;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use walkdir::WalkDir;

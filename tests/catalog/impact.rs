@@ -2,8 +2,8 @@
 
 use outbox_compare::limits::MAX_PATHS;
 use outbox_compare::{Options, Schema, Verdict, compare};
-use outbox_tooling::consumers::Consumers;
-use outbox_tooling::contract::Contract;
+use outbox_consumers::Consumers;
+use outbox_store::contract::Contract;
 use serde_json::{Value, json};
 
 use crate::fixture::{Folder, edited, manifest, parcel};

@@ -1,7 +1,7 @@
 //! The `consumers` command, in a folder with no Cargo project and no git.
 
+use outbox_consumers::{Consumer, Consumers};
 use outbox_contracts_tests::{Output, repository};
-use outbox_tooling::consumers::{Consumer, Consumers};
 
 use crate::fixture::{Folder, manifest, parcel};
 

@@ -80,7 +80,7 @@ fn routing_that_cannot_be_read_is_not_passed_over() {
 #[test]
 fn the_first_format_of_contract_files_is_still_read_and_written() {
     let folder = outbox_contracts_tests::repository().join("tests/check/format-1");
-    let contracts = outbox_tooling::store::read(&folder).unwrap();
+    let contracts = outbox_store::folder::read(&folder).unwrap();
     assert_eq!(contracts[0].render(None), FORMAT_1.replace("\r\n", "\n"));
 }
 

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use outbox_tooling::catalog::{self, Built, Options};
-use outbox_tooling::consumers::Consumers;
+use outbox_catalog::{Built, Options};
+use outbox_consumers::Consumers;
 
 use super::Outcome;
 use crate::context::{Context, SchemasArg};
@@ -39,7 +39,7 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     } else {
         Consumers::load_paths(&args.consumers)?
     };
-    let Built { events, contracts, problems } = catalog::build(&Options {
+    let Built { events, contracts, problems } = outbox_catalog::build(&Options {
         schemas: &args.schemas.folder(&project),
         consumers: &consumers,
         out: &args.out,

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use outbox_check::report::Format;
+use outbox_check::{Options, Review};
 use outbox_compare::Mode;
-use outbox_tooling::check::{Options, Review};
-use outbox_tooling::discover::{self, Selection};
-use outbox_tooling::report::Format;
+use outbox_discover::Selection;
 
 use super::Outcome;
 use crate::context::Context;
@@ -102,7 +102,7 @@ impl ReviewArgs {
         // Read before the build, so that a typo in the settings is reported at once.
         let folder = selection.manifest_path.as_deref().and_then(Path::parent);
         let project = context.project_at(&Path::new(".").join(folder.unwrap_or(Path::new(""))))?;
-        let discovery = discover::discover(&selection)?;
+        let discovery = outbox_discover::discover(&selection)?;
         if discovery.events.is_empty() && discovery.problems.is_empty() {
             context.note("Found no events: no struct in these packages derives `OutboxEvent`.");
         }

@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use outbox_tooling::check;
-use outbox_tooling::consumers::Consumers;
-use outbox_tooling::report::Format;
+use outbox_check::report::Format;
+use outbox_consumers::Consumers;
 
 use super::Outcome;
 use crate::context::{Context, SchemasArg};
@@ -36,7 +35,7 @@ pub fn run(mut args: Args, context: &Context) -> Result<Outcome> {
     let consumers = Consumers::load_paths(&args.manifests)?;
     ensure!(!consumers.all().is_empty(), "there is no manifest in {}", args.manifests[0].display());
     let report =
-        check::manifests(&consumers, &args.schemas.folder(&project), args.deny_deprecated)?;
+        outbox_check::manifests(&consumers, &args.schemas.folder(&project), args.deny_deprecated)?;
     context.print(report.render(args.format))?;
     Ok(Outcome::failing_if(report.fails()))
 }

@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use outbox_check::report::Format;
 use outbox_compare::Mode;
-use outbox_tooling::check;
-use outbox_tooling::report::Format;
 
 use super::Outcome;
 use super::check::mode_parser;
@@ -29,7 +28,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
-    let report = check::diff(&args.old, &args.new, args.mode)?;
+    let report = outbox_check::diff(&args.old, &args.new, args.mode)?;
     context.print(report.render(args.format))?;
     Ok(Outcome::failing_if(report.fails()))
 }

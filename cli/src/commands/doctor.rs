@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result};
 use clap::builder::PossibleValuesParser;
 use outbox_ops::database;
 use outbox_ops::doctor::{self, Connector, Inspection};
-use outbox_tooling::files;
+use outbox_store::files;
 use serde_json::json;
 
 use super::Outcome;

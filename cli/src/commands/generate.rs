@@ -1,8 +1,8 @@
 //! `outbox-contracts generate`
 
 use anyhow::Result;
-use outbox_tooling::check::Review;
-use outbox_tooling::report::counted;
+use outbox_check::Review;
+use outbox_check::report::counted;
 
 use super::Outcome;
 use super::check::ReviewArgs;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
-use outbox_tooling::init;
+use outbox_check::init;
 
 use super::Outcome;
 use crate::config;

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use outbox_ops::database::Delivery;
 use outbox_ops::setup::{self, Migration, Plan};
-use outbox_tooling::files;
+use outbox_store::files;
 
 use super::Outcome;
 use crate::config::Config;

@@ -5,8 +5,8 @@ use std::io::{self, BufRead, BufReader};
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
-use outbox_tooling::store;
-use outbox_tooling::validate::{Fault, Tally, Validator};
+use outbox_store::folder;
+use outbox_store::validate::{Fault, Tally, Validator};
 
 use super::Outcome;
 use crate::context::{Context, Format, SchemasArg};
@@ -26,7 +26,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
-    let contracts = store::read(&args.schemas.folder(&context.project()?))?;
+    let contracts = folder::read(&args.schemas.folder(&context.project()?))?;
     let mut validator = Validator::new(&contracts);
     let print = |fault: Fault<'_>| match args.format {
         Format::Human => context.print(format_args!("{fault}\n")),

@@ -1,0 +1,183 @@
+//! Flattens a contract's schema into the rows of its field table.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::shape::{Choice, Shape};
+use outbox_consumers::field::{self, Step};
+use outbox_consumers::{Consumer, place};
+use outbox_store::contract::Contract;
+
+/// Past either limit, a field is listed without the fields inside it. Shared definitions can
+/// otherwise unfold into billions of rows.
+const MAX_UNFOLDED: usize = 1000;
+const MAX_DEPTH: usize = 32;
+
+#[derive(Default, Serialize)]
+pub struct Row<'a> {
+    name: String,
+    /// As a manifest spells it.
+    pub path: String,
+    depth: usize,
+    /// A variant's row heads the fields that only this variant has.
+    pub is_variant: bool,
+    label: String,
+    tags: Vec<&'static str>,
+    description: Option<&'a str>,
+    choices: Vec<Choice<'a>>,
+    is_open_enum: bool,
+    limits: Vec<String>,
+    /// Why the fields inside this one are not listed.
+    cut: Option<&'static str>,
+    readers: Vec<&'a str>,
+}
+
+pub fn rows<'a>(contract: &'a Contract, readers: &[&'a Consumer]) -> Vec<Row<'a>> {
+    let mut table = Table {
+        contract,
+        readers: readers.to_vec(),
+        rows: Vec::new(),
+        path: Vec::new(),
+        enclosing: vec!["#"],
+        unfolded: 0,
+    };
+    table.inside(&table.shape(&[&contract.schema]), 0);
+    table.rows
+}
+
+/// Sorts the envelope and the key before an event's other fields.
+pub fn rank(name: &str, contract: &Contract) -> usize {
+    let first = ["type", "version", &contract.meta.key];
+    first.iter().position(|it| *it == name).unwrap_or(first.len())
+}
+
+struct Table<'a> {
+    contract: &'a Contract,
+    readers: Vec<&'a Consumer>,
+    rows: Vec<Row<'a>>,
+    path: Vec<Step>,
+    /// The definitions that are being unfolded.
+    enclosing: Vec<&'a str>,
+    unfolded: usize,
+}
+
+impl<'a> Table<'a> {
+    fn shape(&self, declared: &[&'a Value]) -> Shape<'a> {
+        Shape::new(&self.contract.schema, declared)
+    }
+
+    /// Lists what the value at the current path holds, unless that would never end.
+    fn unfold(&mut self, shape: &Shape<'a>, depth: usize) {
+        let is_leaf = shape.properties().is_empty()
+            && shape.variants().is_empty()
+            && shape.positions().is_empty()
+            && shape.member().is_none();
+        if is_leaf {
+            return;
+        }
+        self.unfolded += 1;
+        let cut = if shape.references().any(|reference| self.enclosing.contains(&reference)) {
+            "Recursive: the same as the value around it."
+        } else if self.unfolded > MAX_UNFOLDED || depth.max(self.path.len()) > MAX_DEPTH {
+            "Too large to list here: see the schema."
+        } else {
+            let outer = self.enclosing.len();
+            self.enclosing.extend(shape.references());
+            self.inside(shape, depth);
+            return self.enclosing.truncate(outer);
+        };
+        if let Some(row) = self.rows.last_mut() {
+            row.cut = Some(cut);
+        }
+    }
+
+    fn inside(&mut self, shape: &Shape<'a>, depth: usize) {
+        let required = shape.required();
+        let mut properties: Vec<_> = shape.properties().into_iter().collect();
+        if self.path.is_empty() {
+            properties.sort_by_key(|(name, _)| rank(name, self.contract));
+        }
+        for (name, declared) in properties {
+            let is_shown_as_variant =
+                matches!(self.path.last(), Some(Step::Variant { tag, .. }) if tag == name);
+            if !is_shown_as_variant {
+                self.field(name, &declared, required.contains(name), depth);
+            }
+        }
+        for (position, declared) in shape.positions().iter().enumerate() {
+            self.field(&position.to_string(), &[declared], true, depth);
+        }
+        for (index, branch) in shape.variants().into_iter().enumerate() {
+            self.variant(index, branch, depth);
+        }
+        if let Some(member) = shape.member() {
+            self.path.push(Step::Any);
+            self.unfold(&member, depth);
+            self.path.pop();
+        }
+    }
+
+    fn field(&mut self, name: &str, declared: &[&'a Value], is_required: bool, depth: usize) {
+        self.path.push(Step::Name(name.to_owned()));
+        let (shape, meta) = (self.shape(declared), &self.contract.meta);
+        let is_top = field::descents(&self.path).count() == 1;
+        let tags = [
+            ("key", is_top && meta.key == name),
+            ("sequence", is_top && meta.sequence.as_deref() == Some(name)),
+            ("optional", !is_required),
+            ("deprecated", shape.is_deprecated()),
+        ];
+        let member = shape.member();
+        let values = member.as_ref().unwrap_or(&shape);
+        self.rows.push(Row {
+            label: shape.label(),
+            tags: tags.into_iter().filter_map(|(tag, applies)| applies.then_some(tag)).collect(),
+            choices: values.choices(),
+            is_open_enum: values.is_open_enum(),
+            limits: shape.limits(),
+            ..self.row(name.to_owned(), &shape, depth)
+        });
+        self.unfold(&shape, depth + 1);
+        self.path.pop();
+    }
+
+    fn variant(&mut self, index: usize, branch: &'a Value, depth: usize) {
+        let shape = self.shape(&[branch]);
+        let names: Vec<&str> = shape.properties().into_keys().collect();
+        if names.is_empty() {
+            // Its type and values are in the row of the union itself.
+            return self.unfold(&shape, depth + 1);
+        }
+        let outer = self.path.len();
+        let name = match (place::tags(&self.contract.schema, branch).first(), &names[..]) {
+            (Some((tag, value)), _) => {
+                self.path.push(Step::Variant { tag: tag.to_string(), value: value.to_string() });
+                format!("{tag} = {}", Value::from(*value))
+            }
+            (None, [only]) => only.to_string(),
+            (None, _) => shape.definition().map_or_else(|| (index + 1).to_string(), str::to_owned),
+        };
+        self.rows.push(Row {
+            is_variant: true,
+            readers: Vec::new(),
+            ..self.row(name, &shape, depth)
+        });
+        self.unfold(&shape, depth + 1);
+        self.path.truncate(outer);
+    }
+
+    fn row(&self, name: String, shape: &Shape<'a>, depth: usize) -> Row<'a> {
+        let Contract { name: event, version, .. } = self.contract;
+        let reads_it = |consumer: &&&Consumer| {
+            consumer.reads_of(event, *version).any(|read| read.includes(&self.path))
+        };
+        Row {
+            name,
+            path: field::spell(&self.path),
+            depth,
+            description: shape.description(),
+            readers: self.readers.iter().filter(reads_it).map(|it| it.name.as_str()).collect(),
+            ..Row::default()
+        }
+    }
+}

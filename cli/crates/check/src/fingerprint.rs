@@ -1,0 +1,41 @@
+//! Names one exact change, for waivers and approvals. Users commit these, so the recipe is fixed.
+
+use outbox_compare::{Finding, Rule};
+use sha2::{Digest, Sha256};
+
+use super::outline;
+use outbox_store::contract::{Contract, Id};
+use outbox_store::settings::FINGERPRINT_DIGITS;
+
+/// `change` states the old and the new side at `path`, and nothing else. So edits to docs or to
+/// other fields keep the fingerprint, and another change to the same field gets a new one.
+pub fn fingerprint(id: &Id, rule: &str, path: &str, change: &str) -> String {
+    digest(&[&id.name, &id.version.to_string(), rule, path, change])
+}
+
+/// The `change` of a finding on the payload.
+pub fn exact_change(finding: &Finding, old: &Contract, new: &Contract) -> String {
+    // These say no more than "an integer" or "an object", which is true of many changes.
+    let is_vague = matches!(
+        finding.rule,
+        Rule::TypeChanged
+            | Rule::RequiredPropertyAdded
+            | Rule::PropertyAddedToClosedObject
+            | Rule::VariantAdded
+            | Rule::ConditionChanged
+            | Rule::Undecided
+    );
+    let sides = [old, new].map(|side| outline::constraints(&side.schema, finding.path.segments()));
+    let mut variants = finding.variants.clone();
+    variants.sort();
+    serde_json::json!([finding.change, variants, is_vague.then_some(sides)]).to_string()
+}
+
+pub fn digest(parts: &[&str]) -> String {
+    let mut hash = Sha256::new();
+    for part in parts {
+        hash.update((part.len() as u64).to_be_bytes());
+        hash.update(part);
+    }
+    hash.finalize().iter().take(FINGERPRINT_DIGITS / 2).map(|byte| format!("{byte:02x}")).collect()
+}

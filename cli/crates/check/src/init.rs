@@ -1,0 +1,89 @@
+//! Sets a project up, without overwriting anything.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use outbox_store::files;
+
+const CONFIG: &str = include_str!("init/outbox.toml");
+const GITHUB_JOB: &str = include_str!("init/github.yml");
+const GITLAB_JOB: &str = include_str!("init/gitlab.yml");
+const GITLAB_JOB_FILE: &str = ".gitlab/outbox-contracts.yml";
+const GITLAB_PIPELINE_FILE: &str = ".gitlab-ci.yml";
+
+/// Stands for the project's folder in a job's template.
+const FOLDER_PLACEHOLDER: &str = "PROJECT_FOLDER_HERE";
+
+#[derive(Clone, Copy, Debug)]
+pub enum Ci {
+    GitHub,
+    GitLab,
+}
+
+/// What was done, and what is left to the user.
+#[derive(Debug, Default)]
+pub struct Setup {
+    pub created: Vec<PathBuf>,
+    pub kept: Vec<PathBuf>,
+    pub next_steps: Vec<String>,
+}
+
+/// Creates `config_file`, an absolute path, and a job at the top of the repository that holds it.
+pub fn run(config_file: &Path, ci: Option<Ci>) -> Result<Setup> {
+    let mut setup = Setup::default();
+    if setup.create(config_file.to_owned(), CONFIG)? {
+        setup.advise("derive `OutboxEvent` on a struct, then run `outbox-contracts generate`");
+    }
+    let Some(ci) = ci else { return Ok(setup) };
+
+    let project = config_file.parent().unwrap_or(config_file);
+    let top = project.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(project);
+    let job = |template: &str| template.replace(FOLDER_PLACEHOLDER, &yaml_path(project, top));
+    let is_new = match ci {
+        Ci::GitHub => {
+            setup.create(top.join(".github/workflows/outbox-contracts.yml"), &job(GITHUB_JOB))?
+        }
+        Ci::GitLab => {
+            let is_new = setup.create(top.join(GITLAB_JOB_FILE), &job(GITLAB_JOB))?;
+            setup.include_gitlab_job(top)?;
+            is_new
+        }
+    };
+    if is_new {
+        setup.advise("set the CI variable OUTBOX_CONTRACTS_GIT to the git URL of outbox-contracts");
+    }
+    Ok(setup)
+}
+
+impl Setup {
+    fn create(&mut self, file: PathBuf, contents: &str) -> Result<bool> {
+        let is_new = files::create_new(&file, contents)?;
+        if is_new { &mut self.created } else { &mut self.kept }.push(file);
+        Ok(is_new)
+    }
+
+    fn advise(&mut self, step: impl Into<String>) {
+        self.next_steps.push(step.into());
+    }
+
+    fn include_gitlab_job(&mut self, top: &Path) -> Result<()> {
+        let pipeline = top.join(GITLAB_PIPELINE_FILE);
+        let is_new =
+            self.create(pipeline.clone(), &format!("include:\n  - local: {GITLAB_JOB_FILE}\n"))?;
+        if !is_new && !files::read_text(&pipeline)?.contains(GITLAB_JOB_FILE) {
+            self.advise(format!(
+                "add `- local: {GITLAB_JOB_FILE}` under `include:` in {GITLAB_PIPELINE_FILE}; \
+                 if its `stages` lack `test`, change the job's `stage`"
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// `project` as seen from `top`. A JSON string is also a YAML string.
+fn yaml_path(project: &Path, top: &Path) -> String {
+    let within = project.strip_prefix(top).unwrap_or(project);
+    let names: Vec<_> = within.iter().map(|name| name.to_string_lossy()).collect();
+    serde_json::Value::from(if names.is_empty() { ".".into() } else { names.join("/") }).to_string()
+}

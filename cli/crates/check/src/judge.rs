@@ -1,0 +1,215 @@
+//! The verdict on one contract, and the revision of it that should be published.
+
+use std::path::Path;
+
+use anyhow::Result;
+use outbox_compare::{Breaks, Mode, Options, Rule, Verdict};
+
+use super::fingerprint::{exact_change, fingerprint};
+use super::revision::{self, Distance};
+use crate::report::{Affected, Finding, Judgement, Level, Location, Status};
+use outbox_consumers::Consumers;
+use outbox_discover::Event;
+use outbox_store::contract::Contract;
+use outbox_store::routing;
+
+pub struct Judge<'a> {
+    pub mode: Mode,
+    pub consumers: &'a Consumers,
+    pub schemas: &'a Path,
+    pub workspace: &'a Path,
+}
+
+/// What the code says about a contract.
+#[derive(Clone, Copy)]
+pub enum Subject<'a> {
+    Declared(&'a Event),
+    /// Its package was not built, so its file stands in for it.
+    Unselected(&'a Contract),
+    /// No event declares it any more.
+    Dropped(&'a Contract),
+}
+
+/// A contract's released revision and the one that would follow it.
+struct Change<'a> {
+    judge: &'a Judge<'a>,
+    subject: Subject<'a>,
+    old: &'a Contract,
+    new: &'a Contract,
+}
+
+impl Judge<'_> {
+    pub fn contract(
+        &self,
+        released: Option<&Contract>,
+        subject: Subject,
+    ) -> Result<(Judgement, Contract)> {
+        let (Subject::Declared(Event { contract, .. })
+        | Subject::Unselected(contract)
+        | Subject::Dropped(contract)) = subject;
+        let mut wanted = contract.clone();
+        wanted.meta.retired |= matches!(subject, Subject::Dropped(_));
+        let mut judgement = Judgement {
+            name: wanted.name.clone(),
+            version: Some(wanted.version),
+            semver: None,
+            file: self.schemas.join(wanted.file()),
+            status: status(released, subject),
+            verdict: Verdict::Same,
+            findings: Vec::new(),
+        };
+        if let Some(old) = released {
+            wanted.meta.semver = Distance::between(old, &wanted).revision_after(old);
+            let change = Change { judge: self, subject, old, new: &wanted };
+            change.payload(&mut judgement)?;
+            change.routing(&mut judgement);
+            change.lifecycle(&mut judgement);
+        } else {
+            let message =
+                format!("new on {}, and free to change until released", wanted.meta.topic);
+            let location = self.locate(subject, "");
+            judgement.findings.push(Finding::of(Rule::EventAdded, message, location));
+            judgement.verdict = Verdict::Additive;
+        }
+        Ok((judgement, wanted))
+    }
+
+    /// No waiver covers this: the way out is for the consumer to stop reading.
+    pub fn retirement(&self, released: &Contract, wanted: &Contract, judgement: &mut Judgement) {
+        let is_refused = judgement
+            .findings
+            .iter()
+            .any(|it| it.level == Level::Error && it.fingerprint.is_some());
+        if released.meta.retired || !wanted.meta.retired || is_refused {
+            return;
+        }
+        for touch in self.consumers.touched(released, wanted, "") {
+            let consumer = touch.consumer;
+            let message = format!("it cannot be retired while {} reads it", consumer.name);
+            let help = format!(
+                "keep the event until {} has moved on and taken it out of this manifest",
+                consumer.owner
+            );
+            let location = Location::top(&consumer.file);
+            judgement.verdict = Verdict::Breaking;
+            judgement.findings.retain(|finding| finding.rule != Rule::EventRetired.id());
+            judgement.findings.push(Finding {
+                affects: vec![touch.into()],
+                ..Finding::new(Rule::RetiredStillRead.id(), Level::Error, message, location)
+                    .help(help)
+            });
+        }
+    }
+
+    fn locate(&self, subject: Subject, path: &str) -> Location {
+        match subject {
+            Subject::Declared(event) => in_workspace(self.workspace, &event.locate(path)),
+            Subject::Unselected(contract) | Subject::Dropped(contract) => {
+                Location::top(&self.schemas.join(contract.file()))
+            }
+        }
+    }
+}
+
+impl Change<'_> {
+    fn payload(&self, judgement: &mut Judgement) -> Result<()> {
+        if self.old.schema == self.new.schema {
+            return Ok(());
+        }
+        let options = Options { mode: self.judge.mode, examples: true };
+        let comparison = revision::compare(self.old, self.new, &options)?;
+        judgement.verdict = comparison.verdict;
+        let ignored = Finding::of_ignored_keywords(&comparison, &self.locate(""));
+        let unlisted = Finding::of_unlisted_breaks(&comparison, self.locate(""));
+        let unlisted = unlisted.map(|finding| self.for_this_revision(finding));
+        for found in comparison.findings {
+            let change = exact_change(&found, self.old, self.new);
+            let path = found.path.to_string();
+            let finding = Finding::of_change(found, self.locate(&path));
+            judgement.findings.push(self.complete(finding, &change));
+        }
+        judgement.findings.extend(unlisted.into_iter().chain(ignored));
+        Ok(())
+    }
+
+    /// Waiving the listed breaks must not let the others through. So this finding touches every
+    /// reader, and any edit of the contract needs a new waiver.
+    fn for_this_revision(&self, finding: Finding) -> Finding {
+        let finding = finding
+            .help("keep the released version and publish the new shape as the next `version`");
+        self.complete(finding, &(self.old.render(None) + &self.new.render(None)))
+    }
+
+    fn routing(&self, judgement: &mut Judgement) {
+        for broken in routing::broken(&self.old.meta, &self.new.meta) {
+            self.about_event(judgement, broken.rule, &broken.message, &broken.change);
+        }
+        if let (None, Some(sequence)) = (&self.old.meta.sequence, &self.new.meta.sequence) {
+            let message = format!("{sequence} is now the sequence");
+            self.about_event(judgement, Rule::SequenceAdded, &message, "");
+            judgement.verdict = judgement.verdict.max(Verdict::Additive);
+        }
+    }
+
+    fn lifecycle(&self, judgement: &mut Judgement) {
+        let (old, new) = (&self.old.meta, &self.new.meta);
+        let is_retiring = new.retired && !old.retired;
+        let (rule, message) = match (&old.deprecated, &new.deprecated) {
+            (None, _) if is_retiring => (
+                Rule::EventRemoved,
+                "it is gone from the code, and was never released as deprecated",
+            ),
+            (Some(_), _) if is_retiring => {
+                (Rule::EventRetired, "retired; its file stays, because old messages outlive code")
+            }
+            (None, Some(_)) => {
+                (Rule::EventDeprecated, "deprecated; it can be removed once this is released")
+            }
+            _ => return,
+        };
+        self.about_event(judgement, rule, message, "");
+    }
+
+    fn about_event(&self, judgement: &mut Judgement, rule: Rule, message: &str, change: &str) {
+        let mut finding = Finding::of(rule, message, self.locate(""));
+        if finding.level == Level::Error {
+            finding.breaks = Breaks { old_consumers: true, replay: false };
+            judgement.verdict = Verdict::Breaking;
+        }
+        judgement.findings.push(self.complete(finding, change));
+    }
+
+    /// Adds what only this contract can tell: its readers, its next version and the fingerprint.
+    fn complete(&self, mut finding: Finding, change: &str) -> Finding {
+        let touched = self.judge.consumers.touched(self.old, self.new, &finding.path);
+        finding.affects = touched.into_iter().map(Affected::from).collect();
+        let next = format!("`version = {}`", u64::from(self.old.version) + 1);
+        for help in &mut finding.help {
+            *help = help.replace("the next `version`", &next);
+        }
+        finding.fingerprint = (finding.level == Level::Error)
+            .then(|| fingerprint(&self.old.id(), finding.rule, &finding.path, change));
+        finding
+    }
+
+    fn locate(&self, path: &str) -> Location {
+        self.judge.locate(self.subject, path)
+    }
+}
+
+pub fn in_workspace(workspace: &Path, location: &outbox_discover::Location) -> Location {
+    Location { file: workspace.join(&location.file), line: location.line }
+}
+
+fn status(released: Option<&Contract>, subject: Subject) -> Status {
+    match subject {
+        Subject::Unselected(_) => Status::Unchecked,
+        Subject::Dropped(Contract { meta, .. }) if meta.retired || meta.deprecated.is_some() => {
+            Status::Retired
+        }
+        Subject::Dropped(_) => Status::Removed,
+        Subject::Declared(_) if released.is_none() => Status::New,
+        Subject::Declared(event) if event.contract.meta.deprecated.is_some() => Status::Deprecated,
+        Subject::Declared(_) => Status::Released,
+    }
+}

@@ -1,0 +1,22 @@
+//! Judges the events in the code against the released contracts and the files on disk.
+//!
+//! `check` and `generate` share one [`Review`], so a check passes exactly on what `generate` wrote.
+
+mod baseline;
+mod diff;
+mod fingerprint;
+pub mod init;
+mod judge;
+mod manifests;
+mod outline;
+mod plan;
+pub mod report;
+mod review;
+mod revision;
+mod waive;
+
+pub use self::diff::diff;
+pub(crate) use self::fingerprint::digest;
+pub use self::manifests::manifests;
+pub use self::plan::Edit;
+pub use self::review::{Options, Review};

@@ -1,0 +1,57 @@
+//! How far two revisions of a contract are apart, and so how far its `semver` must rise.
+
+use outbox_compare::{Comparison, Error, Mode, Options, Schema, Verdict};
+use semver::Version;
+
+use super::outline::annotations;
+use outbox_store::contract::{Contract, Meta};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Distance {
+    /// Only the spelling differs, if anything does.
+    None,
+    Docs,
+    Meaning,
+}
+
+impl Distance {
+    pub fn between(old: &Contract, new: &Contract) -> Self {
+        let is_respelt = old.schema != new.schema;
+        let accepts_the_same = || changes(old, new).is_ok_and(|it| it.verdict == Verdict::Same);
+        if promises(&old.meta) != promises(&new.meta) || is_respelt && !accepts_the_same() {
+            Self::Meaning
+        } else if old.meta.deprecated != new.meta.deprecated
+            || is_respelt && annotations(&old.schema) != annotations(&new.schema)
+        {
+            Self::Docs
+        } else {
+            Self::None
+        }
+    }
+
+    /// The least revision that may follow `released`. The major always stays the event's version.
+    pub fn revision_after(self, released: &Contract) -> Version {
+        let Version { minor, patch, .. } = released.meta.semver;
+        let (minor, patch) = match self {
+            Self::None => (minor, patch),
+            Self::Docs => (minor, patch.saturating_add(1)),
+            Self::Meaning => (minor.saturating_add(1), 0),
+        };
+        Version::new(released.version.into(), minor, patch)
+    }
+}
+
+pub fn compare(old: &Contract, new: &Contract, options: &Options) -> Result<Comparison, Error> {
+    let (old, new) = (Schema::new(old.schema.clone())?, Schema::new(new.schema.clone())?);
+    outbox_compare::compare(&old, &new, options)
+}
+
+/// Every change to the payload, in either direction, without the cost of examples.
+pub fn changes(old: &Contract, new: &Contract) -> Result<Comparison, Error> {
+    compare(old, new, &Options { mode: Mode::Full, examples: false })
+}
+
+fn promises(meta: &Meta) -> impl PartialEq {
+    let Meta { aggregate, key, topic, kind, sequence, semver: _, deprecated, retired } = meta;
+    (aggregate, key, topic, kind, sequence, deprecated.is_some(), retired)
+}

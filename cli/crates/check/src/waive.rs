@@ -1,0 +1,110 @@
+//! Waivers, and the approvals that a waived break needs from its consumers.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use chrono::{NaiveDate, Utc};
+use outbox_compare::Rule;
+
+use crate::report::{Finding, Level, Location, Waived};
+use outbox_consumers::{Consumer, Consumers};
+use outbox_store::files;
+use outbox_store::settings::Waiver;
+use outbox_store::toml_file;
+
+pub struct Waivers<'a> {
+    by_fingerprint: BTreeMap<&'a str, (&'a Waiver, Location)>,
+    matched: BTreeSet<&'a str>,
+    today: NaiveDate,
+}
+
+impl<'a> Waivers<'a> {
+    /// `file` is the settings file that the waivers were read from.
+    pub fn new(waivers: &'a [Waiver], file: &Path) -> Result<Self> {
+        let text = if waivers.is_empty() { String::new() } else { files::read_text(file)? };
+        let mut by_fingerprint = BTreeMap::new();
+        for waiver in waivers {
+            let fingerprint = waiver.fingerprint.get_ref().as_str();
+            let line = toml_file::line_at(&text, waiver.fingerprint.span().start);
+            let location = Location { file: file.to_owned(), line };
+            if by_fingerprint.insert(fingerprint, (waiver, location)).is_some() {
+                bail!("{}:{line}: {fingerprint} is waived twice; keep one", file.display());
+            }
+        }
+        Ok(Self { by_fingerprint, matched: BTreeSet::new(), today: Utc::now().date_naive() })
+    }
+
+    /// Lowers each waived break to a warning, and adds an error for whatever it still lacks.
+    pub fn apply(&mut self, findings: &mut Vec<Finding>, consumers: &Consumers) {
+        let mut lacking = Vec::new();
+        for finding in findings.iter_mut() {
+            let listed = finding.fingerprint.as_deref();
+            let listed = listed.and_then(|listed| self.by_fingerprint.get_key_value(listed));
+            let Some((fingerprint, (waiver, location))) = listed else { continue };
+            self.matched.insert(fingerprint);
+            if let Some(day) = waiver.expires.filter(|day| *day < self.today) {
+                let message = format!("the waiver of {fingerprint} expired on {day}");
+                lacking.push(Finding::of(Rule::WaiverExpired, message, location.clone()));
+                continue;
+            }
+            finding.level = Level::Warning;
+            finding.help.clear();
+            finding.waiver =
+                Some(Waived { reason: waiver.reason.clone(), expires: waiver.expires });
+            lacking.extend(approvals(finding, fingerprint, consumers));
+        }
+        findings.append(&mut lacking);
+    }
+
+    /// Only a warning: once a waived break has merged it is the baseline, and its waiver must not
+    /// fail everyone else's changes.
+    pub fn unused(&self) -> impl Iterator<Item = Finding> {
+        self.unmatched().map(|(fingerprint, location)| {
+            let message = format!("the waiver of {fingerprint} matches no finding");
+            Finding::new(Rule::WaiverUnused.id(), Level::Warning, message, location.clone())
+                .help("if its change is released, delete it and its approvals")
+                .help("if the change is different now, waive the new fingerprint")
+        })
+    }
+
+    /// Whether `consumer` approved a waived break that is no longer a finding.
+    pub fn is_settled_with(&self, consumer: &Consumer) -> bool {
+        self.unmatched().any(|(fingerprint, _)| consumer.approves(fingerprint))
+    }
+
+    fn unmatched(&self) -> impl Iterator<Item = (&str, &Location)> {
+        let all = self.by_fingerprint.iter().map(|(fingerprint, (_, at))| (*fingerprint, at));
+        all.filter(|(fingerprint, _)| !self.matched.contains(fingerprint))
+    }
+}
+
+/// Records who has approved the waived finding, and returns an error for each who has not.
+fn approvals(finding: &mut Finding, fingerprint: &str, consumers: &Consumers) -> Vec<Finding> {
+    let mut missing = Vec::new();
+    for affected in &mut finding.affects {
+        let manifest = consumers.all().iter().find(|it| it.name == affected.consumer);
+        let Some(consumer) = manifest else { continue };
+        affected.approved = consumer.approves(fingerprint);
+        if !affected.approved {
+            let message =
+                format!("{} has not approved this change: {}", consumer.name, finding.message);
+            let help = format!(
+                "ask {} to add `[[approval]]` with `fingerprint = \"{fingerprint}\"` to this manifest",
+                consumer.owner
+            );
+            missing.push(Finding {
+                path: finding.path.clone(),
+                affects: vec![affected.clone()],
+                ..Finding::new(
+                    Rule::ApprovalMissing.id(),
+                    Level::Error,
+                    message,
+                    Location::top(&consumer.file),
+                )
+                .help(help)
+            });
+        }
+    }
+    missing
+}

@@ -1,0 +1,202 @@
+//! Checks a manifest against contracts.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use super::field::{self, Field, Step};
+use super::manifest::{Consumer, Read};
+use super::place::Place;
+use outbox_store::contract::Contract;
+use outbox_store::text::printable;
+use outbox_store::toml_file::closest;
+
+/// Something that a manifest names and should not.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    /// A stable id, such as `consumer-unknown-field`.
+    pub rule: &'static str,
+    /// A warning does not fail the command.
+    pub is_warning: bool,
+    pub consumer: String,
+    pub event: String,
+    pub version: u32,
+    /// The manifest, by the path it was read from.
+    pub file: PathBuf,
+    pub line: usize,
+    pub message: String,
+    pub help: String,
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { rule, message, line, help, .. } = self;
+        let level = if self.is_warning { "warning" } else { "error" };
+        let file = self.file.to_string_lossy();
+        let [message, file, help] = [message.as_str(), &file, help].map(printable);
+        write!(formatter, "{level}[{rule}]: {message}\n  --> {file}:{line}\n  help: {help}")
+    }
+}
+
+pub(super) fn find(
+    consumer: &Consumer,
+    current: &[Contract],
+    baseline: &[Contract],
+) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for read in &consumer.reads {
+        let entry = Entry { consumer, read };
+        let before = entry.contract(baseline).filter(|contract| !contract.meta.retired);
+        match entry.contract(current) {
+            Some(contract) if !contract.meta.retired => {
+                let fields = read.fields.as_deref().unwrap_or_default().iter();
+                problems.extend(fields.filter_map(|field| entry.field(field, contract, before)));
+            }
+            _ if before.is_some() => {}
+            Some(_) => problems.push(entry.retired(current)),
+            None => problems.push(entry.unknown(current)),
+        }
+    }
+    // A misspelt event would be reported once for each of its versions.
+    problems.dedup_by(|a, b| (a.line, &a.message) == (b.line, &b.message));
+    problems
+}
+
+pub(super) fn deprecations(consumer: &Consumer, contracts: &[Contract]) -> Vec<Problem> {
+    consumer
+        .reads
+        .iter()
+        .filter_map(|read| Entry { consumer, read }.deprecated(contracts))
+        .collect()
+}
+
+struct Entry<'a> {
+    consumer: &'a Consumer,
+    read: &'a Read,
+}
+
+impl Entry<'_> {
+    fn contract<'c>(&self, contracts: &'c [Contract]) -> Option<&'c Contract> {
+        let Read { event, version, .. } = self.read;
+        contracts.iter().find(|contract| contract.name == *event && contract.version == *version)
+    }
+
+    fn field(&self, field: &Field, now: &Contract, before: Option<&Contract>) -> Option<Problem> {
+        let trail = Place::root(&now.schema).trail(&field.steps);
+        let reached = trail.len() - 1;
+        let missing = field.steps.get(reached)?;
+        let what = format!("`{}` of {}", field.text, self.label());
+        if before.is_some_and(|old| Place::root(&old.schema).follow(&field.steps).is_some()) {
+            let message = format!("{what}, which this change removes");
+            let help = "keep the field, or take it out of the manifest once it is no longer read";
+            let problem = self.error("consumer-field-removed", field.line, message, help.into());
+            return Some(Problem { is_warning: true, ..problem });
+        }
+        let offered: Vec<String> =
+            trail[reached].next_steps().iter().map(Step::to_string).collect();
+        let parent = match field::spell(&field.steps[..reached]) {
+            parent if parent.is_empty() => "the event".to_owned(),
+            parent => format!("`{parent}`"),
+        };
+        let help = match correction(&trail[0], field) {
+            Some(corrected) => format!("did you mean `{corrected}`?"),
+            None if offered.is_empty() => format!("{parent} has no fields"),
+            None => format!("{parent} has no `{missing}`; it has {}", offered.join(", ")),
+        };
+        let message = format!("{what}, which has no such field");
+        Some(self.error("consumer-unknown-field", field.line, message, help))
+    }
+
+    fn unknown(&self, contracts: &[Contract]) -> Problem {
+        let event = &self.read.event;
+        if contracts.iter().any(|contract| contract.name == *event) {
+            let message = format!("{}, which is not published", self.label());
+            let help = self.live_versions(contracts);
+            return self.error("consumer-unknown-version", self.read.version_line, message, help);
+        }
+        let help = match closest(event, contracts.iter().map(|contract| contract.name.as_str())) {
+            Some(name) => format!("did you mean `{name}`?"),
+            None => "use the `type` of a published event".to_owned(),
+        };
+        let message = format!("`{event}`, which is not a published event");
+        self.error("consumer-unknown-event", self.read.event_line, message, help)
+    }
+
+    fn retired(&self, contracts: &[Contract]) -> Problem {
+        let message = format!("{}, which is retired", self.label());
+        let help = self.live_versions(contracts);
+        self.error("consumer-reads-retired", self.read.version_line, message, help)
+    }
+
+    fn deprecated(&self, contracts: &[Contract]) -> Option<Problem> {
+        let meta = &self.contract(contracts)?.meta;
+        let note = meta.deprecated.as_ref().filter(|_| !meta.retired)?;
+        let help = if note.is_empty() { self.live_versions(contracts) } else { note.clone() };
+        let message = format!("{}, which is deprecated", self.label());
+        let problem =
+            self.error("consumer-reads-deprecated", self.read.version_line, message, help);
+        Some(Problem { is_warning: true, ..problem })
+    }
+
+    fn live_versions(&self, contracts: &[Contract]) -> String {
+        let event = &self.read.event;
+        let live = contracts.iter().filter(|it| it.name == *event && !it.meta.retired);
+        let versions: Vec<String> = live.map(|it| format!("v{}", it.version)).collect();
+        if versions.is_empty() {
+            return format!("no version of {event} is sent any more; take it out of the manifest");
+        }
+        format!("{event} is sent as {}", versions.join(", "))
+    }
+
+    fn label(&self) -> String {
+        format!("{} v{}", self.read.event, self.read.version)
+    }
+
+    fn error(&self, rule: &'static str, line: usize, what: String, help: String) -> Problem {
+        Problem {
+            rule,
+            is_warning: false,
+            consumer: self.consumer.name.clone(),
+            event: self.read.event.clone(),
+            version: self.read.version,
+            file: self.consumer.file.clone(),
+            line,
+            message: format!("{} reads {what}", self.consumer.name),
+            help,
+        }
+    }
+}
+
+/// The existing path that the field most likely means. It mends misspelt steps, a forgotten
+/// `*`, and the `lines[].sku` notation of other tools.
+fn correction(root: &Place<'_>, field: &Field) -> Option<String> {
+    let respelt = field.text.replace("[]", "/*").replace("[*]", "/*").replace('.', "/");
+    [field.steps.clone(), field::steps(&respelt)].iter().find_map(|steps| {
+        let mut place = root.clone();
+        let mut corrected = Vec::new();
+        for step in steps {
+            if place.step(step).is_none() && place.next_steps() == [Step::Any] {
+                place = place.step(&Step::Any)?;
+                corrected.push(Step::Any);
+            }
+            let step =
+                if place.step(step).is_some() { step.clone() } else { nearest(&place, step)? };
+            place = place.step(&step)?;
+            corrected.push(step);
+        }
+        Some(field::spell(&corrected))
+    })
+}
+
+fn nearest(place: &Place<'_>, step: &Step) -> Option<Step> {
+    let typed = step.to_string();
+    // `total.cents` is close to `total`, but means something inside it.
+    if typed.contains('.') || typed.contains("[]") {
+        return None;
+    }
+    let offered: Vec<String> = place.next_steps().iter().map(Step::to_string).collect();
+    let names = || offered.iter().map(String::as_str);
+    // In a name as short as `zip`, one slip leaves too little for `closest` to go by.
+    let one_slip_away =
+        || names().find(|name| name.len() > 1 && strsim::osa_distance(&typed, name) == 1);
+    field::steps(closest(&typed, names()).or_else(one_slip_away)?).pop()
+}

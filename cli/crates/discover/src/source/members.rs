@@ -1,0 +1,186 @@
+//! A type's fields and variants, as a tree that a payload path can be followed through.
+
+use std::path::Path;
+
+use proc_macro2::Span;
+use syn::ext::IdentExt;
+use syn::visit::{self, Visit};
+use syn::{Attribute, Expr, ExprLit, Ident, Lit, Meta, MetaNameValue};
+
+use super::cfg::{self, Cfg};
+use crate::Location;
+
+/// A type, a variant or a field.
+#[derive(Debug)]
+pub struct Member {
+    pub location: Location,
+    /// The name in Rust. `None` if the member has no property of its own.
+    name: Option<String>,
+    rename: Option<String>,
+    /// Whether its own members can appear in the object that holds it.
+    pub is_see_through: bool,
+    pub members: Vec<Member>,
+    /// Every path in a field's type: `Vec<a::B>` gives `Vec` and `a::B`.
+    pub types: Vec<Vec<String>>,
+    /// Conditions on the member, or on an attribute that shapes it on the wire.
+    pub conditions: Vec<Cfg>,
+    /// The functions that give and recognise its default.
+    pub functions: Vec<String>,
+    pub has_default: bool,
+    pub tag: Option<String>,
+    /// The options of `#[outbox(...)]`.
+    pub event_name: Option<String>,
+    /// With the condition that the attribute is under.
+    pub event_version: Option<(u32, Cfg)>,
+    is_skipped: bool,
+    is_untagged: bool,
+}
+
+impl Member {
+    pub fn of_struct(file: &Path, item: &syn::ItemStruct) -> Self {
+        Self {
+            members: fields(file, &item.fields),
+            ..Self::of_type(file, &item.ident, &item.attrs)
+        }
+    }
+
+    pub fn of_enum(file: &Path, item: &syn::ItemEnum) -> Self {
+        let mut whole = Self::of_type(file, &item.ident, &item.attrs);
+        let is_external = whole.tag.is_none() && !whole.is_untagged;
+        let variants = item.variants.iter().map(|variant| Self {
+            name: is_external.then(|| variant.ident.unraw().to_string()),
+            is_see_through: true,
+            members: fields(file, &variant.fields),
+            ..Self::new(file, variant.ident.span(), &variant.attrs)
+        });
+        whole.members = variants.filter(|variant| !variant.is_skipped).collect();
+        whole
+    }
+
+    pub fn of_alias(file: &Path, item: &syn::ItemType) -> Self {
+        Self { types: paths(&item.ty), ..Self::of_type(file, &item.ident, &item.attrs) }
+    }
+
+    /// Every `rename_all` rule changes only case and separators, so those are ignored.
+    pub fn is_written_as(&self, property: &str) -> bool {
+        let letters = |name: &str| name.replace(['_', '-'], "").to_lowercase();
+        match (&self.name, &self.rename) {
+            (Some(_), Some(rename)) => rename == property,
+            (Some(name), None) => letters(name) == letters(property),
+            (None, _) => false,
+        }
+    }
+
+    /// Whether `Option::is_none` is the only function that it names.
+    pub fn omits_none(&self) -> bool {
+        let words = ["", "core", "std", "option", "Option", "is_none"];
+        self.functions.iter().any(|name| name == "is_none")
+            && self.functions.iter().all(|name| words.contains(&name.as_str()))
+    }
+
+    fn of_type(file: &Path, ident: &Ident, attributes: &[Attribute]) -> Self {
+        let mut whole = Self::new(file, ident.span(), attributes);
+        // A `Default` impl is indexed under its type's name.
+        whole.functions.push(ident.to_string());
+        whole
+    }
+
+    fn new(file: &Path, span: Span, attributes: &[Attribute]) -> Self {
+        let mut member = Self {
+            location: Location { file: file.to_owned(), line: span.start().line },
+            name: None,
+            rename: None,
+            is_see_through: false,
+            members: Vec::new(),
+            types: Vec::new(),
+            conditions: vec![Cfg::of(attributes)],
+            functions: Vec::new(),
+            has_default: false,
+            tag: None,
+            event_name: None,
+            event_version: None,
+            is_skipped: false,
+            is_untagged: false,
+        };
+        for (condition, meta) in cfg::opened(attributes) {
+            let Meta::List(list) = meta else { continue };
+            if list.path.is_ident("serde") {
+                cfg::arguments(&list).iter().for_each(|option| member.read_serde(option));
+            }
+            if list.path.is_ident("outbox") {
+                cfg::arguments(&list)
+                    .iter()
+                    .for_each(|option| member.read_outbox(option, &condition));
+            }
+            if ["serde", "schemars", "outbox"].iter().any(|name| list.path.is_ident(name)) {
+                member.conditions.push(condition);
+            }
+        }
+        // Skipped in every build, so its conditions cannot matter.
+        member.is_skipped &= attributes.iter().all(|each| !each.path().is_ident("cfg_attr"));
+        member
+    }
+
+    fn read_outbox(&mut self, option: &Meta, condition: &Cfg) {
+        let Meta::NameValue(MetaNameValue { path, value, .. }) = option else { return };
+        if path.is_ident("name") {
+            self.event_name = cfg::text(value);
+        } else if let Expr::Lit(ExprLit { lit: Lit::Int(version), .. }) = value
+            && path.is_ident("version")
+        {
+            self.event_version = version.base10_parse().ok().map(|each| (each, condition.clone()));
+        }
+    }
+
+    fn read_serde(&mut self, option: &Meta) {
+        let text = |meta: &Meta| cfg::text(&meta.require_name_value().ok()?.value);
+        let name = option.path().get_ident().map(Ident::to_string).unwrap_or_default();
+        match (name.as_str(), option) {
+            ("rename", Meta::List(halves)) => {
+                let halves = cfg::arguments(halves);
+                self.rename =
+                    halves.iter().find(|half| half.path().is_ident("serialize")).and_then(text);
+            }
+            ("rename", _) => self.rename = text(option),
+            ("tag", _) => self.tag = text(option),
+            ("flatten", _) => self.is_see_through = true,
+            ("skip", _) => self.is_skipped = true,
+            ("untagged", _) => self.is_untagged = true,
+            ("default" | "skip_serializing_if", _) => {
+                self.has_default |= name == "default";
+                let path = text(option).unwrap_or_default();
+                self.functions.extend(path.split("::").map(str::to_owned));
+            }
+            _ => {}
+        }
+    }
+}
+
+fn fields(file: &Path, fields: &syn::Fields) -> Vec<Member> {
+    let field = |field: &syn::Field| {
+        let span = field
+            .ident
+            .as_ref()
+            .map_or_else(|| syn::spanned::Spanned::span(&field.ty), Ident::span);
+        let mut member = Member::new(file, span, &field.attrs);
+        member.is_see_through |= field.ident.is_none();
+        let ident = field.ident.as_ref().filter(|_| !member.is_see_through);
+        member.name = ident.map(|ident| ident.unraw().to_string());
+        member.types = paths(&field.ty);
+        member
+    };
+    fields.iter().map(field).filter(|member| !member.is_skipped).collect()
+}
+
+fn paths(ty: &syn::Type) -> Vec<Vec<String>> {
+    struct Paths(Vec<Vec<String>>);
+    impl Visit<'_> for Paths {
+        fn visit_path(&mut self, path: &syn::Path) {
+            self.0.push(path.segments.iter().map(|part| part.ident.unraw().to_string()).collect());
+            visit::visit_path(self, path);
+        }
+    }
+    let mut paths = Paths(Vec::new());
+    paths.visit_type(ty);
+    paths.0
+}

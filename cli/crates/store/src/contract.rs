@@ -1,0 +1,150 @@
+//! One version of one event, as it is published.
+
+mod layout;
+
+use std::fmt;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// The format of contract files that this release writes, and the newest that it reads.
+const FORMAT: u64 = 1;
+pub const META_KEYWORD: &str = "x-outbox";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Contract {
+    pub name: String,
+    pub version: u32,
+    pub meta: Meta,
+    /// The JSON Schema of the whole payload, without `x-outbox` and `$id`.
+    pub schema: Value,
+}
+
+/// The `x-outbox` block of a contract file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Meta {
+    pub aggregate: String,
+    /// The key's wire name.
+    pub key: String,
+    pub topic: String,
+    pub kind: Kind,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sequence: Option<String>,
+    /// The major is the event's version.
+    pub semver: semver::Version,
+    /// The deprecation note, which may be empty.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deprecated: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retired: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Delta,
+    Snapshot,
+}
+
+/// What a consumer dispatches on: the payload's `type` and `version`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Id {
+    pub name: String,
+    pub version: u32,
+}
+
+/// A file that a later release wrote. Unlike a damaged one, it must never be overwritten.
+#[derive(Debug, thiserror::Error)]
+#[error("it has format {0}, and this release reads up to {FORMAT}; upgrade outbox-contracts")]
+pub struct NewerFormat(u64);
+
+impl Contract {
+    pub fn id(&self) -> Id {
+        Id { name: self.name.clone(), version: self.version }
+    }
+
+    /// The path within the schemas folder, with `/` on every system.
+    pub fn file(&self) -> String {
+        format!("{}/{}.v{}.json", self.meta.aggregate, self.name, self.version)
+    }
+
+    /// The `$id` of the contract when the schemas folder is served at `base_url`.
+    pub fn url(&self, base_url: &str) -> String {
+        format!("{}/{}", base_url.trim_end_matches('/'), self.file())
+    }
+
+    /// The whole published document: the schema, `x-outbox` and, under a base URL, `$id`.
+    pub fn document(&self, base_url: Option<&str>) -> Value {
+        let mut document = self.schema.clone();
+        let mut meta = serde_json::json!(self.meta);
+        meta["format"] = FORMAT.into();
+        if let Some(keywords) = document.as_object_mut() {
+            keywords.insert(META_KEYWORD.to_owned(), meta);
+            keywords.extend(base_url.map(|base| ("$id".to_owned(), self.url(base).into())));
+        }
+        document
+    }
+
+    /// The text of the contract's file. Equal contracts give equal bytes.
+    pub fn render(&self, base_url: Option<&str>) -> String {
+        layout::render(&self.document(base_url))
+    }
+
+    /// Reads the document in the file of `id`. One without `x-outbox` is not a contract.
+    pub fn from_document(id: Id, mut schema: Value) -> Result<Option<Self>> {
+        let Some(keywords) = schema.as_object_mut() else { return Ok(None) };
+        let Some(meta) = keywords.remove(META_KEYWORD) else { return Ok(None) };
+        keywords.remove("$id");
+        if let Some(format) = meta["format"].as_u64().filter(|format| *format > FORMAT) {
+            bail!(NewerFormat(format));
+        }
+        let meta = Meta::deserialize(meta).context("its `x-outbox` block is not valid")?;
+        ensure!(is_safe_name(&meta.aggregate), "{:?} is not a valid aggregate", meta.aggregate);
+        for (field, named) in [("type", Value::from(&*id.name)), ("version", id.version.into())] {
+            let stated = schema["properties"][field].get("const").unwrap_or(&named);
+            let agrees = *stated == named || version_number(stated).is_some_and(|it| named == it);
+            ensure!(agrees, "its `{field}` is {stated}, but its file name says {named}");
+        }
+        Ok(Some(Self { name: id.name, version: id.version, meta, schema }))
+    }
+}
+
+impl Id {
+    /// Reads `<aggregate>/<Name>.v<N>.json`. Any other path is not a contract's.
+    pub fn from_file(file: &str) -> Option<Self> {
+        let (aggregate, file_name) = file.split_once('/')?;
+        let (name, digits) = file_name.strip_suffix(".json")?.rsplit_once(".v")?;
+        let version: u32 = digits.parse().ok()?;
+        (is_safe_name(aggregate) && is_safe_name(name) && version.to_string() == digits)
+            .then(|| Self { name: name.to_owned(), version })
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} v{}", self.name, self.version)
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Delta => "delta",
+            Self::Snapshot => "snapshot",
+        })
+    }
+}
+
+/// Reads an event's version. To JSON Schema, 1.0 is 1.
+pub fn version_number(value: &Value) -> Option<u32> {
+    let number = value.as_f64()?;
+    Some(number as u32).filter(|whole| f64::from(*whole) == number)
+}
+
+/// Whether an event's or aggregate's name can be one part of a path, and no more than one.
+fn is_safe_name(name: &str) -> bool {
+    !name.is_empty()
+        && !name.starts_with('.')
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+}
