@@ -14,3 +14,9 @@ pub fn with_causes(error: &(dyn Error + 'static)) -> String {
     }
     text
 }
+
+/// The start of `text`, as a `text` column accepts it. An error can quote a payload's NUL, or the
+/// whole payload.
+pub fn storable(text: &str, max_chars: usize) -> String {
+    text.chars().take(max_chars).map(|c| if c == '\0' { '\u{FFFD}' } else { c }).collect()
+}

@@ -46,6 +46,8 @@
 #![warn(missing_docs)]
 
 #[cfg(feature = "postgres")]
+mod backoff;
+#[cfg(feature = "postgres")]
 mod causes;
 #[cfg(feature = "postgres")]
 pub mod effect;

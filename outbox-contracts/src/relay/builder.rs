@@ -7,10 +7,10 @@ use std::time::Duration;
 use sqlx::postgres::PgConnectOptions;
 use uuid::Uuid;
 
-use super::backoff::Backoff;
 use super::publish::Publisher;
 use super::{Relay, RelayError, Sink, Stats, Tables};
 use crate::Table;
+use crate::backoff::Backoff;
 
 pub struct Config {
     pub database: PgConnectOptions,

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::backoff::Backoff;
 use super::publish::{Run, UNCLEAR_STREAK};
 use super::{SinkError, SinkErrorKind, Stats};
+use crate::backoff::Backoff;
 
 /// Trying a sink that is out is cheap, and every event waits for the next try.
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);

@@ -25,7 +25,6 @@
 //!
 //! The outbox needs the additions that [`setup_sql`] makes. [`archive_sql`] adds an archive.
 
-mod backoff;
 mod builder;
 mod error;
 mod health;
@@ -47,7 +46,6 @@ use sqlx::postgres::PgConnectOptions;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use self::backoff::Backoff;
 use self::builder::Config;
 pub use self::builder::RelayBuilder;
 use self::error::Interruption;
@@ -64,6 +62,7 @@ pub use self::sinks::http::{HttpSink, HttpSinkBuilder};
 pub use self::sinks::kafka::KafkaSink;
 pub use self::sinks::lines::LineSink;
 pub use self::stats::{Snapshot, Stats};
+use crate::backoff::Backoff;
 use crate::causes::with_causes;
 
 const RECONNECT: Backoff = Backoff { min: Duration::from_millis(100), max: Duration::from_secs(5) };

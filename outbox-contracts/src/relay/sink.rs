@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
+use crate::causes::storable;
 use crate::event::TOPIC_PREFIX;
 
 /// A destination for events.
@@ -160,8 +161,7 @@ impl SinkError {
     }
 
     fn new(kind: SinkErrorKind, cause: &dyn Display) -> Self {
-        let printable = |c: char| if c.is_control() { ' ' } else { c };
-        let text = cause.to_string().chars().take(500).map(printable).collect();
+        let text = storable(&cause.to_string().replace(char::is_control, " "), 500);
         Self { kind, text, retry_after: None }
     }
 

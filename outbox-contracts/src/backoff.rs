@@ -1,6 +1,12 @@
 //! Exponential backoff with jitter.
+//!
+//! The count of failures is often stored in a table and read by another process. So the delay is
+//! a function of that count, where retry crates offer an iterator that lives in one task.
 
 use std::time::Duration;
+
+/// Keeps the sum of now and any delay within what a clock can hold.
+const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Backoff {
@@ -9,11 +15,16 @@ pub struct Backoff {
 }
 
 impl Backoff {
-    /// The wait after `failures` in a row: between half and all of a span that doubles from
-    /// `min` to `max`, so that things which failed together do not try again together.
+    /// The wait after `failures` in a row. Jitter takes up to half off [`Self::longest_delay`], so
+    /// that things which failed together do not try again together.
     pub fn delay(self, failures: u32) -> Duration {
+        self.longest_delay(failures).mul_f64(0.5 + fastrand::f64() / 2.0)
+    }
+
+    /// `min` after the first failure, doubled after each further one, and at most `max`.
+    pub fn longest_delay(self, failures: u32) -> Duration {
         let doubled = self.min.saturating_mul(2_u32.saturating_pow(failures.saturating_sub(1)));
-        doubled.min(self.max).mul_f64(0.5 + fastrand::f64() / 2.0)
+        doubled.min(self.max).min(YEAR)
     }
 }
 
