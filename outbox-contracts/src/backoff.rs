@@ -17,6 +17,7 @@ pub struct Backoff {
 impl Backoff {
     /// The wait after `failures` in a row. Jitter takes up to half off [`Self::longest_delay`], so
     /// that things which failed together do not try again together.
+    #[cfg(feature = "relay")]
     pub fn delay(self, failures: u32) -> Duration {
         self.longest_delay(failures).mul_f64(0.5 + fastrand::f64() / 2.0)
     }
@@ -28,7 +29,7 @@ impl Backoff {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "relay"))]
 mod tests {
     use super::*;
 

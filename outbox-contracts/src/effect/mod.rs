@@ -57,6 +57,7 @@ use sqlx::{PgPool, Postgres, Transaction};
 pub use self::store::setup_sql;
 use self::store::{Claim, FORMAT, Store};
 use crate::Table;
+use crate::backoff::Backoff;
 
 /// The limit of Stripe's and most other providers' idempotency keys.
 const MAX_KEY_BYTES: usize = 255;
@@ -276,5 +277,6 @@ async fn ask<R: Remote>(remote: &R, claim: &Claim) -> Answer {
 }
 
 fn backoff(attempt: i64) -> Duration {
-    (FIRST_RETRY * (1 << (attempt - 1).clamp(0, 16))).min(LONGEST_RETRY)
+    let failures = u32::try_from(attempt).unwrap_or(u32::MAX);
+    Backoff { min: FIRST_RETRY, max: LONGEST_RETRY }.longest_delay(failures)
 }

@@ -139,7 +139,7 @@ impl Store {
              WHERE key = $1 AND state <> 'done' AND (attempts = $2 OR $3 = 'done')",
             self.table
         );
-        let detail: String = detail.chars().filter(|c| *c != '\0').take(MAX_DETAIL_CHARS).collect();
+        let detail = crate::causes::storable(&detail.replace('\0', ""), MAX_DETAIL_CHARS);
         let update = sqlx::query(AssertSqlSafe(sql))
             .bind(&claim.key)
             .bind(claim.attempt)

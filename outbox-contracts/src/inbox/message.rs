@@ -2,6 +2,8 @@
 
 use uuid::Uuid;
 
+use crate::causes::storable;
+
 /// Short enough for an index entry, whatever the characters.
 const MAX_LABEL_CHARS: usize = 500;
 
@@ -73,10 +75,4 @@ impl Message {
     pub fn origin(&self) -> Option<&str> {
         self.origin.as_deref()
     }
-}
-
-/// Text for people that a `text` column accepts. Errors can quote a payload's NUL or all of it.
-pub fn storable(text: &str, max_chars: usize) -> String {
-    let without_nul = |character| if character == '\0' { '\u{FFFD}' } else { character };
-    text.chars().take(max_chars).map(without_nul).collect()
 }

@@ -6,10 +6,10 @@ use sqlx::postgres::PgRow;
 use sqlx::{AssertSqlSafe, PgConnection, PgPool, Row};
 use uuid::Uuid;
 
-use super::message::storable;
 use super::outcome::Refusal;
 use super::sequence::Place;
 use super::{Inbox, InboxError, Message, Reason, tables};
+use crate::causes::storable;
 
 const MAX_DETAIL_CHARS: usize = 2000;
 const COLUMNS: &str = "id, event_id, reason, detail, topic, origin, key, payload, \
