@@ -1,7 +1,7 @@
 //! Whom the comparison's real findings touch.
 
 use outbox_compare::limits::MAX_PATHS;
-use outbox_compare::{Options, Schema, Verdict, compare};
+use outbox_compare::{Options, Path, Schema, Verdict, compare};
 use outbox_consumers::Consumers;
 use outbox_store::contract::Contract;
 use serde_json::{Value, json};
@@ -50,14 +50,10 @@ fn assert_touches(pointer: &str, value: Value, expected: &[&str]) {
     assert_eq!(touched, expected, "findings at {paths:?}");
 }
 
-fn breaking_paths(old: &Value, new: &Value) -> Vec<String> {
+fn breaking_paths(old: &Value, new: &Value) -> Vec<Path> {
     let [old, new] = [old, new].map(|json| Schema::new(json.clone()).unwrap());
     let findings = compare(&old, &new, &Options::default()).unwrap().findings;
-    findings
-        .iter()
-        .filter(|it| it.verdict == Verdict::Breaking)
-        .map(|it| it.path.to_string())
-        .collect()
+    findings.iter().filter(|it| it.verdict == Verdict::Breaking).map(|it| it.path.clone()).collect()
 }
 
 #[test]
@@ -100,7 +96,11 @@ fn a_finding_stands_for_other_uses_only_if_they_go_unreported() {
     let consumers = consumers();
     let touched = |old: &Contract| -> Vec<String> {
         let new = edited(old, "/$defs/Address/properties/city", Value::Null);
-        consumers.touched(old, &new, "/from/city").into_iter().flat_map(|it| it.fields).collect()
+        consumers
+            .touched(old, &new, &Path::parse("/from/city"))
+            .into_iter()
+            .flat_map(|it| it.fields)
+            .collect()
     };
     let mut old = parcel(1);
     assert_eq!(touched(&old), ["from", "from/city"]);
@@ -149,7 +149,7 @@ fn a_consumer_without_fields_reads_everything_of_its_versions_only() {
     folder.write("some.toml", manifest(&["to"]));
     let consumers = Consumers::load(folder.root()).unwrap();
     let touched = |version, path| -> Vec<&str> {
-        let touches = consumers.touched(&parcel(version), &parcel(version), path);
+        let touches = consumers.touched(&parcel(version), &parcel(version), &Path::parse(path));
         touches.iter().map(|touch| touch.consumer.name.as_str()).collect()
     };
     assert_eq!(touched(1, "/weight"), ["all"]);

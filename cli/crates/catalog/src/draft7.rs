@@ -4,12 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use outbox_consumers::place;
+use outbox_schema::tree::{self, Holds};
 
-const ONE_SCHEMA: [&str; 8] =
-    ["items", "contains", "additionalProperties", "propertyNames", "not", "if", "then", "else"];
-const LIST_OF_SCHEMAS: [&str; 4] = ["allOf", "anyOf", "oneOf", "prefixItems"];
-const SCHEMAS_BY_NAME: [&str; 3] = ["properties", "patternProperties", "dependentSchemas"];
 /// Definitions become components. Draft 7 has no way to say `unevaluated…`.
 const LEFT_OUT: [&str; 6] =
     ["$schema", "$id", "$defs", "definitions", "unevaluatedProperties", "unevaluatedItems"];
@@ -20,7 +16,7 @@ pub fn add_components(components: &mut Map<String, Value>, name: &str, schema: &
     let mut respelling = Respelling { prefix: name, names, pending: vec!["#"] };
     while let Some(reference) = respelling.pending.pop() {
         // A reference that leads out of the file says nothing that could be copied.
-        let body = place::resolve(schema, reference).map_or(json!({}), |it| respelling.schema(it));
+        let body = tree::resolve(schema, reference).map_or(json!({}), |it| respelling.schema(it));
         components.insert(respelling.names[reference].clone(), body);
     }
 }
@@ -40,10 +36,12 @@ struct Respelling<'a> {
 impl<'a> Respelling<'a> {
     fn schema(&mut self, schema: &'a Value) -> Value {
         let Some(keywords) = schema.as_object() else { return schema.clone() };
-        let mut respelt: Map<String, Value> = (keywords.iter())
-            .filter(|(keyword, _)| !LEFT_OUT.contains(&keyword.as_str()))
-            .map(|(keyword, value)| (keyword.clone(), self.keyword(keyword, value)))
-            .collect();
+        let mut respelt = Map::new();
+        for (keyword, value) in keywords {
+            if !LEFT_OUT.contains(&keyword.as_str()) {
+                respelt.insert(keyword.clone(), self.keyword(keyword, value));
+            }
+        }
         if let Some(positions) = respelt.remove("prefixItems") {
             let rest = respelt.insert("items".into(), positions);
             respelt.extend(rest.map(|rest| ("additionalItems".into(), rest)));
@@ -63,17 +61,17 @@ impl<'a> Respelling<'a> {
     }
 
     fn keyword(&mut self, keyword: &str, value: &'a Value) -> Value {
-        match value {
-            Value::String(reference) if keyword == "$ref" => {
+        match (tree::holds(keyword), value) {
+            (_, Value::String(reference)) if keyword == "$ref" => {
                 format!("#/components/schemas/{}", self.component(reference)).into()
             }
-            Value::Array(schemas) if LIST_OF_SCHEMAS.contains(&keyword) => {
+            (Some(Holds::List), Value::Array(schemas)) => {
                 schemas.iter().map(|schema| self.schema(schema)).collect()
             }
-            Value::Object(schemas) if SCHEMAS_BY_NAME.contains(&keyword) => {
+            (Some(Holds::ByName), Value::Object(schemas)) => {
                 schemas.iter().map(|(name, schema)| (name.clone(), self.schema(schema))).collect()
             }
-            _ if ONE_SCHEMA.contains(&keyword) => self.schema(value),
+            (Some(Holds::One), _) => self.schema(value),
             _ => value.clone(),
         }
     }

@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::shape::{Choice, Shape};
-use outbox_consumers::field::{self, Step};
-use outbox_consumers::{Consumer, place};
+use outbox_consumers::{Consumer, field};
+use outbox_schema::{Segment, tree};
 use outbox_store::contract::Contract;
 
 /// Past either limit, a field is listed without the fields inside it. Shared definitions can
@@ -55,7 +55,7 @@ struct Table<'a> {
     contract: &'a Contract,
     readers: Vec<&'a Consumer>,
     rows: Vec<Row<'a>>,
-    path: Vec<Step>,
+    path: Vec<Segment>,
     /// The definitions that are being unfolded.
     enclosing: Vec<&'a str>,
     unfolded: usize,
@@ -99,7 +99,7 @@ impl<'a> Table<'a> {
         }
         for (name, declared) in properties {
             let is_shown_as_variant =
-                matches!(self.path.last(), Some(Step::Variant { tag, .. }) if tag == name);
+                matches!(self.path.last(), Some(Segment::Variant { tag, .. }) if tag == name);
             if !is_shown_as_variant {
                 self.field(name, &declared, required.contains(name), depth);
             }
@@ -111,14 +111,14 @@ impl<'a> Table<'a> {
             self.variant(index, branch, depth);
         }
         if let Some(member) = shape.member() {
-            self.path.push(Step::Any);
+            self.path.push(Segment::AnyItem);
             self.unfold(&member, depth);
             self.path.pop();
         }
     }
 
     fn field(&mut self, name: &str, declared: &[&'a Value], is_required: bool, depth: usize) {
-        self.path.push(Step::Name(name.to_owned()));
+        self.path.push(Segment::Property(name.to_owned()));
         let (shape, meta) = (self.shape(declared), &self.contract.meta);
         let is_top = field::descents(&self.path).count() == 1;
         let tags = [
@@ -149,9 +149,9 @@ impl<'a> Table<'a> {
             return self.unfold(&shape, depth + 1);
         }
         let outer = self.path.len();
-        let name = match (place::tags(&self.contract.schema, branch).first(), &names[..]) {
+        let name = match (tree::tags(&self.contract.schema, branch).first(), &names[..]) {
             (Some((tag, value)), _) => {
-                self.path.push(Step::Variant { tag: tag.to_string(), value: value.to_string() });
+                self.path.push(Segment::Variant { tag: tag.to_string(), value: value.to_string() });
                 format!("{tag} = {}", Value::from(*value))
             }
             (None, [only]) => only.to_string(),

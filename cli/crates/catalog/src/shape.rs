@@ -6,7 +6,7 @@ use std::ptr;
 use serde::Serialize;
 use serde_json::Value;
 
-use outbox_consumers::place::{self, branches, entries, list};
+use outbox_schema::tree::{self, branches, entries, list};
 
 /// How many arrays and maps within each other a type's label spells out.
 const MAX_LABEL_DEPTH: usize = 4;
@@ -45,14 +45,15 @@ pub struct Choice<'a> {
 
 impl<'a> Shape<'a> {
     pub fn new(root: &'a Value, declared: &[&'a Value]) -> Self {
-        let possible = place::expand(root, declared, |_| true);
+        let possible = tree::alongside_where(root, declared, |_| true);
         let sole: HashSet<*const Value> = (possible.iter())
             .filter_map(|part| match non_null_branches(part)[..] {
                 [only] => Some(ptr::from_ref(only)),
                 _ => None,
             })
             .collect();
-        let certain = place::expand(root, declared, |branch| sole.contains(&ptr::from_ref(branch)));
+        let certain =
+            tree::alongside_where(root, declared, |branch| sole.contains(&ptr::from_ref(branch)));
         Self { root, certain, possible }
     }
 
@@ -99,7 +100,7 @@ impl<'a> Shape<'a> {
 
     /// The items of an array, or the values of a map.
     pub fn member(&self) -> Option<Self> {
-        let members = self.certain.iter().flat_map(|part| place::members(part));
+        let members = self.certain.iter().flat_map(|part| tree::members(part));
         let declared: Vec<&Value> = members.filter(|member| member.is_object()).collect();
         let is_uniform = !declared.is_empty() && self.positions().is_empty();
         is_uniform.then(|| Self::new(self.root, &declared))

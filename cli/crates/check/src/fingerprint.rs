@@ -3,7 +3,7 @@
 use outbox_compare::{Finding, Rule};
 use sha2::{Digest, Sha256};
 
-use super::outline;
+use outbox_schema::outline;
 use outbox_store::contract::{Contract, Id};
 use outbox_store::settings::FINGERPRINT_DIGITS;
 

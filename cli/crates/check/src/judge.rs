@@ -83,7 +83,7 @@ impl Judge<'_> {
         if released.meta.retired || !wanted.meta.retired || is_refused {
             return;
         }
-        for touch in self.consumers.touched(released, wanted, "") {
+        for touch in self.consumers.touched(released, wanted, &outbox_schema::Path::default()) {
             let consumer = touch.consumer;
             let message = format!("it cannot be retired while {} reads it", consumer.name);
             let help = format!(
@@ -181,7 +181,8 @@ impl Change<'_> {
 
     /// Adds what only this contract can tell: its readers, its next version and the fingerprint.
     fn complete(&self, mut finding: Finding, change: &str) -> Finding {
-        let touched = self.judge.consumers.touched(self.old, self.new, &finding.path);
+        let path = outbox_schema::Path::parse(&finding.path);
+        let touched = self.judge.consumers.touched(self.old, self.new, &path);
         finding.affects = touched.into_iter().map(Affected::from).collect();
         let next = format!("`version = {}`", u64::from(self.old.version) + 1);
         for help in &mut finding.help {

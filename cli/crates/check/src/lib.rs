@@ -8,7 +8,6 @@ mod fingerprint;
 pub mod init;
 mod judge;
 mod manifests;
-mod outline;
 mod plan;
 pub mod report;
 mod review;

@@ -3,7 +3,7 @@
 use outbox_compare::{Comparison, Error, Mode, Options, Schema, Verdict};
 use semver::Version;
 
-use super::outline::annotations;
+use outbox_schema::outline::annotations;
 use outbox_store::contract::{Contract, Meta};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,9 +1,7 @@
-//! The path to a field: `total/cents`, `lines/*/sku`, `method/[kind=card]/last4`.
-
-use std::fmt;
+//! The fields that a manifest lists: `total/cents`, `lines/*/sku`, `method/[kind=card]/last4`.
 
 use anyhow::{Result, ensure};
-use outbox_compare::{escape, unescape};
+use outbox_schema::{Path, Segment};
 
 const MAX_STEPS: usize = 128;
 
@@ -12,77 +10,42 @@ const MAX_STEPS: usize = 128;
 pub struct Field {
     pub text: String,
     pub line: usize,
-    pub steps: Vec<Step>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Step {
-    /// A property, a map's key or a position in an array.
-    Name(String),
-    /// Every item of an array, or every value of a map.
-    Any,
-    /// Stays in place, and keeps only the union's variant that has this tag.
-    Variant { tag: String, value: String },
+    pub path: Path,
 }
 
 impl Field {
     /// The leading slash is optional, so that a path can be pasted from a finding.
     pub fn parse(text: &str, line: usize) -> Result<Self> {
-        let steps = steps(text);
-        ensure!(!steps.is_empty(), "a field is empty; leave out `fields` to read the whole event");
-        ensure!(steps.len() <= MAX_STEPS, "a field is over the nesting limit of {MAX_STEPS} steps");
-        Ok(Self { text: text.to_owned(), line, steps })
+        let path = Path::parse(text);
+        ensure!(!path.is_root(), "a field is empty; leave out `fields` to read the whole event");
+        ensure!(
+            path.segments().len() <= MAX_STEPS,
+            "a field is over the nesting limit of {MAX_STEPS} steps"
+        );
+        Ok(Self { text: text.to_owned(), line, path })
     }
 }
 
-pub(super) fn steps(path: &str) -> Vec<Step> {
-    if path.is_empty() {
-        return Vec::new();
-    }
-    path.strip_prefix('/').unwrap_or(path).split('/').map(Step::parse).collect()
-}
-
-pub fn spell(steps: &[Step]) -> String {
-    steps.iter().map(Step::to_string).collect::<Vec<_>>().join("/")
+/// A path as a manifest spells it, which is without the leading slash.
+pub fn spell(steps: &[Segment]) -> String {
+    steps.iter().map(Segment::to_string).collect::<Vec<_>>().join("/")
 }
 
 /// Whether one path leads to, through or into the other.
-pub(super) fn overlap(left: &[Step], right: &[Step]) -> bool {
-    descents(left).zip(descents(right)).all(|(a, b)| a == b || *a == Step::Any || *b == Step::Any)
+pub(super) fn overlap(left: &[Segment], right: &[Segment]) -> bool {
+    let mut pairs = descents(left).zip(descents(right));
+    pairs.all(|(a, b)| a.is_wildcard() || b.is_wildcard() || a.token() == b.token())
 }
 
 /// Whether the paths part ways by selecting different variants of one union.
-pub(super) fn select_apart(left: &[Step], right: &[Step]) -> bool {
+pub(super) fn select_apart(left: &[Segment], right: &[Segment]) -> bool {
     matches!(
         left.iter().zip(right).find(|(a, b)| a != b),
-        Some((Step::Variant { tag: a, .. }, Step::Variant { tag: b, .. })) if a == b
+        Some((Segment::Variant { tag: a, .. }, Segment::Variant { tag: b, .. })) if a == b
     )
 }
 
 /// The steps that go one level deeper into a payload.
-pub fn descents(steps: &[Step]) -> impl Iterator<Item = &Step> {
-    steps.iter().filter(|step| !matches!(step, Step::Variant { .. }))
-}
-
-impl Step {
-    fn parse(segment: &str) -> Self {
-        let selector = segment.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
-        match selector.and_then(|selector| selector.split_once('=')) {
-            Some((tag, value)) => Self::Variant { tag: unescape(tag), value: unescape(value) },
-            None if segment == "*" => Self::Any,
-            None => Self::Name(unescape(segment)),
-        }
-    }
-}
-
-impl fmt::Display for Step {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Name(name) => formatter.write_str(&escape(name)),
-            Self::Any => formatter.write_str("*"),
-            Self::Variant { tag, value } => {
-                write!(formatter, "[{}={}]", escape(tag), escape(value))
-            }
-        }
-    }
+pub fn descents(steps: &[Segment]) -> impl Iterator<Item = &Segment> {
+    steps.iter().filter(|step| step.descends())
 }

@@ -1,33 +1,33 @@
 //! Decides whether a finding at one path concerns the reader of another.
 
 use outbox_compare::limits::MAX_PATHS;
+use outbox_schema::{Path, Place, Segment, tree};
 use serde_json::Value;
 
-use super::field::{self, Step};
+use super::field;
 use super::manifest::Read;
-use super::place::{self, Place};
 
 /// One finding in the change from one schema to the next.
 pub(super) struct Change<'a> {
     old: Place<'a>,
     new: Place<'a>,
-    steps: Vec<Step>,
+    steps: Vec<Segment>,
     /// The edited definition that holds the finding, and how many steps lead to it, if the
     /// finding stands for every use of that definition.
     definition: Option<(&'a str, usize)>,
 }
 
 impl<'a> Change<'a> {
-    pub fn new(old_schema: &'a Value, new_schema: &'a Value, path: &str) -> Self {
+    pub fn new(old_schema: &'a Value, new_schema: &'a Value, path: &Path) -> Self {
         let (old, new) = (Place::root(old_schema), Place::root(new_schema));
-        let mut steps = field::steps(path);
+        let mut steps = path.segments().to_vec();
         if concerns_parent(&old, &steps) {
             steps.pop();
         }
         let is_edited = |reference: &&str| {
-            place::resolve(old_schema, reference) != place::resolve(new_schema, reference)
+            tree::resolve(old_schema, reference) != tree::resolve(new_schema, reference)
         };
-        let trail = old.trail(&steps);
+        let trail = old.along(&steps);
         let definition = (trail.iter().enumerate().rev())
             .find_map(|(depth, place)| Some((place.references().find(is_edited)?, depth)))
             .filter(|(definition, _)| has_unreported_uses(&old, definition));
@@ -39,7 +39,7 @@ impl<'a> Change<'a> {
         let mut touched: Option<Vec<String>> = None;
         for read in reads {
             let Some(fields) = &read.fields else { return Some(Vec::new()) };
-            for field in fields.iter().filter(|field| self.touches_field(&field.steps)) {
+            for field in fields.iter().filter(|field| self.touches_field(field.path.segments())) {
                 let touched = touched.get_or_insert_default();
                 if !touched.contains(&field.text) {
                     touched.push(field.text.clone());
@@ -49,15 +49,15 @@ impl<'a> Change<'a> {
         touched
     }
 
-    fn touches_field(&self, field: &[Step]) -> bool {
+    fn touches_field(&self, field: &[Segment]) -> bool {
         let reaches = field::overlap(&self.steps, field) || self.shares_definition(field);
         reaches && !self.is_in_another_variant(field)
     }
 
-    fn shares_definition(&self, field: &[Step]) -> bool {
+    fn shares_definition(&self, field: &[Segment]) -> bool {
         let Some((definition, depth)) = self.definition else { return false };
         let within = &self.steps[depth..];
-        let trail = self.old.trail(field);
+        let trail = self.old.along(field);
         let passes_through = trail.iter().enumerate().any(|(depth, place)| {
             place.references().any(|used| used == definition)
                 && field::overlap(within, &field[depth..])
@@ -68,9 +68,9 @@ impl<'a> Change<'a> {
 
     /// A finding's path names no variant, so one inside a union spares a field only if the
     /// variant that the field selects is unedited.
-    fn is_in_another_variant(&self, field: &[Step]) -> bool {
+    fn is_in_another_variant(&self, field: &[Segment]) -> bool {
         let selectors = (1..=field.len()).map(|end| &field[..end]);
-        selectors.filter(|selector| matches!(selector.last(), Some(Step::Variant { .. }))).any(
+        selectors.filter(|selector| matches!(selector.last(), Some(Segment::Variant { .. }))).any(
             |selector| {
                 self.steps.len() > field::descents(selector).count()
                     && (self.old.follow(selector).zip(self.new.follow(selector)))
@@ -95,8 +95,8 @@ fn has_unreported_uses(root: &Place<'_>, definition: &str) -> bool {
 
 /// Some findings stop a reader from decoding the enclosing object, whichever field it wants: a
 /// new property in a closed object, a union's tag, and the envelope.
-fn concerns_parent(old: &Place<'_>, steps: &[Step]) -> bool {
-    let Some((Step::Name(name), parents)) = steps.split_last() else { return false };
+fn concerns_parent(old: &Place<'_>, steps: &[Segment]) -> bool {
+    let Some((Segment::Property(name), parents)) = steps.split_last() else { return false };
     if parents.is_empty() && (name == "type" || name == "version") {
         return true;
     }

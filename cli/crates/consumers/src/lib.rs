@@ -3,7 +3,6 @@
 pub mod field;
 mod impact;
 mod manifest;
-pub mod place;
 mod problems;
 
 use std::fs;
@@ -95,9 +94,13 @@ impl Consumers {
 
     /// Who is touched by a finding at `path` in the change from `old` to `new`.
     ///
-    /// `path` is a JSON Pointer into the payload, with `*` for any item or map value. The empty
-    /// path stands for the whole event, and touches every reader.
-    pub fn touched(&self, old: &Contract, new: &Contract, path: &str) -> Vec<Touch<'_>> {
+    /// The root path stands for the whole event, and touches every reader.
+    pub fn touched(
+        &self,
+        old: &Contract,
+        new: &Contract,
+        path: &outbox_schema::Path,
+    ) -> Vec<Touch<'_>> {
         let change = impact::Change::new(&old.schema, &new.schema, path);
         self.0
             .iter()

@@ -7,7 +7,8 @@ use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::field::{self, Field, Step};
+use super::field::{self, Field};
+use outbox_schema::Segment;
 use outbox_store::files;
 use outbox_store::settings;
 use outbox_store::toml_file;
@@ -109,9 +110,10 @@ impl Consumer {
 
 impl Read {
     /// Whether the value at `path` is read, in whole or in part.
-    pub fn includes(&self, path: &[Step]) -> bool {
+    pub fn includes(&self, path: &[Segment]) -> bool {
         let covers = |field: &Field| {
-            field::overlap(&field.steps, path) && !field::select_apart(&field.steps, path)
+            field::overlap(field.path.segments(), path)
+                && !field::select_apart(field.path.segments(), path)
         };
         self.fields.as_ref().is_none_or(|fields| fields.iter().any(covers))
     }

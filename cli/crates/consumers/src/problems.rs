@@ -3,9 +3,9 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use super::field::{self, Field, Step};
+use super::field::{self, Field};
 use super::manifest::{Consumer, Read};
-use super::place::Place;
+use outbox_schema::{Path, Place, Segment};
 use outbox_store::contract::Contract;
 use outbox_store::text::printable;
 use outbox_store::toml_file::closest;
@@ -81,19 +81,21 @@ impl Entry<'_> {
     }
 
     fn field(&self, field: &Field, now: &Contract, before: Option<&Contract>) -> Option<Problem> {
-        let trail = Place::root(&now.schema).trail(&field.steps);
+        let trail = Place::root(&now.schema).along(field.path.segments());
         let reached = trail.len() - 1;
-        let missing = field.steps.get(reached)?;
+        let missing = field.path.segments().get(reached)?;
         let what = format!("`{}` of {}", field.text, self.label());
-        if before.is_some_and(|old| Place::root(&old.schema).follow(&field.steps).is_some()) {
+        if before
+            .is_some_and(|old| Place::root(&old.schema).follow(field.path.segments()).is_some())
+        {
             let message = format!("{what}, which this change removes");
             let help = "keep the field, or take it out of the manifest once it is no longer read";
             let problem = self.error("consumer-field-removed", field.line, message, help.into());
             return Some(Problem { is_warning: true, ..problem });
         }
         let offered: Vec<String> =
-            trail[reached].next_steps().iter().map(Step::to_string).collect();
-        let parent = match field::spell(&field.steps[..reached]) {
+            trail[reached].next_steps().iter().map(Segment::to_string).collect();
+        let parent = match field::spell(&field.path.segments()[..reached]) {
             parent if parent.is_empty() => "the event".to_owned(),
             parent => format!("`{parent}`"),
         };
@@ -170,13 +172,13 @@ impl Entry<'_> {
 /// `*`, and the `lines[].sku` notation of other tools.
 fn correction(root: &Place<'_>, field: &Field) -> Option<String> {
     let respelt = field.text.replace("[]", "/*").replace("[*]", "/*").replace('.', "/");
-    [field.steps.clone(), field::steps(&respelt)].iter().find_map(|steps| {
+    [&field.path, &Path::parse(&respelt)].iter().find_map(|path| {
         let mut place = root.clone();
         let mut corrected = Vec::new();
-        for step in steps {
-            if place.step(step).is_none() && place.next_steps() == [Step::Any] {
-                place = place.step(&Step::Any)?;
-                corrected.push(Step::Any);
+        for step in path.segments() {
+            if place.step(step).is_none() && place.next_steps() == [Segment::AnyItem] {
+                place = place.step(&Segment::AnyItem)?;
+                corrected.push(Segment::AnyItem);
             }
             let step =
                 if place.step(step).is_some() { step.clone() } else { nearest(&place, step)? };
@@ -187,16 +189,16 @@ fn correction(root: &Place<'_>, field: &Field) -> Option<String> {
     })
 }
 
-fn nearest(place: &Place<'_>, step: &Step) -> Option<Step> {
+fn nearest(place: &Place<'_>, step: &Segment) -> Option<Segment> {
     let typed = step.to_string();
     // `total.cents` is close to `total`, but means something inside it.
     if typed.contains('.') || typed.contains("[]") {
         return None;
     }
-    let offered: Vec<String> = place.next_steps().iter().map(Step::to_string).collect();
+    let offered: Vec<String> = place.next_steps().iter().map(Segment::to_string).collect();
     let names = || offered.iter().map(String::as_str);
     // In a name as short as `zip`, one slip leaves too little for `closest` to go by.
     let one_slip_away =
         || names().find(|name| name.len() > 1 && strsim::osa_distance(&typed, name) == 1);
-    field::steps(closest(&typed, names()).or_else(one_slip_away)?).pop()
+    Path::parse(closest(&typed, names()).or_else(one_slip_away)?).segments().last().cloned()
 }

@@ -3,12 +3,12 @@
 use std::cell::OnceCell;
 
 use jsonschema::Draft;
+use outbox_schema::escape;
 use serde_json::Value;
 use url::Url;
 
 use super::meta;
 use crate::Map;
-use crate::path::escape;
 
 pub(super) struct References<'a> {
     root: &'a Value,

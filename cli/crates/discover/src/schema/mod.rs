@@ -3,11 +3,11 @@
 mod document;
 mod presence;
 mod tidy;
-pub mod tree;
 mod values;
 
 use std::collections::BTreeMap;
 
+pub use outbox_schema::tree;
 pub use presence::Presence;
 use serde_json::{Value, json};
 

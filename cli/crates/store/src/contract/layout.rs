@@ -1,5 +1,6 @@
 //! Writes a schema with its keywords in reading order: what it is, then its shape, then its parts.
 
+use outbox_schema::tree::{self, Holds};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
@@ -28,9 +29,7 @@ enum Role {
 impl Role {
     fn of_member(self, key: &str) -> Self {
         match (self, key) {
-            (Self::Schema, "properties" | "patternProperties" | "dependentSchemas" | "$defs") => {
-                Self::SchemasByName
-            }
+            (Self::Schema, _) if tree::holds(key) == Some(Holds::ByName) => Self::SchemasByName,
             (Self::Schema, "x-outbox") => Self::Meta,
             (Self::Schema, "const" | "enum" | "default" | "examples") => Self::Data,
             (Self::Schema | Self::SchemasByName, _) => Self::Schema,

@@ -1,10 +1,13 @@
 //! A schema's keywords as a set, in which order, the names of definitions and inlining leave no
 //! trace. It notices edits that the comparison passes over; it never decides a verdict.
+//!
+//! Waiver fingerprints hash these sets, so the keywords that the walk enters must not change.
 
 use std::collections::BTreeSet;
 
-use outbox_compare::Segment;
 use serde_json::Value;
+
+use crate::{Segment, tree};
 
 /// `title` is left out because it often holds the Rust type's name, which may change freely.
 const ANNOTATIONS: [&str; 4] = ["description", "default", "examples", "deprecated"];
@@ -33,7 +36,7 @@ fn facts<'a>(root: &'a Value, path: &[Segment]) -> BTreeSet<Fact<'a>> {
                 (keyword, _) if IGNORED.contains(&keyword) || keyword.starts_with("x-") => {}
                 ("$ref", _) => {
                     if followed.insert((path.len(), property, value.as_str())) {
-                        pending.extend(resolve(root, value).map(|it| (path, property, it)));
+                        pending.extend(tree::target(root, schema).map(|it| (path, property, it)));
                     }
                 }
                 ("allOf" | "anyOf" | "oneOf" | "not" | "if" | "then" | "else", _) => {
@@ -81,9 +84,4 @@ fn step<'a>(keyword: &str, value: &'a Value, segment: &Segment) -> Vec<&'a Value
 
 fn listed(value: &Value) -> &[Value] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
-}
-
-fn resolve<'a>(root: &'a Value, reference: &Value) -> Option<&'a Value> {
-    let pointer = percent_encoding::percent_decode_str(reference.as_str()?.strip_prefix('#')?);
-    root.pointer(&pointer.decode_utf8().ok()?)
 }
