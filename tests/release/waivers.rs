@@ -1,0 +1,64 @@
+//! Waivers that users have committed keep covering their findings.
+
+use std::collections::BTreeSet;
+
+use outbox_contracts_tests::project::Project;
+use serde_json::Value;
+
+use crate::frozen::{self, Facts, assert_kept};
+
+/// A line that starts with `-` is only in the released code, and one with `+` only in the new.
+const CHANGES: &str = include_str!("fixtures/breaks.diff");
+
+/// The rules whose findings have a fingerprint in release 1.
+const WAIVABLE: &str = "aggregate-changed condition-changed default-changed enum-value-added \
+    enum-value-removed event-removed format-changed key-changed keys-changed kind-changed \
+    length-changed lossy-default open-enum-value-removed pattern-changed \
+    property-added-to-closed-object property-now-optional property-now-required property-removed \
+    range-changed required-property-added schema-mismatch sequence-changed topic-changed \
+    type-changed undecided uniqueness-changed unreadable-payload unstable-schema unwritable-value \
+    values-changed variant-added variant-removed";
+
+#[test]
+fn fingerprints_stay_and_their_waivers_keep_the_check_green() {
+    let project = Project::new("release-waivers", &side('-', '+'));
+    project.run(&["generate"]).expect(0);
+    project.edit("schemas/moved/OtherTopic.v1.json", "outbox.event.moved", "shop.moved");
+    project.git(&["init", "--initial-branch=main"]);
+    project.git(&["add", "--all"]);
+    project.git(&["commit", "--message=Release"]);
+    project.git(&["switch", "--create", "change"]);
+    project.set_source(&side('+', '-'));
+
+    let report = project.run(&["check", "--format", "json"]).expect(1).json();
+    assert_kept("fingerprints", &fingerprints(&report));
+
+    let released = frozen::read("fingerprints");
+    let column = |n| released.iter().map(|fact| fact.split(' ').nth(n).unwrap()).collect();
+    let (rules, digests): (BTreeSet<_>, BTreeSet<_>) = (column(0), column(1));
+    for rule in WAIVABLE.split(' ') {
+        assert!(rules.contains(rule), "no fingerprint of {rule} is frozen");
+    }
+    let waiver = |digest| format!("[[waiver]]\nfingerprint = \"{digest}\"\nreason = \"Agreed.\"\n");
+    project.write("outbox.toml", digests.iter().map(waiver).collect::<String>());
+    project.run(&["generate"]).expect(0);
+    project.run(&["check"]).expect(0).never_says("waiver-unused");
+}
+
+fn side(own: char, other: char) -> String {
+    let lines = CHANGES.lines().filter(|line| !line.starts_with(other));
+    lines.map(|line| format!("{}\n", line.strip_prefix(own).unwrap_or(line))).collect()
+}
+
+fn fingerprints(report: &Value) -> Facts {
+    let mut facts = Facts::new();
+    for contract in report["contracts"].as_array().unwrap() {
+        for finding in contract["findings"].as_array().unwrap() {
+            let Some(digest) = finding["fingerprint"].as_str() else { continue };
+            let [rule, path, name] = [&finding["rule"], &finding["path"], &contract["name"]]
+                .map(|text| text.as_str().unwrap());
+            facts.insert(format!("{rule} {digest} {name}{path}"));
+        }
+    }
+    facts
+}
