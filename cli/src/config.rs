@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use outbox_ops::deployment::{Delivery, Deployment};
 use outbox_store::files;
 use outbox_store::toml_file;
 use serde::Deserialize;
@@ -18,7 +19,7 @@ pub struct Config {
     pub contracts: outbox_store::settings::Settings,
     #[serde(rename = "waiver")]
     pub waivers: Vec<outbox_store::settings::Waiver>,
-    pub database: outbox_ops::database::Settings,
+    database: outbox_ops::deployment::Settings,
     pub debezium: outbox_ops::setup::Settings,
     pub relay: outbox_ops::relay::Settings,
     pub cleanup: outbox_ops::cleanup::Settings,
@@ -28,6 +29,11 @@ pub struct Config {
 impl Config {
     pub fn read(path: &Path) -> Result<Self> {
         toml_file::parse(&files::read_text(path)?, path, FORMAT)
+    }
+
+    /// The one way to the tables, columns and delivery. `delivery` is the command's flag.
+    pub fn deployment(&self, delivery: Option<Delivery>) -> Result<Deployment> {
+        Deployment::resolve(&self.database, delivery)
     }
 }
 

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
+use outbox_contracts::internal::with_causes;
 
 use crate::commands::{Command, Outcome};
 use crate::context::Context;
@@ -32,15 +33,12 @@ fn main() -> ExitCode {
         Ok(Outcome::Fine) => ExitCode::SUCCESS,
         Ok(Outcome::Findings) => ExitCode::from(1),
         Err(error) => {
-            let _ = writeln!(anstream::stderr(), "\x1b[1;31merror\x1b[0m: {}", describe(&error));
+            let _ = writeln!(
+                anstream::stderr(),
+                "\x1b[1;31merror\x1b[0m: {}",
+                with_causes(error.as_ref())
+            );
             ExitCode::from(2)
         }
     }
-}
-
-/// Joins the causes, leaving out any that the one before has already quoted, as sqlx's do.
-fn describe(error: &anyhow::Error) -> String {
-    let mut causes: Vec<String> = error.chain().map(ToString::to_string).collect();
-    causes.dedup_by(|cause, earlier| earlier.contains(cause.as_str()));
-    causes.join(": ")
 }

@@ -59,13 +59,12 @@ mod event;
 pub mod export;
 #[cfg(feature = "postgres")]
 pub mod inbox;
+#[doc(hidden)]
+pub mod internal;
 mod open_enum;
 #[cfg(feature = "relay")]
 pub mod relay;
-#[cfg(feature = "postgres")]
-mod sql_text;
-#[cfg(feature = "postgres")]
-mod table;
+mod tables;
 #[cfg(feature = "postgres")]
 pub mod testing;
 
@@ -75,21 +74,13 @@ pub use envelope::{DecodeError, EncodeError, EncodedEvent, Envelope};
 pub use event::{EventInfo, EventKind, OutboxEvent};
 pub use open_enum::OpenEnum;
 pub use outbox_derive::OutboxEvent;
-#[cfg(feature = "postgres")]
-pub use table::{InvalidName, Table};
+pub use tables::outbox::setup_sql;
+pub use tables::{
+    Column, Columns, ColumnsBuilder, InvalidColumns, InvalidName, PayloadType, Table,
+};
 
-/// For generated code and this project's other crates. It can change in any release.
+/// For generated code alone. It can change in any release.
 #[doc(hidden)]
 pub mod __private {
-    #[cfg(feature = "postgres")]
-    pub use crate::enqueue::DEFAULT_MAX_PAYLOAD_BYTES;
-    pub use crate::event::{Payload, TOPIC_PREFIX, event_info};
-    #[cfg(feature = "postgres")]
-    pub use crate::inbox::tables::FORMAT as INBOX_FORMAT;
-    #[cfg(feature = "relay")]
-    pub use crate::relay::schema::{FORMAT as RELAY_FORMAT, SHARD_OF_ROW, SHARDS, Tables};
-    #[cfg(feature = "postgres")]
-    pub use crate::sql_text::{do_block, literal, quote_identifier};
-    #[cfg(feature = "postgres")]
-    pub use crate::table::companion;
+    pub use crate::event::{Payload, event_info};
 }

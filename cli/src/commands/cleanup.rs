@@ -45,18 +45,17 @@ enum Target {
 
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     let config = context.project()?.config;
+    let deployment = config.deployment(args.delivery.delivery)?;
     let older_than = args.older_than.map(Into::into);
     let cleanup = Cleanup { settings: &config.cleanup, older_than, dry_run: args.dry_run };
     let tables = context.block_on(async {
         let connection = &mut database::connect(&args.database.options()?).await?;
         match args.target {
             Target::Outbox => {
-                let delivery = args.delivery.or_configured(&config);
-                cleanup
-                    .outbox(connection, &config.database.outbox()?, delivery, &config.debezium)
-                    .await
+                let delivery = deployment.delivery();
+                cleanup.outbox(connection, &deployment.outbox, delivery, &config.debezium).await
             }
-            Target::Inbox => Ok(vec![cleanup.inbox(connection, &config.database.inbox()?).await?]),
+            Target::Inbox => Ok(vec![cleanup.inbox(connection, &deployment.inbox).await?]),
         }
     })?;
     context.print(match args.format {

@@ -24,7 +24,7 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
         EXAMPLE_URL
     });
     let server = database::options(url)?;
-    let connector = setup::connector(&config.debezium, &config.database.outbox()?, &server)?;
+    let connector = setup::connector(&config.debezium, &config.deployment(None)?.outbox, &server)?;
     context.print(format!("{connector:#}\n"))?;
     Ok(Outcome::Fine)
 }

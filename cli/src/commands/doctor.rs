@@ -45,10 +45,11 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     let config = context.project()?.config;
+    let deployment = config.deployment(args.delivery.delivery)?;
     let connector = args.connector.as_deref().map(read_connector).transpose()?;
     let inspection = Inspection {
-        outbox: &config.database.outbox()?,
-        delivery: args.delivery.or_configured(&config),
+        outbox: &deployment.outbox,
+        delivery: deployment.delivery(),
         debezium: &config.debezium,
         connector: connector.as_ref(),
         max_lag_bytes: i64::from(args.max_slot_lag_mib) << 20,

@@ -84,6 +84,7 @@ enum LogFormat {
 
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     let config = context.project()?.config;
+    let deployment = config.deployment(None)?;
     let mut settings = config.relay;
     let sink = args.sink.map(|sink| match sink {
         Sink::Kafka => SinkName::Kafka,
@@ -101,7 +102,7 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     settings.max_backoff = args.max_backoff.or(settings.max_backoff);
     let job = Job {
         database: args.database.options()?,
-        outbox: config.database.outbox()?,
+        outbox: deployment.outbox,
         settings,
         once: args.once.then_some(args.patience),
     };

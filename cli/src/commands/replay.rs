@@ -3,7 +3,7 @@
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use clap::ArgGroup;
-use outbox_contracts::__private::Tables;
+use outbox_contracts::internal::RelayTables;
 use outbox_ops::database;
 use outbox_ops::replay::{self, Mode, Period, Selection, Signature};
 use outbox_ops::status::parse_moment;
@@ -148,7 +148,7 @@ impl ChangeArgs {
 
 pub fn run(Args { action }: Args, context: &Context) -> Result<Outcome> {
     let config = context.project()?.config;
-    let tables = &Tables::of(&config.database.outbox()?);
+    let tables = &RelayTables::of(&config.deployment(None)?.outbox);
     let (Action::List { common, .. }
     | Action::Show { common, .. }
     | Action::Retry { common, .. }

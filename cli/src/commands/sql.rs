@@ -68,19 +68,15 @@ fn write_migrations(plan: &Plan, folder: &Path, context: &Context) -> Result<()>
 
 impl PlanArgs {
     pub fn plan(&self, config: &Config) -> Result<Plan> {
+        let deployment = config.deployment(self.delivery.delivery)?;
         Ok(Plan {
-            outbox: (!self.inbox_only).then(|| config.database.outbox()).transpose()?,
-            inbox: (self.inbox || self.inbox_only).then(|| config.database.inbox()).transpose()?,
-            delivery: self.delivery.or_configured(config),
+            delivery: deployment.delivery(),
+            outbox: (!self.inbox_only).then_some(deployment.outbox),
+            columns: deployment.columns,
+            inbox: (self.inbox || self.inbox_only).then_some(deployment.inbox),
             archive: config.relay.archive,
             debezium: config.debezium.clone(),
         })
-    }
-}
-
-impl DeliveryArgs {
-    pub fn or_configured(&self, config: &Config) -> Delivery {
-        self.delivery.unwrap_or(config.database.delivery)
     }
 }
 

@@ -92,10 +92,10 @@ struct InboxArgs {
 }
 
 impl InboxArgs {
-    fn consumer(&self, settings: &database::Settings) -> Result<Option<Consumer>> {
+    fn consumer(&self, inbox: &Table) -> Result<Option<Consumer>> {
         let Some(id) = self.consumer.clone() else { return Ok(None) };
-        let schema = self.inbox_schema.as_ref().unwrap_or(&settings.schema);
-        let table = self.inbox_table.as_ref().unwrap_or(&settings.inbox_table);
+        let schema = self.inbox_schema.as_deref().unwrap_or(inbox.schema());
+        let table = self.inbox_table.as_deref().unwrap_or(inbox.name());
         Ok(Some(Consumer {
             id,
             inbox: Table::new(schema, table)?,
@@ -109,19 +109,14 @@ impl InboxArgs {
 
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     let config = context.project()?.config;
+    let deployment = config.deployment(args.delivery.delivery)?;
     let options = args.database.options()?;
     let limits = args.limits.over(&config.status);
     let status = context.block_on(async {
         let mut connection = database::connect(&options).await?;
-        let subject = Subject::new(
-            &mut connection,
-            &config.database,
-            &config.debezium,
-            args.delivery.delivery,
-        )
-        .await?;
+        let subject = Subject::new(&mut connection, &deployment, &config.debezium).await?;
         let mut reconciliation = None;
-        if let Some(consumer) = args.inbox.consumer(&config.database)? {
+        if let Some(consumer) = args.inbox.consumer(&deployment.inbox)? {
             let url = args.inbox.consumer_database_url.as_deref();
             let options = url.map(database::options).transpose()?.unwrap_or(options);
             let mut inbox = database::connect(&options).await?;

@@ -54,10 +54,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::{PgPool, Postgres, Transaction};
 
-pub use self::store::setup_sql;
 use self::store::{Claim, FORMAT, Store};
 use crate::Table;
 use crate::backoff::Backoff;
+pub use crate::tables::effect::setup_sql;
 
 /// The limit of Stripe's and most other providers' idempotency keys.
 const MAX_KEY_BYTES: usize = 255;

@@ -6,36 +6,11 @@ use sqlx::{AssertSqlSafe, PgConnection, PgPool};
 
 use super::{Effect, EffectError, State};
 use crate::Table;
-use crate::sql_text::create_index;
+use crate::tables::EFFECT_FORMAT;
 
-/// Rows that a later release writes in another format are left to that release's workers.
-pub const FORMAT: i16 = 1;
+pub const FORMAT: i32 = EFFECT_FORMAT.current;
 /// Keeps a remote side's whole error page out of the table.
 const MAX_DETAIL_CHARS: usize = 2000;
-
-/// The SQL that creates the effects table. It can be run again.
-#[must_use]
-pub fn setup_sql(table: &Table) -> String {
-    let on = format!("{table} (name, due_at) WHERE state IN ('pending', 'unknown')");
-    let due_index = create_index("INDEX", table, "due", &on);
-    // `json` keeps the request as written, and accepts the NUL escape that `jsonb` refuses.
-    format!(
-        "CREATE TABLE IF NOT EXISTS {table} (
-    key text PRIMARY KEY,
-    name text NOT NULL,
-    request json NOT NULL,
-    state text NOT NULL DEFAULT 'pending' CHECK (state IN ('pending', 'unknown', 'done', 'refused')),
-    detail text NOT NULL DEFAULT '',
-    attempts bigint NOT NULL DEFAULT 0,
-    due_at timestamptz NOT NULL DEFAULT now(),
-    created_at timestamptz NOT NULL DEFAULT now(),
-    updated_at timestamptz NOT NULL DEFAULT now(),
-    format smallint NOT NULL DEFAULT {FORMAT}
-);
-{due_index}
-"
-    )
-}
 
 #[derive(Clone, Debug)]
 pub struct Store {

@@ -41,7 +41,6 @@ mod routes;
 mod sequence;
 mod settle;
 mod store;
-pub(crate) mod tables;
 
 pub use dispatcher::Dispatcher;
 pub use handler::{Handler, HandlerError, Received};
@@ -51,4 +50,5 @@ pub use message::Message;
 pub use outcome::{InboxError, Outcome, Reason};
 pub use parked::ParkedMessage;
 pub use store::Inbox;
-pub use tables::setup_sql;
+
+pub use crate::tables::inbox::setup_sql;

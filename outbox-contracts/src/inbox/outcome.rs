@@ -5,8 +5,8 @@ use std::fmt;
 
 use uuid::Uuid;
 
-use super::tables::FORMAT;
 use crate::Table;
+use crate::tables::INBOX_FORMAT;
 
 /// What was committed for a message. After any outcome it is safe to acknowledge the message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -139,8 +139,9 @@ pub enum InboxError {
     },
     /// A later release has changed the inbox's tables.
     #[error(
-        "the inbox {table} has format {found}, and this release knows format {FORMAT}; upgrade \
-         outbox-contracts"
+        "the inbox {table} has format {found}, and this release knows format {}; upgrade \
+         outbox-contracts",
+        INBOX_FORMAT.current
     )]
     #[non_exhaustive]
     NewerFormat {

@@ -8,8 +8,9 @@ use uuid::Uuid;
 
 use super::outcome::Refusal;
 use super::sequence::Place;
-use super::{Inbox, InboxError, Message, Reason, tables};
+use super::{Inbox, InboxError, Message, Reason};
 use crate::causes::storable;
+use crate::tables::InboxTables;
 
 const MAX_DETAIL_CHARS: usize = 2000;
 const COLUMNS: &str = "id, event_id, reason, detail, topic, origin, key, payload, \
@@ -71,7 +72,7 @@ impl Inbox {
                              aggregate, aggregate_id, sequence) \
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) ON CONFLICT {on_conflict}",
             self.table(),
-            tables::parked(self.table()),
+            InboxTables::of(self.table()).parked,
         );
         let insert = sqlx::query(AssertSqlSafe(sql))
             .bind(self.consumer_id())
@@ -89,7 +90,7 @@ impl Inbox {
     }
 
     pub(super) async fn unpark(&self, tx: &mut PgConnection, event_id: Uuid) -> sqlx::Result<()> {
-        let parked = tables::parked(self.table());
+        let parked = InboxTables::of(self.table()).parked;
         let sql = format!("DELETE FROM {parked} WHERE consumer_id = $1 AND event_id = $2");
         let delete = sqlx::query(AssertSqlSafe(sql)).bind(self.consumer_id()).bind(event_id);
         delete.execute(tx).await.map(drop)
@@ -100,7 +101,7 @@ impl Inbox {
         tx: &mut PgConnection,
         id: i64,
     ) -> Result<bool, InboxError> {
-        let parked = tables::parked(self.table());
+        let parked = InboxTables::of(self.table()).parked;
         let sql = format!("DELETE FROM {parked} WHERE consumer_id = $1 AND id = $2");
         let delete = sqlx::query(AssertSqlSafe(sql)).bind(self.consumer_id()).bind(id);
         Ok(delete.execute(tx).await.map_err(self.failed())?.rows_affected() == 1)
@@ -139,7 +140,7 @@ impl Inbox {
                WHERE consumer_id = $1 AND {aggregate} AND reached IS NOT NULL) \
              ORDER BY sequence, id LIMIT 1",
             i64::MAX - 1,
-            tables::positions(self.table()),
+            InboxTables::of(self.table()).positions,
         );
         let select = sqlx::query(self.select_parked(&condition)).bind(self.consumer_id());
         let select = select.bind(place.aggregate).bind(&place.aggregate_id);
@@ -147,14 +148,14 @@ impl Inbox {
     }
 
     pub(super) async fn count_parked(&self, pool: &PgPool) -> Result<u64, InboxError> {
-        let parked = tables::parked(self.table());
+        let parked = InboxTables::of(self.table()).parked;
         let sql = format!("SELECT count(*) FROM {parked} WHERE consumer_id = $1");
         let count = sqlx::query_scalar(AssertSqlSafe(sql)).bind(self.consumer_id());
         count.fetch_one(pool).await.map(i64::unsigned_abs).map_err(self.failed())
     }
 
     fn select_parked(&self, condition: &str) -> AssertSqlSafe<String> {
-        let parked = tables::parked(self.table());
+        let parked = InboxTables::of(self.table()).parked;
         AssertSqlSafe(format!(
             "SELECT {COLUMNS} FROM {parked} WHERE consumer_id = $1 AND {condition}"
         ))

@@ -5,8 +5,8 @@ use uuid::Uuid;
 
 use super::InboxError;
 use super::sequence::{Place, Position, Role};
-use super::tables::{self, FORMAT};
 use crate::Table;
+use crate::tables::{Format, INBOX_FORMAT, InboxTables};
 
 /// One consumer's record of the events that it is done with.
 ///
@@ -130,7 +130,7 @@ impl Inbox {
              DO UPDATE SET reached = known.reached \
              RETURNING reached, last_delta, \
                (SELECT max((snapshots ->> name)::bigint) FROM unnest($4::text[]) AS name)",
-            tables::positions(&self.table),
+            InboxTables::of(&self.table).positions,
         );
         let lock = sqlx::query_as(AssertSqlSafe(sql))
             .bind(&self.consumer_id)
@@ -153,7 +153,7 @@ impl Inbox {
                snapshots = CASE WHEN $6 IS NULL THEN snapshots \
                                 ELSE snapshots || jsonb_build_object($6, $7) END \
              WHERE consumer_id = $1 AND aggregate = $2 AND aggregate_id = $3",
-            tables::positions(&self.table),
+            InboxTables::of(&self.table).positions,
         );
         let update = sqlx::query(AssertSqlSafe(sql))
             .bind(&self.consumer_id)
@@ -167,10 +167,10 @@ impl Inbox {
     }
 
     pub(super) async fn check_format(&self, pool: &PgPool) -> Result<(), InboxError> {
-        let sql = format!("SELECT max(version) FROM {}", tables::format(&self.table));
+        let sql = Format::query(&InboxTables::of(&self.table).format);
         let version = sqlx::query_scalar(AssertSqlSafe(sql)).fetch_one(pool);
         match version.await.map_err(self.failed())? {
-            Some(found) if found > FORMAT => {
+            Some(found) if INBOX_FORMAT.refuse_newer(found).is_err() => {
                 Err(InboxError::NewerFormat { table: self.table.clone(), found })
             }
             _ => Ok(()),

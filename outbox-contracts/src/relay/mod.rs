@@ -30,7 +30,6 @@ mod error;
 mod health;
 mod horizon;
 mod publish;
-pub(crate) mod schema;
 mod session;
 mod shard;
 mod sink;
@@ -52,8 +51,6 @@ use self::error::Interruption;
 pub use self::error::RelayError;
 use self::health::SinkHealth;
 use self::publish::Publisher;
-use self::schema::{FORMAT, SHARD_OF_ROW, SHARDS, Tables};
-pub use self::schema::{archive_sql, setup_sql};
 use self::session::{Goal, Session};
 pub use self::sink::{Message, Sink, SinkError, SinkErrorKind};
 #[cfg(feature = "http")]
@@ -64,6 +61,8 @@ pub use self::sinks::lines::LineSink;
 pub use self::stats::{Snapshot, Stats};
 use crate::backoff::Backoff;
 use crate::causes::with_causes;
+pub use crate::tables::relay::{archive_sql, setup_sql, setup_sql_for};
+use crate::tables::{RelayTables as Tables, SHARD_OF_ROW, SHARDS};
 
 const RECONNECT: Backoff = Backoff { min: Duration::from_millis(100), max: Duration::from_secs(5) };
 /// The time that a stopping relay gives the database, beyond the sink's grace.

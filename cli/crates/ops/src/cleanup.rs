@@ -7,13 +7,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
 use humantime::format_duration;
-use outbox_contracts::__private::{INBOX_FORMAT, RELAY_FORMAT, Tables, companion};
 use outbox_contracts::Table;
+use outbox_contracts::internal::{Format, INBOX_FORMAT, RELAY_FORMAT, RelayTables, companion};
 use serde::{Deserialize, Serialize};
 use sqlx::{AssertSqlSafe, Connection, PgConnection, PgTransaction};
 use uuid::Uuid;
 
-use crate::database::Delivery;
+use crate::database::{Delivery, read_format};
 use crate::doctor::table::Shape;
 use crate::doctor::{self, Finding, refuse_errors};
 use crate::setup::{self, Coverage, Slot, Stream};
@@ -88,7 +88,7 @@ impl Cleanup<'_> {
                 .context("nothing was deleted, since there is no telling what was delivered")?;
             swept.push(self.delete_confirmed(connection, &stream, cutoff).await?);
         }
-        let Tables { archive, format, .. } = Tables::of(outbox);
+        let RelayTables { archive, format, .. } = RelayTables::of(outbox);
         if Shape::read(connection, &archive).await?.is_some() {
             require_format(connection, &format, RELAY_FORMAT).await?;
             swept.push(self.delete_by_age(connection, &archive, "delivered_at", cutoff).await?);
@@ -253,9 +253,6 @@ async fn require_working_slot(connection: &mut PgConnection, stream: &Stream) ->
     Ok(())
 }
 
-async fn require_format(connection: &mut PgConnection, table: &Table, known: i32) -> Result<()> {
-    let query = sqlx::query_scalar(AssertSqlSafe(format!("SELECT max(version) FROM {table}")));
-    let format: Option<i32> = query.fetch_one(connection).await?;
-    ensure!(format <= Some(known), "a newer release has written {table}; upgrade outbox-contracts");
-    Ok(())
+async fn require_format(connection: &mut PgConnection, table: &Table, known: Format) -> Result<()> {
+    Ok(known.refuse_newer(read_format(connection, table).await?.unwrap_or_default())?)
 }

@@ -1,55 +1,28 @@
-//! The `[database]` section of `outbox.toml`, and connecting.
+//! Connecting to the database, directly or through a pooler.
+//!
+//! A pooler in transaction mode may hand each transaction to another server session. sqlx sends a
+//! query in two steps, so **every query runs inside a transaction**, and sets only what ends with it.
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use outbox_contracts::Table;
-use serde::Deserialize;
+use outbox_contracts::internal::Format;
 use sqlx::postgres::PgConnectOptions;
-use sqlx::{Connection, PgConnection};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, PgTransaction};
+
+pub use crate::deployment::Delivery;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Settings {
-    pub schema: String,
-    pub table: String,
-    pub inbox_table: String,
-    pub delivery: Delivery,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Delivery {
-    Debezium,
-    Polling,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            schema: "public".to_owned(),
-            table: "outbox".to_owned(),
-            inbox_table: "inbox".to_owned(),
-            delivery: Delivery::Debezium,
-        }
-    }
-}
-
-impl Settings {
-    pub fn outbox(&self) -> Result<Table> {
-        Ok(Table::new(&self.schema, &self.table)?)
-    }
-
-    pub fn inbox(&self) -> Result<Table> {
-        Ok(Table::new(&self.schema, &self.inbox_table)?)
-    }
-}
 
 /// Reads a database URL. The error never repeats it, since it may hold a password.
 pub fn options(url: &str) -> Result<PgConnectOptions> {
     let has_scheme = url.starts_with("postgres://") || url.starts_with("postgresql://");
+    ensure!(
+        !(has_scheme && names_several_hosts(url)),
+        "the database URL names several hosts, and only one can be used; name the primary, or an \
+         address that follows it"
+    );
     let options = url.parse::<PgConnectOptions>().ok().filter(|_| has_scheme).ok_or_else(|| {
         anyhow!(
             "the database URL is not valid; write postgres://USER:PASSWORD@HOST:PORT/DATABASE, \
@@ -62,8 +35,16 @@ pub fn options(url: &str) -> Result<PgConnectOptions> {
     })
 }
 
+/// libpq's `postgres://one:5432,two:5432/database`.
+fn names_several_hosts(url: &str) -> bool {
+    let after_login = url.rsplit_once('@').or(url.split_once("://")).map_or(url, |(_, rest)| rest);
+    after_login.split(['/', '?']).next().is_some_and(|hosts| hosts.contains(','))
+}
+
 pub async fn connect(options: &PgConnectOptions) -> Result<PgConnection> {
-    tokio::time::timeout(CONNECT_TIMEOUT, PgConnection::connect_with(options))
+    // A named statement would stay in a pooler's session, and PgBouncer refuses that parameter.
+    let options = options.clone().statement_cache_capacity(0).extra_float_digits(None);
+    tokio::time::timeout(CONNECT_TIMEOUT, PgConnection::connect_with(&options))
         .await
         .map_err(|_| anyhow!("no answer in {} seconds", CONNECT_TIMEOUT.as_secs()))
         .and_then(|connection| Ok(connection?))
@@ -71,4 +52,15 @@ pub async fn connect(options: &PgConnectOptions) -> Result<PgConnection> {
             let (host, port) = (options.get_host(), options.get_port());
             format!("cannot connect to PostgreSQL at {host}:{port} as {}", options.get_username())
         })
+}
+
+/// Starts a transaction in which row-level security gives an error, and never hides a row.
+pub async fn begin(connection: &mut PgConnection) -> Result<PgTransaction<'_>> {
+    let begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL row_security = off";
+    Ok(connection.begin_with(begin).await?)
+}
+
+/// The version that a table such as `outbox_format` holds.
+pub async fn read_format(connection: &mut PgConnection, table: &Table) -> Result<Option<i32>> {
+    Ok(sqlx::query_scalar(AssertSqlSafe(Format::query(table))).fetch_one(connection).await?)
 }

@@ -4,6 +4,7 @@
 
 pub mod cleanup;
 pub mod database;
+pub mod deployment;
 pub mod doctor;
 pub mod monitor;
 mod properties;

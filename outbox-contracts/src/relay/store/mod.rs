@@ -15,9 +15,9 @@ pub use self::held::{Due, Holding, Setback};
 pub use self::leases::Leases;
 use super::builder::Config;
 use super::error::Interruption;
-use super::{FORMAT, RelayError, Tables};
+use super::{RelayError, Tables};
 use crate::Table;
-use crate::table::companion;
+use crate::tables::{Format, RELAY_FORMAT, companion};
 
 pub struct Store<'a> {
     connection: PgConnection,
@@ -81,23 +81,9 @@ async fn check_setup(
 
     check_columns(connection, outbox).await?;
 
-    let version: Option<i32> =
-        sqlx::query_scalar(sql(format!("SELECT max(version) FROM {format}")))
-            .fetch_one(&mut *connection)
-            .await?;
-    match version {
-        Some(FORMAT) => {}
-        Some(version) if version > FORMAT => {
-            return refuse(format!(
-                "the relay's tables have format {version}, and this release reads {FORMAT}; \
-                 upgrade outbox-contracts"
-            ));
-        }
-        _ => {
-            return refuse(format!(
-                "{format} does not hold {FORMAT}; run `outbox-contracts migrate --delivery polling`"
-            ));
-        }
+    let version = sqlx::query_scalar(sql(Format::query(format))).fetch_one(&mut *connection);
+    if let Err(error) = RELAY_FORMAT.require_current(version.await?) {
+        return refuse(error.to_string());
     }
 
     let sequence: Option<String> = sqlx::query_scalar(

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use outbox_contracts::__private::TOPIC_PREFIX;
+use outbox_contracts::internal::TOPIC_PREFIX;
 use regex_automata::meta::Regex;
 use serde_json::Value;
 

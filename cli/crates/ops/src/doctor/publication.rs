@@ -1,7 +1,7 @@
 //! Whether the publication sends every insert into the outbox, and nothing else.
 
 use anyhow::Result;
-use outbox_contracts::__private::quote_identifier;
+use outbox_contracts::internal::quote_identifier;
 use sqlx::{PgConnection, Row};
 
 use super::{Finding, MIGRATE};

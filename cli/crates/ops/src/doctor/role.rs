@@ -1,7 +1,7 @@
 //! The role that Debezium connects as.
 
 use anyhow::Result;
-use outbox_contracts::__private::quote_identifier;
+use outbox_contracts::internal::quote_identifier;
 use sqlx::{PgConnection, Row};
 
 use super::{Finding, MIGRATE};

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use outbox_contracts::__private::literal;
+use outbox_contracts::internal::literal;
 use sqlx::PgConnection;
 
 use super::Finding;

@@ -1,13 +1,13 @@
 //! The outbox table: its columns and its vacuuming.
 
 use anyhow::Result;
-use outbox_contracts::__private::{Tables, quote_identifier};
 use outbox_contracts::Table;
+use outbox_contracts::internal::outbox::AUTOVACUUM;
+use outbox_contracts::internal::{RelayTables, quote_identifier};
 use sqlx::PgConnection;
 
 use super::{Finding, MIGRATE};
 use crate::database::Delivery;
-use crate::setup::AUTOVACUUM;
 
 const TEXT: &[&str] = &["character varying", "text"];
 /// Each column's name, its definition, and the types that serve as well.
@@ -49,7 +49,7 @@ pub(super) async fn check(
     let mut findings = shape.findings();
     findings.extend(autovacuum(connection, outbox).await?);
     if delivery == Delivery::Polling {
-        let has_leases = Shape::read(connection, &Tables::of(outbox).lease).await?.is_some();
+        let has_leases = Shape::read(connection, &RelayTables::of(outbox).lease).await?.is_some();
         if !has_leases || shape.column("seq").is_none() {
             let message = format!("{outbox} lacks the column or the tables that the relay needs");
             let fix = "run `outbox-contracts migrate --delivery polling`";

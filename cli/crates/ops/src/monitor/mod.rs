@@ -20,8 +20,8 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
-use outbox_contracts::__private::Tables;
 use outbox_contracts::Table;
+use outbox_contracts::internal::RelayTables;
 use outbox_contracts::relay::{Snapshot, Stats};
 use sqlx::postgres::PgConnectOptions;
 use tokio::net::TcpListener;
@@ -83,7 +83,7 @@ impl Monitor {
             .layer(middleware::map_response(add_safety_headers))
             .with_state(Arc::new(watched));
         // Neither ends: axum waits out errors in accepting, and the sampler reconnects.
-        let sampling = sampler::run(options, Tables::of(outbox), stats, publisher);
+        let sampling = sampler::run(options, RelayTables::of(outbox), stats, publisher);
         tokio::join!(axum::serve(self.listener, routes).into_future(), sampling).1
     }
 }

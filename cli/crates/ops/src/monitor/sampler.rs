@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use chrono::{DateTime, Utc};
-use outbox_contracts::__private::Tables;
+use outbox_contracts::internal::RelayTables;
 use outbox_contracts::relay::{Snapshot, Stats};
 use sqlx::PgConnection;
 use sqlx::postgres::PgConnectOptions;
@@ -64,7 +64,7 @@ pub struct Levels {
 
 pub async fn run(
     options: &PgConnectOptions,
-    tables: Tables,
+    tables: RelayTables,
     stats: Stats,
     readings: watch::Sender<Readings>,
 ) -> Infallible {
@@ -90,7 +90,7 @@ pub async fn run(
 async fn read(
     kept: &mut Option<PgConnection>,
     options: &PgConnectOptions,
-    tables: &Tables,
+    tables: &RelayTables,
 ) -> Result<Reading> {
     let mut connection = match kept.take() {
         Some(connection) => connection,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use chrono::{DateTime, Utc};
-use outbox_contracts::__private::Tables;
+use outbox_contracts::internal::RelayTables;
 use sqlx::{AssertSqlSafe, PgConnection};
 use uuid::Uuid;
 
@@ -29,13 +29,13 @@ pub struct Period {
 /// One that is already on its way again is left out. At most `limit` are listed in the result.
 pub async fn resend(
     connection: &mut PgConnection,
-    tables: &Tables,
+    tables: &RelayTables,
     selection: &Selection,
     period: &Period,
     mode: &Mode,
     limit: u32,
 ) -> Result<Change> {
-    let Tables { outbox, held, archive, .. } = tables;
+    let RelayTables { outbox, held, archive, .. } = tables;
     let mut tx = change::begin(connection, tables).await?;
     require_archive(&mut tx, tables).await?;
     let chosen = choose(&mut tx, tables, selection, period).await?;
@@ -67,7 +67,10 @@ pub async fn resend(
     Ok(Change::new(Action::Resend, mode, ids.len(), events))
 }
 
-pub(crate) async fn require_archive(connection: &mut PgConnection, tables: &Tables) -> Result<()> {
+pub(crate) async fn require_archive(
+    connection: &mut PgConnection,
+    tables: &RelayTables,
+) -> Result<()> {
     ensure!(
         exists(connection, &tables.archive).await?,
         "there is no archive {}, so delivered events are not kept; to keep them from now on, set \
@@ -79,7 +82,7 @@ pub(crate) async fn require_archive(connection: &mut PgConnection, tables: &Tabl
 
 async fn choose(
     tx: &mut PgConnection,
-    tables: &Tables,
+    tables: &RelayTables,
     selection: &Selection,
     period: &Period,
 ) -> Result<Vec<Uuid>> {

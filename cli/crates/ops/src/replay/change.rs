@@ -1,7 +1,7 @@
 //! What retrying, discarding and resending share: a dry run, or a commit with its audit rows.
 
 use anyhow::{Result, ensure};
-use outbox_contracts::__private::Tables;
+use outbox_contracts::internal::RelayTables;
 use serde::Serialize;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, PgTransaction};
 use uuid::Uuid;
@@ -71,7 +71,7 @@ impl Change {
 /// Whatever the server's default, a statement after a lock must see what the lock waited for.
 pub async fn begin<'c>(
     connection: &'c mut PgConnection,
-    tables: &Tables,
+    tables: &RelayTables,
 ) -> Result<PgTransaction<'c>> {
     polling::check_format(connection, tables).await?;
     Ok(connection.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?)
@@ -80,12 +80,12 @@ pub async fn begin<'c>(
 /// Writes an audit row for each of `ids`, from the table that the action takes them from.
 pub async fn write_audit(
     tx: &mut PgConnection,
-    tables: &Tables,
+    tables: &RelayTables,
     action: Action,
     signature: &Signature,
     ids: &[Uuid],
 ) -> Result<()> {
-    let Tables { audit, held, blocked, archive, .. } = tables;
+    let RelayTables { audit, held, blocked, archive, .. } = tables;
     let held = format!("{held} LEFT JOIN {blocked} USING (aggregateid, aggregatetype)");
     let (last_error, payload, source) = match action {
         Action::Retry => ("last_error", "NULL::jsonb", held),

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use chrono::{DateTime, Utc};
-use outbox_contracts::__private::Tables;
+use outbox_contracts::internal::RelayTables;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use sqlx::postgres::PgRow;
@@ -74,12 +74,12 @@ pub struct Details {
 /// The event at the front of each blocked aggregate: quarantined ones first, then the oldest.
 pub async fn list(
     connection: &mut PgConnection,
-    tables: &Tables,
+    tables: &RelayTables,
     selection: &Selection,
     limit: u32,
 ) -> Result<Listing<Blocked>> {
     polling::check_format(connection, tables).await?;
-    let Tables { held, blocked, .. } = tables;
+    let RelayTables { held, blocked, .. } = tables;
     let order = "ORDER BY retry_at IS NOT NULL, blocked_at, aggregateid, aggregatetype";
     let sql = format!(
         "SELECT blocked.*, head.*, (SELECT count(*) - 1 FROM {held} AS held \
@@ -106,7 +106,7 @@ pub async fn list(
 /// What operators have done, newest first.
 pub async fn audit(
     connection: &mut PgConnection,
-    tables: &Tables,
+    tables: &RelayTables,
     selection: &Selection,
     limit: u32,
 ) -> Result<Listing<Audit>> {
@@ -139,7 +139,11 @@ fn listing<T>(rows: &[PgRow], read: impl Fn(&PgRow) -> sqlx::Result<T>) -> Resul
     })
 }
 
-pub async fn show(connection: &mut PgConnection, tables: &Tables, id: Uuid) -> Result<Details> {
+pub async fn show(
+    connection: &mut PgConnection,
+    tables: &RelayTables,
+    id: Uuid,
+) -> Result<Details> {
     let mut tx = snapshot(connection).await?;
     let selection = Selection { ids: vec![id], ..Selection::default() };
     let audit = audit(&mut tx, tables, &selection, u32::MAX).await?.events;
@@ -151,8 +155,12 @@ pub async fn show(connection: &mut PgConnection, tables: &Tables, id: Uuid) -> R
 }
 
 /// Finds an event's latest place, leaving its audit empty.
-pub async fn locate(tx: &mut PgConnection, tables: &Tables, id: Uuid) -> Result<Option<Details>> {
-    let Tables { outbox, held, blocked, audit, archive, .. } = tables;
+pub async fn locate(
+    tx: &mut PgConnection,
+    tables: &RelayTables,
+    id: Uuid,
+) -> Result<Option<Details>> {
+    let RelayTables { outbox, held, blocked, audit, archive, .. } = tables;
     let columns = "aggregatetype::text, aggregateid::text, event.type::text, payload::text";
     let unblocked = "NULL::text AS last_error";
     let mut places = vec![

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::{Result, bail, ensure};
-use outbox_contracts::__private::Tables;
+use outbox_contracts::internal::RelayTables;
 use sqlx::{AssertSqlSafe, PgConnection};
 use uuid::Uuid;
 
@@ -19,7 +19,7 @@ const FRESH_TRIES: &str = "attempts = 0, failures = 0, retry_at = now()";
 /// Gives exhausted events a new set of tries. Their ids, payloads and places stay.
 pub async fn retry(
     connection: &mut PgConnection,
-    tables: &Tables,
+    tables: &RelayTables,
     selection: &Selection,
     mode: &Mode,
 ) -> Result<Change> {
@@ -41,12 +41,12 @@ pub async fn retry(
 /// a discarded first event go on.
 pub async fn discard(
     connection: &mut PgConnection,
-    tables: &Tables,
+    tables: &RelayTables,
     ids: &[Uuid],
     mode: &Mode,
 ) -> Result<Change> {
     ensure!(!ids.is_empty(), "name each event to discard by its id");
-    let Tables { held, blocked, .. } = tables;
+    let RelayTables { held, blocked, .. } = tables;
     let mut tx = change::begin(connection, tables).await?;
     let selection = Selection { ids: ids.to_vec(), ..Selection::default() };
     let aggregates = lock_quarantined(&mut tx, tables, &selection, mode).await?;
@@ -98,7 +98,7 @@ impl Aggregates {
 /// No relay sends from a quarantined aggregate, so while it is locked nothing of it is in flight.
 async fn lock_quarantined(
     tx: &mut PgConnection,
-    Tables { held, blocked, .. }: &Tables,
+    RelayTables { held, blocked, .. }: &RelayTables,
     selection: &Selection,
     mode: &Mode,
 ) -> Result<Aggregates> {
@@ -114,7 +114,7 @@ async fn lock_quarantined(
     Ok(Aggregates::of(select.bind(&selection.ids).fetch_all(tx).await?))
 }
 
-async fn heads(tx: &mut PgConnection, tables: &Tables, of: &Aggregates) -> Result<Vec<Event>> {
+async fn heads(tx: &mut PgConnection, tables: &RelayTables, of: &Aggregates) -> Result<Vec<Event>> {
     let sql = format!(
         "SELECT id, aggregatetype, aggregateid, type FROM {} AS blocked {} \
          WHERE {IN_LIST} ORDER BY blocked_at, id",
@@ -127,7 +127,7 @@ async fn heads(tx: &mut PgConnection, tables: &Tables, of: &Aggregates) -> Resul
 /// A command that names events acts on all of them or on none.
 async fn require_all(
     tx: &mut PgConnection,
-    tables: &Tables,
+    tables: &RelayTables,
     named: &[Uuid],
     found: &[Event],
 ) -> Result<()> {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail, ensure};
-use outbox_contracts::__private::TOPIC_PREFIX;
 use outbox_contracts::Table;
+use outbox_contracts::internal::TOPIC_PREFIX;
 use serde_json::{Value, json};
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
 

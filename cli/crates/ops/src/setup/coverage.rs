@@ -4,10 +4,10 @@
 //! PostgreSQL records neither moment, so `migrate` does, in the table `<outbox>_slot`.
 
 use anyhow::{Result, bail, ensure};
-use outbox_contracts::__private::{
+use outbox_contracts::Table;
+use outbox_contracts::internal::{
     DEFAULT_MAX_PAYLOAD_BYTES, TOPIC_PREFIX, companion, literal, quote_identifier,
 };
-use outbox_contracts::Table;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
 use super::Stream;

@@ -16,7 +16,6 @@ pub use migrate::{MigrateOptions, migrate};
 pub use migration_files::{Migration, migration_files};
 pub use settings::Settings;
 pub use slot::Slot;
-pub(crate) use sql::AUTOVACUUM;
 pub use sql::{Part, Plan};
 
 use outbox_contracts::Table;

@@ -1,15 +1,11 @@
 //! The set-up SQL. Every part can be run again, and then takes no lock that stops a writer.
 
 use anyhow::Result;
-use outbox_contracts::__private::{do_block, literal, quote_identifier};
-use outbox_contracts::Table;
+use outbox_contracts::internal::{do_block, literal, quote_identifier};
+use outbox_contracts::{Columns, Table};
 
 use super::Settings;
 use crate::database::Delivery;
-
-/// Every row is deleted sooner or later, so vacuum goes by a count and not by a share of the table.
-pub(crate) const AUTOVACUUM: &str = "autovacuum_vacuum_scale_factor = 0, \
-    autovacuum_vacuum_threshold = 10000, autovacuum_vacuum_cost_delay = 0";
 
 const SERVER_SETTINGS: &str = "\
 -- Debezium needs these server settings. The first three take effect after a restart.
@@ -24,6 +20,7 @@ const SERVER_SETTINGS: &str = "\
 pub struct Plan {
     /// `None` in a database that only consumes.
     pub outbox: Option<Table>,
+    pub columns: Columns,
     pub inbox: Option<Table>,
     pub delivery: Delivery,
     /// Whether the polling relay keeps what it has delivered.
@@ -44,14 +41,15 @@ impl Plan {
         let mut parts = Vec::new();
         let mut add = |name, sql| parts.push(Part { name, sql });
         if let Some(outbox) = &self.outbox {
-            add("outbox", schema(outbox) + &table(outbox));
+            add("outbox", schema(outbox) + &outbox_contracts::setup_sql(outbox, &self.columns));
             match self.delivery {
                 Delivery::Debezium => {
                     self.debezium.validate()?;
                     add("outbox_debezium", debezium(outbox, &self.debezium));
                 }
                 Delivery::Polling => {
-                    let mut sql = vec![outbox_contracts::relay::setup_sql(outbox)];
+                    let mut sql =
+                        vec![outbox_contracts::relay::setup_sql_for(outbox, &self.columns)];
                     sql.extend(self.archive.then(|| outbox_contracts::relay::archive_sql(outbox)));
                     add("outbox_polling", sql.join("\n"));
                 }
@@ -81,32 +79,6 @@ fn schema(table: &Table) -> String {
         literal(table.schema()),
         quote_identifier(table.schema()),
     )) + "\n"
-}
-
-fn table(outbox: &Table) -> String {
-    let name = literal(&outbox.to_string());
-    let settings = AUTOVACUUM.replace(", ", ",\n            ");
-    let autovacuum = block(&format!(
-        "    IF EXISTS (SELECT FROM pg_class WHERE oid = {name}::regclass AND relkind = 'r'
-               AND coalesce(reloptions::text, '') NOT LIKE '%autovacuum%') THEN
-        ALTER TABLE {outbox} SET (
-            {settings});
-    END IF;"
-    ));
-    format!(
-        "-- The outbox, with the columns that Debezium's event router expects.
-CREATE TABLE IF NOT EXISTS {outbox} (
-    id uuid PRIMARY KEY,
-    aggregatetype varchar(255) NOT NULL,
-    aggregateid varchar(255) NOT NULL,
-    type varchar(255) NOT NULL,
-    payload jsonb NOT NULL,
-    created_at timestamptz NOT NULL DEFAULT now()
-);
-
--- Vacuum it often, however large it has grown. Settings of your own are left alone.
-{autovacuum}"
-    )
 }
 
 fn debezium(outbox: &Table, settings: &Settings) -> String {

@@ -10,8 +10,8 @@ pub(crate) mod text;
 
 use anyhow::{Result, ensure};
 use chrono::{DateTime, Utc};
-use outbox_contracts::__private::Tables;
 use outbox_contracts::Table;
+use outbox_contracts::internal::RelayTables;
 use serde::Serialize;
 use sqlx::{Connection, PgConnection, PgTransaction};
 
@@ -20,7 +20,7 @@ pub use self::moment::parse_moment;
 use self::polling::{Counting, Polling};
 use self::reconcile::Reconciliation;
 use self::slot::Slot;
-use crate::database::{self, Delivery};
+use crate::deployment::{Delivery, Deployment};
 use crate::setup;
 
 /// What to look at.
@@ -31,15 +31,13 @@ pub struct Subject {
 }
 
 impl Subject {
-    /// Debezium is the default setting, so the relay's tables overrule it if there is no slot.
-    /// Nothing overrules a delivery that was `asked` for.
+    /// If no delivery is stated, the relay's tables with no slot are taken to mean polling.
     pub async fn new(
         connection: &mut PgConnection,
-        database: &database::Settings,
+        deployment: &Deployment,
         debezium: &setup::Settings,
-        asked: Option<Delivery>,
     ) -> Result<Self> {
-        let outbox = database.outbox()?;
+        let outbox = deployment.outbox.clone();
         ensure!(
             exists(connection, &outbox).await?,
             "there is no table {outbox}; run `outbox-contracts migrate`, or name yours under \
@@ -49,10 +47,10 @@ impl Subject {
             .fetch_one(&mut *connection)
             .await?;
         let slot = debezium.slot_name(&outbox, &name);
-        let looks_polled = exists(connection, &Tables::of(&outbox).format).await?
+        let looks_polled = exists(connection, &RelayTables::of(&outbox).format).await?
             && slot::read(connection, &slot).await?.is_none();
-        let delivery =
-            asked.unwrap_or(if looks_polled { Delivery::Polling } else { database.delivery });
+        let guess = if looks_polled { Delivery::Polling } else { Delivery::Debezium };
+        let delivery = deployment.stated_delivery.unwrap_or(guess);
         Ok(Self { outbox, delivery, slot })
     }
 }
@@ -77,7 +75,7 @@ pub async fn read(
     limits: &Settings,
     reconciliation: Option<Reconciliation>,
 ) -> Result<Status> {
-    let tables = Tables::of(&subject.outbox);
+    let tables = RelayTables::of(&subject.outbox);
     let mut tx = snapshot(connection).await?;
     let (polling, stranded) = match subject.delivery {
         Delivery::Polling => (Some(polling::read(&mut tx, &tables, Counting::Exact).await?), 0),

@@ -1,11 +1,12 @@
 //! The figures in the polling relay's tables.
 
 use anyhow::{Result, ensure};
-use outbox_contracts::__private::{RELAY_FORMAT, SHARD_OF_ROW, SHARDS, Tables};
+use outbox_contracts::internal::{RELAY_FORMAT, RelayTables, SHARD_OF_ROW, SHARDS};
 use serde::Serialize;
 use sqlx::{AssertSqlSafe, PgConnection};
 
 use super::exists;
+use crate::database::read_format;
 
 /// How many rows of each shard an estimate reads.
 const SAMPLE_ROWS: i64 = 1000;
@@ -52,31 +53,24 @@ struct Queue {
 }
 
 /// Fails unless the relay's tables are there, in the layout that this release knows.
-pub async fn check_format(connection: &mut PgConnection, tables: &Tables) -> Result<()> {
-    let Tables { outbox, format, .. } = tables;
+pub async fn check_format(connection: &mut PgConnection, tables: &RelayTables) -> Result<()> {
+    let RelayTables { outbox, format, .. } = tables;
     ensure!(
         exists(connection, format).await?,
         "{outbox} is not set up for the polling relay; run `outbox-contracts migrate --delivery \
          polling`, or name your table under [database] in outbox.toml"
     );
-    let sql = format!("SELECT coalesce(max(version), 0) FROM {format}");
-    let version: i32 = sqlx::query_scalar(AssertSqlSafe(sql)).fetch_one(connection).await?;
-    ensure!(
-        version == RELAY_FORMAT,
-        "the relay's tables have format {version}, and this release reads {RELAY_FORMAT}; {}",
-        if version > RELAY_FORMAT {
-            "upgrade outbox-contracts"
-        } else {
-            "run `outbox-contracts migrate`"
-        }
-    );
-    Ok(())
+    Ok(RELAY_FORMAT.require_current(read_format(connection, format).await?)?)
 }
 
 /// Must run within a transaction.
-pub async fn read(tx: &mut PgConnection, tables: &Tables, counting: Counting) -> Result<Polling> {
+pub async fn read(
+    tx: &mut PgConnection,
+    tables: &RelayTables,
+    counting: Counting,
+) -> Result<Polling> {
     check_format(tx, tables).await?;
-    let Tables { held, blocked, .. } = tables;
+    let RelayTables { held, blocked, .. } = tables;
     let sql = format!(
         "SELECT count(retry_at), coalesce(sum(failures) FILTER (WHERE retry_at IS NOT NULL), 0), \
            count(*) - count(retry_at) FROM {blocked}"
@@ -109,7 +103,7 @@ pub async fn read(tx: &mut PgConnection, tables: &Tables, counting: Counting) ->
     })
 }
 
-pub async fn held_events(connection: &mut PgConnection, tables: &Tables) -> Result<i64> {
+pub async fn held_events(connection: &mut PgConnection, tables: &RelayTables) -> Result<i64> {
     if !exists(connection, &tables.held).await? {
         return Ok(0);
     }
@@ -117,7 +111,7 @@ pub async fn held_events(connection: &mut PgConnection, tables: &Tables) -> Resu
     Ok(sqlx::query_scalar(AssertSqlSafe(sql)).fetch_one(connection).await?)
 }
 
-async fn leases(connection: &mut PgConnection, tables: &Tables) -> Result<Vec<Lease>> {
+async fn leases(connection: &mut PgConnection, tables: &RelayTables) -> Result<Vec<Lease>> {
     let sql = format!(
         "SELECT owner, array_agg(shard ORDER BY shard), date_part('epoch', min(expires_at) - now()) \
          FROM {} WHERE expires_at > now() AND owner IS NOT NULL \
@@ -129,7 +123,7 @@ async fn leases(connection: &mut PgConnection, tables: &Tables) -> Result<Vec<Le
     Ok(rows.into_iter().map(lease).collect())
 }
 
-async fn count_queue(connection: &mut PgConnection, tables: &Tables) -> Result<Queue> {
+async fn count_queue(connection: &mut PgConnection, tables: &RelayTables) -> Result<Queue> {
     let sql = format!(
         "SELECT count(*), date_part('epoch', now() - min(created_at)) FROM {}",
         tables.outbox
@@ -140,7 +134,7 @@ async fn count_queue(connection: &mut PgConnection, tables: &Tables) -> Result<Q
 
 /// Reads the head of each shard, and takes the rest of its `seq` range to be as densely filled.
 /// The planner's row count would not do: it is stalest just when a backlog builds.
-async fn sample_queue(tx: &mut PgConnection, tables: &Tables) -> Result<Queue> {
+async fn sample_queue(tx: &mut PgConnection, tables: &RelayTables) -> Result<Queue> {
     let index_only = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; \
                       SET LOCAL enable_sort = off";
     sqlx::raw_sql(index_only).execute(&mut *tx).await?;

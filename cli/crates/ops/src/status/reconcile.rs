@@ -7,14 +7,14 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
 use futures_util::TryStreamExt;
-use outbox_contracts::__private::{INBOX_FORMAT, Tables, companion};
 use outbox_contracts::Table;
+use outbox_contracts::internal::{INBOX_FORMAT, RelayTables, companion};
 use serde::Serialize;
 use sqlx::{AssertSqlSafe, FromRow, PgConnection, Row};
 use uuid::Uuid;
 
 use super::{Subject, exists, text};
-use crate::database::Delivery;
+use crate::database::{Delivery, read_format};
 use crate::replay::{self, Event};
 
 const BATCH: usize = 2000;
@@ -62,7 +62,7 @@ pub async fn reconcile(
     consumer: &Consumer,
 ) -> Result<Reconciliation> {
     check_format(inbox, &consumer.inbox).await?;
-    let tables = Tables::of(&subject.outbox);
+    let tables = RelayTables::of(&subject.outbox);
     // Debezium does not mark what it has sent, but it leaves the rows where they are.
     let (sent, sent_at) = match subject.delivery {
         Delivery::Debezium => (&tables.outbox, "created_at"),
@@ -113,14 +113,7 @@ async fn check_format(connection: &mut PgConnection, inbox: &Table) -> Result<()
         "there is no inbox {inbox} in that database; name the consumer's with \
          --consumer-database-url, --inbox-schema and --inbox-table"
     );
-    let sql = format!("SELECT coalesce(max(version), 0) FROM {format}");
-    let version: i32 = sqlx::query_scalar(AssertSqlSafe(sql)).fetch_one(connection).await?;
-    ensure!(
-        version <= INBOX_FORMAT,
-        "the inbox has format {version}, and this release reads {INBOX_FORMAT}; upgrade \
-         outbox-contracts"
-    );
-    Ok(())
+    Ok(INBOX_FORMAT.refuse_newer(read_format(connection, &format).await?.unwrap_or_default())?)
 }
 
 /// The outcome of each of `ids`, in their order, with the reason if it is parked.

@@ -19,21 +19,19 @@
 //! - Never move a held row back to the outbox, where it would follow its own successors, and
 //!   never delete a `blocked` row that still has held rows.
 
-use crate::Table;
-use crate::sql_text::{create_index, do_block, literal};
-use crate::table::companion;
+use super::columns::Columns;
+use super::ddl::create_index;
+use super::format::Format;
+use super::order::{self, SHARD_OF_ROW, SHARDS};
+use super::table::{Table, companion};
 
 /// The layout of the tables. A relay refuses any other.
-pub const FORMAT: i32 = 1;
-/// Part of the format: the drain index is built on it.
-pub const SHARDS: usize = 16;
-/// The shard of a row, spelt as the drain index spells it.
-pub const SHARD_OF_ROW: &str = "(hashtextextended(aggregateid, 0) & 15)";
+pub const RELAY_FORMAT: Format = Format { what: "the relay's tables", current: 1 };
 
 /// The names of an outbox's companion tables.
 #[derive(Clone, Debug)]
 #[allow(missing_docs)]
-pub struct Tables {
+pub struct RelayTables {
     pub outbox: Table,
     pub format: Table,
     pub relays: Table,
@@ -44,7 +42,7 @@ pub struct Tables {
     pub archive: Table,
 }
 
-impl Tables {
+impl RelayTables {
     /// Names the companions of `outbox`.
     #[must_use]
     pub fn of(outbox: &Table) -> Self {
@@ -75,50 +73,19 @@ const EVENT_COLUMNS: &str = "id uuid NOT NULL,
 /// outbox while it numbers the rows that are there, oldest first.
 #[must_use]
 pub fn setup_sql(outbox: &Table) -> String {
-    let tables = Tables::of(outbox);
-    [format_sql(&tables), sequence_sql(outbox), companions_sql(&tables)].join("\n")
+    setup_sql_for(outbox, &Columns::default())
 }
 
-fn format_sql(Tables { format, .. }: &Tables) -> String {
-    let refuse_newer = do_block(&format!(
-        "    IF EXISTS (SELECT FROM {format} WHERE version > {FORMAT}) THEN
-        RAISE 'a newer release set up the relay''s tables; upgrade outbox-contracts';
-    END IF;"
-    ));
-    format!(
-        "-- The layout of the relay's tables.
-CREATE TABLE IF NOT EXISTS {format} (version integer PRIMARY KEY);
-{refuse_newer}
-INSERT INTO {format} VALUES ({FORMAT}) ON CONFLICT DO NOTHING;
-"
-    )
+/// As [`setup_sql`], for an outbox with other columns than the default ones.
+#[must_use]
+pub fn setup_sql_for(outbox: &Table, columns: &Columns) -> String {
+    let tables = RelayTables::of(outbox);
+    let format = RELAY_FORMAT.record_sql(&tables.format);
+    [format, order::setup_sql(outbox, columns), companions_sql(&tables)].join("\n")
 }
 
-fn sequence_sql(outbox: &Table) -> String {
-    let name = literal(&outbox.to_string());
-    // One transaction's rows share a `created_at`. Version 7 ids tell their order exactly.
-    let add_column = do_block(&format!(
-        "    IF NOT EXISTS (SELECT FROM pg_attribute
-                   WHERE attrelid = {name}::regclass AND attname = 'seq') THEN
-        ALTER TABLE {outbox} ADD seq bigint;
-        UPDATE {outbox} AS event SET seq = numbered.seq
-        FROM (SELECT id, row_number() OVER (ORDER BY created_at,
-                  CASE WHEN substr(id::text, 15, 1) = '7' THEN id END, ctid) AS seq
-              FROM {outbox}) AS numbered
-        WHERE event.id = numbered.id;
-        ALTER TABLE {outbox} ALTER seq SET NOT NULL;
-        ALTER TABLE {outbox} ALTER seq ADD GENERATED ALWAYS AS IDENTITY (CACHE 1);
-        PERFORM setval(pg_get_serial_sequence({name}, 'seq'), max(seq)) FROM {outbox};
-    END IF;"
-    ));
-    let drain = create_index("INDEX", outbox, "drain", &format!("{outbox} ({SHARD_OF_ROW}, seq)"));
-    format!(
-        "-- The order of delivery. A larger sequence cache would break it.\n{add_column}\n{drain}\n"
-    )
-}
-
-fn companions_sql(tables: &Tables) -> String {
-    let Tables { outbox, relays, lease, held, blocked, audit, .. } = tables;
+fn companions_sql(tables: &RelayTables) -> String {
+    let RelayTables { outbox, relays, lease, held, blocked, audit, .. } = tables;
     let last_shard = SHARDS - 1;
     let held_id = create_index("INDEX", outbox, "held_id", &format!("{held} (id)"));
     let due = create_index(
@@ -193,7 +160,7 @@ CREATE TABLE IF NOT EXISTS {audit} (
 /// Run it after [`setup_sql`]. It can be run again.
 #[must_use]
 pub fn archive_sql(outbox: &Table) -> String {
-    let archive = Tables::of(outbox).archive;
+    let archive = RelayTables::of(outbox).archive;
     let by_key = create_index(
         "INDEX",
         outbox,

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use crate::sql_text::quote_identifier;
+use super::sql_text::quote_identifier;
 
 /// PostgreSQL silently cuts longer identifiers.
-const MAX_IDENTIFIER_BYTES: usize = 63;
+pub(super) const MAX_IDENTIFIER_BYTES: usize = 63;
 /// Leaves room for the suffixes of companion tables and indexes.
 const MAX_TABLE_BYTES: usize = 47;
 
@@ -45,6 +45,7 @@ impl Table {
         })
     }
 
+    #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
     pub(crate) fn in_public(name: &'static str) -> Self {
         Self { schema: "public".to_owned(), name: name.to_owned() }
     }

@@ -1,22 +1,33 @@
 //! The inbox's tables. Consumers in other languages write to them too, so their shape is public.
 
-use crate::Table;
-use crate::sql_text::create_index;
-use crate::table::companion;
+use super::ddl::create_index;
+use super::format::Format;
+use super::table::{Table, companion};
 
 /// The layout that this release creates and understands.
-pub const FORMAT: i32 = 1;
+pub const INBOX_FORMAT: Format = Format { what: "the inbox's tables", current: 1 };
 
-pub fn parked(inbox: &Table) -> Table {
-    companion(inbox, "parked")
+/// The names of an inbox's companion tables.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct InboxTables {
+    pub inbox: Table,
+    pub parked: Table,
+    pub positions: Table,
+    pub format: Table,
 }
 
-pub fn positions(inbox: &Table) -> Table {
-    companion(inbox, "positions")
-}
-
-pub fn format(inbox: &Table) -> Table {
-    companion(inbox, "format")
+impl InboxTables {
+    /// Names the companions of `inbox`.
+    #[must_use]
+    pub fn of(inbox: &Table) -> Self {
+        Self {
+            inbox: inbox.clone(),
+            parked: companion(inbox, "parked"),
+            positions: companion(inbox, "positions"),
+            format: companion(inbox, "format"),
+        }
+    }
 }
 
 /// The SQL that creates the inbox `table` and its companions `<table>_parked`,
@@ -30,7 +41,8 @@ pub fn format(inbox: &Table) -> Table {
 /// ```
 #[must_use]
 pub fn setup_sql(table: &Table) -> String {
-    let (parked, positions, format) = (parked(table), positions(table), format(table));
+    let InboxTables { parked, positions, format, .. } = InboxTables::of(table);
+    let version = INBOX_FORMAT.current;
     let by_age = create_index("INDEX", table, "processed_idx", &format!("{table} (processed_at)"));
     let on = format!("{parked} (consumer_id, origin, sha256(payload)) WHERE event_id IS NULL");
     let by_origin = create_index("UNIQUE INDEX", table, "parked_anon_idx", &on);
@@ -83,7 +95,7 @@ CREATE TABLE IF NOT EXISTS {positions} (
 
 -- The highest version here is the layout of the tables above.
 CREATE TABLE IF NOT EXISTS {format} (version integer PRIMARY KEY);
-INSERT INTO {format} VALUES ({FORMAT}) ON CONFLICT DO NOTHING;
+INSERT INTO {format} VALUES ({version}) ON CONFLICT DO NOTHING;
 "
     )
 }

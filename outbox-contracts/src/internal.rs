@@ -1,0 +1,10 @@
+//! What the crates of the `outbox-contracts` command share with the library.
+//!
+//! They pin its exact version, so this is no part of the stable API and can change in any release.
+
+#[cfg(feature = "postgres")]
+pub use crate::causes::with_causes;
+#[cfg(feature = "postgres")]
+pub use crate::enqueue::DEFAULT_MAX_PAYLOAD_BYTES;
+pub use crate::event::TOPIC_PREFIX;
+pub use crate::tables::*;
