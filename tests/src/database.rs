@@ -41,6 +41,10 @@ impl Database {
         &self.name
     }
 
+    pub(crate) fn port(&self) -> u16 {
+        self.port
+    }
+
     /// The superuser's URL.
     pub fn url(&self) -> String {
         url(self.port, &self.name)

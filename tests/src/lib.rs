@@ -10,6 +10,7 @@ mod database;
 mod kafka;
 #[cfg(doctest)]
 mod manual;
+mod pooler;
 mod postgres;
 mod process;
 pub mod project;
@@ -21,6 +22,7 @@ pub use cli::{Output, binary, built, cli, output, repository};
 pub use connect::Connect;
 pub use database::Database;
 pub use kafka::{Kafka, Record};
+pub use pooler::{Pooler, SERVER_CONNECTIONS};
 pub use postgres::{Cluster, postgres_program, postgres_version};
 pub use process::Process;
 pub use run::{free_port, http_client, unique};

@@ -154,7 +154,7 @@ fn server_program(name: &str, data: &Path) -> Command {
 }
 
 /// PostgreSQL refuses to run as root.
-fn server_user() -> Option<User> {
+pub(crate) fn server_user() -> Option<User> {
     let nobody = || User::from_name("nobody").unwrap().expect("a user called nobody");
     Uid::effective().is_root().then(nobody)
 }
