@@ -19,6 +19,7 @@ pub struct Config {
     pub contracts: outbox_store::settings::Settings,
     #[serde(rename = "waiver")]
     pub waivers: Vec<outbox_store::settings::Waiver>,
+    pub topics: outbox_contracts::Topics,
     database: outbox_ops::deployment::Settings,
     pub debezium: outbox_ops::setup::Settings,
     pub relay: outbox_ops::relay::Settings,

@@ -1,13 +1,10 @@
-//! The trait that the derive implements, and what it records about an event.
+//! The traits that the derive implements, and what it records about an event.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{DecodeError, EncodeError, EncodedEvent, Envelope};
-
-/// What Debezium's router puts before the aggregate.
-pub const TOPIC_PREFIX: &str = "outbox.event.";
+use crate::{DecodeError, EncodeError, EncodedEvent, Envelope, EnvelopeFormat, Topics};
 
 /// A versioned event. Derive it, beside `Serialize`, `Deserialize` and `JsonSchema`.
 ///
@@ -32,28 +29,39 @@ pub const TOPIC_PREFIX: &str = "outbox.event.";
 ///
 /// | On the struct | Meaning |
 /// |---|---|
-/// | `aggregate = "order"` | Required. The topic is `outbox.event.order`. |
+/// | `aggregate = "order"` | Required. The topic is `outbox.event.order`, unless [`Topics`] says otherwise. |
 /// | `version = 1` | Required. A breaking change needs a second struct with the next version. |
 /// | `name = "OrderPlaced"` | The payload's `type`. Defaults to the struct's name. |
 /// | `kind = "snapshot"` | See [`EventKind`]. Defaults to `"delta"`. |
 /// | `deprecated`, `deprecated = "why"` | Warns consumers. Needed before the event is removed. |
+/// | `envelope = "nested"`, `envelope = WIRE` | `"flat"` (default), `"nested"`, `"bare"`, `"cloudevents"`, or a constant [`EnvelopeFormat`]. |
+/// | `key_path = "order.id"`, `sequence_path = "meta.n"` | A nested or flattened key or sequence, by its names on the wire. |
+/// | `key_method = "order_id"` | A method, `fn(&self) -> impl Display`, that computes the key. |
 /// | `crate = "::outbox"` | The path of this library, if it was renamed or re-exported. |
 ///
 /// | On a field | Meaning |
 /// |---|---|
-/// | `key` | Required. The aggregate's id: a string, an integer, a UUID or a newtype of one. |
+/// | `key` | The aggregate's id, unless `key_path` or `key_method` gives it: a string, an integer, a UUID or a newtype of one. |
 /// | `sequence` | An integer that counts the aggregate's events, for the inbox. |
+///
+/// On an enum, the derive implements [`EventEnum`] instead.
 pub trait OutboxEvent: Serialize + DeserializeOwned + JsonSchema {
     /// What the `#[outbox(...)]` attributes say.
     const INFO: EventInfo;
 
-    /// Writes the flat payload: `type`, `version`, then the event's own fields.
+    /// What the `key_method` returns, if there is one.
+    #[doc(hidden)]
+    fn __computed_key(&self) -> Option<String> {
+        None
+    }
+
+    /// Writes the payload: by default `type`, `version`, then the event's own fields.
     ///
     /// # Errors
     ///
     /// Refuses values that PostgreSQL would reject or that would not read back.
     fn encode(&self) -> Result<EncodedEvent, EncodeError> {
-        EncodedEvent::new(self)
+        EncodedEvent::new(self, &Self::INFO, None, self.__computed_key())
     }
 
     /// Reads a payload of this name and version. [`Envelope`] reads one of any event.
@@ -62,7 +70,7 @@ pub trait OutboxEvent: Serialize + DeserializeOwned + JsonSchema {
     ///
     /// Fails if the payload is of another event or version, or does not fit the struct.
     fn decode(payload: impl AsRef<[u8]>) -> Result<Self, DecodeError> {
-        Envelope::parse(payload.as_ref())?.decode()
+        Envelope::expecting::<Self>(payload.as_ref())?.decode()
     }
 
     /// Inserts the event into `public.outbox` within `tx`, and returns its id (a UUID v7).
@@ -81,6 +89,85 @@ pub trait OutboxEvent: Serialize + DeserializeOwned + JsonSchema {
     }
 }
 
+/// An enum whose variants are events. `#[derive(OutboxEvent)]` implements it.
+///
+/// ```
+/// use outbox_contracts::{EventEnum, OutboxEvent};
+///
+/// #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema, OutboxEvent)]
+/// #[outbox(aggregate = "order", version = 1)]
+/// enum OrderEvent {
+///     Placed { #[outbox(key)] id: u64, total: i64 },
+///     #[outbox(version = 2)]
+///     Cancelled { #[outbox(key)] id: u64 },
+/// }
+///
+/// let encoded = OrderEvent::Cancelled { id: 7 }.encode()?;
+/// assert_eq!(encoded.payload(), r#"{"type":"Cancelled","version":2,"id":7}"#);
+/// assert!(matches!(OrderEvent::decode(encoded.payload())?, OrderEvent::Cancelled { id: 7 }));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// Each variant is named as serde names it, and has its own contract. It takes the options of
+/// an [`OutboxEvent`] struct, and inherits those of the enum. A variant such as
+/// `Placed(OrderPlaced)` is the event of the struct that it wraps; with a `key_path` or a
+/// `key_method`, it is an event of its own around a plain struct.
+pub trait EventEnum: AnyEvent {
+    /// Writes the payload of this variant.
+    ///
+    /// # Errors
+    ///
+    /// Refuses values that PostgreSQL would reject or that would not read back.
+    fn encode(&self) -> Result<EncodedEvent, EncodeError> {
+        self.to_encoded()
+    }
+
+    /// Reads the payload of any variant. A bare payload needs [`Envelope::identify`].
+    ///
+    /// # Errors
+    ///
+    /// Fails if no variant has the payload's name and version, or if it does not fit.
+    fn decode(payload: impl AsRef<[u8]>) -> Result<Self, DecodeError> {
+        Envelope::expecting::<Self>(payload.as_ref())?.decode()
+    }
+}
+
+/// An [`OutboxEvent`] struct or an [`EventEnum`]: the bound for code that takes either.
+///
+/// Implement it only by deriving `OutboxEvent`.
+#[diagnostic::on_unimplemented(note = "add `#[derive(OutboxEvent)]` to `{Self}`")]
+pub trait AnyEvent: Sized {
+    /// The struct's one event, or one for each variant.
+    const EVENTS: &'static [EventInfo];
+
+    /// Writes the payload.
+    ///
+    /// # Errors
+    ///
+    /// Refuses values that PostgreSQL would reject or that would not read back.
+    fn to_encoded(&self) -> Result<EncodedEvent, EncodeError>;
+
+    /// Reads a payload that has been identified.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the payload is none of [`EVENTS`](Self::EVENTS), or does not fit.
+    fn from_envelope(envelope: &Envelope<'_>) -> Result<Self, DecodeError>;
+}
+
+impl<E: OutboxEvent> AnyEvent for E {
+    const EVENTS: &'static [EventInfo] = &[E::INFO];
+
+    fn to_encoded(&self) -> Result<EncodedEvent, EncodeError> {
+        self.encode()
+    }
+
+    fn from_envelope(envelope: &Envelope<'_>) -> Result<Self, DecodeError> {
+        envelope.position(E::INFO.name, Self::EVENTS)?;
+        envelope.read_struct(&E::INFO)
+    }
+}
+
 /// An event's identity and routing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -91,7 +178,8 @@ pub struct EventInfo {
     pub aggregate: &'static str,
     /// The payload's `version`.
     pub version: u32,
-    /// The wire name of the field that holds the aggregate's id.
+    /// The wire name of the field that holds the aggregate's id, or its path (`order.id`).
+    /// It is `(computed)` if a method gives the id.
     pub key_field: &'static str,
     /// Whether a newer event supersedes an older one.
     pub kind: EventKind,
@@ -99,13 +187,15 @@ pub struct EventInfo {
     pub sequence_field: Option<&'static str>,
     /// The deprecation note, which may be empty.
     pub deprecated: Option<&'static str>,
+    /// How the payload says which event it is.
+    pub envelope: EnvelopeFormat,
 }
 
 impl EventInfo {
-    /// The topic that the event is published on.
+    /// The topic that the event is published on by default. [`Topics`] gives other names.
     #[must_use]
     pub fn topic(&self) -> String {
-        format!("{TOPIC_PREFIX}{}", self.aggregate)
+        Topics::default().name(self.aggregate)
     }
 }
 
@@ -117,22 +207,4 @@ pub enum EventKind {
     Delta,
     /// The whole state. A newer one supersedes an older one.
     Snapshot,
-}
-
-/// The supertraits of [`OutboxEvent`] under one name.
-pub trait Payload: Serialize + DeserializeOwned + JsonSchema {}
-
-impl<T: Serialize + DeserializeOwned + JsonSchema> Payload for T {}
-
-/// The derive's way to build the non-exhaustive [`EventInfo`].
-pub const fn event_info(
-    name: &'static str,
-    aggregate: &'static str,
-    version: u32,
-    key_field: &'static str,
-    kind: EventKind,
-    sequence_field: Option<&'static str>,
-    deprecated: Option<&'static str>,
-) -> EventInfo {
-    EventInfo { name, aggregate, version, key_field, kind, sequence_field, deprecated }
 }

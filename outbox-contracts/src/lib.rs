@@ -49,6 +49,8 @@
 mod backoff;
 #[cfg(feature = "postgres")]
 mod causes;
+mod const_text;
+mod derived;
 #[cfg(feature = "postgres")]
 pub mod effect;
 #[cfg(feature = "postgres")]
@@ -67,20 +69,23 @@ pub mod relay;
 mod tables;
 #[cfg(feature = "postgres")]
 pub mod testing;
+mod topics;
 
 #[cfg(feature = "postgres")]
 pub use enqueue::{Batch, EnqueueError, Outbox};
-pub use envelope::{DecodeError, EncodeError, EncodedEvent, Envelope};
-pub use event::{EventInfo, EventKind, OutboxEvent};
+pub use envelope::{DecodeError, EncodeError, EncodedEvent, Envelope, EnvelopeFormat};
+pub use event::{AnyEvent, EventEnum, EventInfo, EventKind, OutboxEvent};
 pub use open_enum::OpenEnum;
 pub use outbox_derive::OutboxEvent;
 pub use tables::outbox::setup_sql;
 pub use tables::{
     Column, Columns, ColumnsBuilder, InvalidColumns, InvalidName, PayloadType, Table,
 };
+pub use topics::{InvalidTopic, Topics};
 
 /// For generated code alone. It can change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::event::{Payload, event_info};
+    pub use crate::derived::*;
+    pub use crate::envelope::{Tagging, Variant};
 }

@@ -3,11 +3,13 @@
 use serde::de::DeserializeOwned;
 use serde::de::value::MapDeserializer;
 
+use super::encode::{MAX_KEY_CHARS, key_text};
 use super::fields::Fields;
-use super::{TYPE, VERSION};
-use crate::OutboxEvent;
+use super::format::EnvelopeFormat;
+use super::tagging::Variant;
+use crate::{AnyEvent, EventInfo};
 
-/// A payload whose `type` and `version` have been read, so that a reader can choose its struct.
+/// A payload whose name and version have been read, so that a reader can choose its struct.
 ///
 /// ```
 /// let envelope = outbox_contracts::Envelope::parse(br#"{"type":"Paid","version":2,"id":7}"#)?;
@@ -25,7 +27,7 @@ pub struct Envelope<'a> {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum DecodeError {
-    /// It is not a JSON object with one `type` and one `version`.
+    /// It is not a JSON object, or does not say which event it is.
     #[error("the payload is not an event: {reason}")]
     #[non_exhaustive]
     NotAnEvent {
@@ -36,7 +38,7 @@ pub enum DecodeError {
     #[error("expected the event {expected}, found {found:?}")]
     #[non_exhaustive]
     WrongType {
-        /// The name of the struct's event.
+        /// The name of the struct's event, or of the enum.
         expected: &'static str,
         /// The payload's `type`.
         found: String,
@@ -68,41 +70,79 @@ pub enum DecodeError {
 }
 
 impl<'a> Envelope<'a> {
-    /// Reads the envelope of `payload`.
+    /// Reads a payload that has the default keys `type` and `version`. For any other envelope,
+    /// use [`identify`](Self::identify).
     ///
     /// # Errors
     ///
     /// Fails with [`DecodeError::NotAnEvent`].
     pub fn parse(payload: &'a [u8]) -> Result<Self, DecodeError> {
+        Self::identify(payload, None, [])
+    }
+
+    /// Reads a message under the envelope of any of the `known` events. The message need not be
+    /// one of them. `type_header` is the header `eventType`, which a bare payload is known by.
+    ///
+    /// ```
+    /// use outbox_contracts::{AnyEvent, Envelope, OutboxEvent};
+    ///
+    /// #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema, OutboxEvent)]
+    /// #[outbox(aggregate = "order", version = 2, envelope = "bare")]
+    /// struct Paid {
+    ///     #[outbox(key)]
+    ///     id: u64,
+    /// }
+    ///
+    /// let envelope = Envelope::identify(br#"{"id":7}"#, Some("Paid.v2"), Paid::EVENTS)?;
+    /// assert_eq!(envelope.decode::<Paid>()?.id, 7);
+    /// # Ok::<(), outbox_contracts::DecodeError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`DecodeError::NotAnEvent`].
+    pub fn identify<'k>(
+        payload: &'a [u8],
+        type_header: Option<&str>,
+        known: impl IntoIterator<Item = &'k EventInfo>,
+    ) -> Result<Self, DecodeError> {
         let not_an_event = |reason| DecodeError::NotAnEvent { reason };
         let fields: Fields =
             serde_json::from_slice(payload).map_err(|error| not_an_event(error.to_string()))?;
         if let Some(name) = fields.repeated_name() {
             return Err(not_an_event(format!("{name:?} appears twice")));
         }
-        let name = read(&fields, TYPE)
-            .ok_or_else(|| not_an_event("`type` is missing or is not a string".to_owned()))?;
-        let version = read(&fields, VERSION)
-            .ok_or_else(|| not_an_event("`version` is missing or is not a count".to_owned()))?;
+        let known: Vec<&EventInfo> = known.into_iter().collect();
+        let (name, version) = best_reading(&fields, type_header, &known).map_err(not_an_event)?;
         Ok(Self { name, version, fields })
     }
 
-    /// The payload's `type`.
+    /// Reads a payload that comes with no header, for a caller who expects an `E`.
+    pub(crate) fn expecting<E: AnyEvent>(payload: &'a [u8]) -> Result<Self, DecodeError> {
+        // A bare payload does not say what it is, so with one candidate we take the caller's word.
+        let assumed = match E::EVENTS {
+            [only] => Some(only.envelope.event_type(only.name, only.version)),
+            _ => None,
+        };
+        Self::identify(payload, assumed.as_deref(), E::EVENTS)
+    }
+
+    /// The event's name.
     #[must_use]
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// The payload's `version`.
+    /// The event's version.
     #[must_use]
     pub fn version(&self) -> u32 {
         self.version
     }
 
-    /// Whether the payload has the name and version of `E`.
+    /// Whether the payload has the name and version of `E`, or of one of its variants.
     #[must_use]
-    pub fn is<E: OutboxEvent>(&self) -> bool {
-        self.name == E::INFO.name && self.version == E::INFO.version
+    pub fn is<E: AnyEvent>(&self) -> bool {
+        E::EVENTS.iter().any(|info| self.is_of(info))
     }
 
     /// Reads the payload as `E`.
@@ -110,32 +150,121 @@ impl<'a> Envelope<'a> {
     /// # Errors
     ///
     /// Fails if the payload is of another event or version, or does not fit `E`.
-    pub fn decode<E: OutboxEvent>(&self) -> Result<E, DecodeError> {
-        let (name, version) = (E::INFO.name, E::INFO.version);
-        if self.name != name {
-            return Err(DecodeError::WrongType { expected: name, found: self.name.clone() });
-        }
-        if self.version != version {
-            return Err(DecodeError::WrongVersion { name, expected: version, found: self.version });
-        }
-        // The struct never sees the envelope, so `deny_unknown_fields` and flattened maps work.
-        let own = self.fields.iter().filter(|(name, _)| ![TYPE, VERSION].contains(name));
-        let fields = MapDeserializer::<_, serde_json::Error>::new(own);
-        serde_path_to_error::deserialize(fields).map_err(|error| DecodeError::Fields {
-            name,
-            version,
-            path: error.path().to_string(),
-            reason: error.inner().to_string(),
-        })
+    pub fn decode<E: AnyEvent>(&self) -> Result<E, DecodeError> {
+        E::from_envelope(self)
     }
 
     /// The top-level field `name`, if it is there and is a `T`.
     #[must_use]
     pub fn field<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
-        read(&self.fields, name)
+        self.fields.read(name)
+    }
+
+    /// The aggregate's id, found where `info` keeps it and spelt as the message's key is.
+    ///
+    /// It is `None` if the field is missing or cannot be an id, or if a method computes the key.
+    #[must_use]
+    pub fn key(&self, info: &EventInfo) -> Option<String> {
+        let key = key_text(self.body(info).ok()?.find(info.key_field)?.get())?;
+        (!key.contains('\0') && key.chars().count() <= MAX_KEY_CHARS).then_some(key)
+    }
+
+    /// The event's number in its aggregate's sequence, found where `info` keeps it.
+    #[must_use]
+    pub fn sequence(&self, info: &EventInfo) -> Option<i64> {
+        self.body(info).ok()?.find(info.sequence_field?)?.get().parse().ok()
+    }
+
+    /// Which of `events` this is. `expected` is what an error calls them.
+    pub(crate) fn position(
+        &self,
+        expected: &'static str,
+        events: &[EventInfo],
+    ) -> Result<usize, DecodeError> {
+        if let Some(index) = events.iter().position(|info| self.is_of(info)) {
+            return Ok(index);
+        }
+        let namesakes = events.iter().filter(|info| info.name == self.name);
+        Err(match namesakes.max_by_key(|info| info.version) {
+            Some(&EventInfo { name, version, .. }) => {
+                DecodeError::WrongVersion { name, expected: version, found: self.version }
+            }
+            None => DecodeError::WrongType { expected, found: self.name.clone() },
+        })
+    }
+
+    /// The struct never sees the envelope, so `deny_unknown_fields` and flattened maps work.
+    pub(crate) fn read_struct<T: DeserializeOwned>(
+        &self,
+        info: &EventInfo,
+    ) -> Result<T, DecodeError> {
+        let body = self.body(info)?;
+        let fields = MapDeserializer::<_, serde_json::Error>::new(body.iter());
+        serde_path_to_error::deserialize(fields)
+            .map_err(|error| misfit(info, &error.path().to_string(), error.inner()))
+    }
+
+    pub(crate) fn read_variant<T: DeserializeOwned>(
+        &self,
+        info: &EventInfo,
+        variant: &Variant,
+    ) -> Result<T, DecodeError> {
+        let json = variant.add_tag(&self.body(info)?);
+        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&json)).map_err(
+            |error| misfit(info, variant.body_path(&error.path().to_string()), error.inner()),
+        )
+    }
+
+    fn is_of(&self, info: &EventInfo) -> bool {
+        self.name == info.name && self.version == info.version
+    }
+
+    fn body(&self, info: &EventInfo) -> Result<Fields<'a>, DecodeError> {
+        let body = info.envelope.body(&self.fields);
+        let body = body.ok_or_else(|| misfit(info, ".", "it is missing or is not an object"))?;
+        match body.repeated_name() {
+            Some(name) => Err(misfit(info, ".", format!("{name:?} appears twice"))),
+            None => Ok(body),
+        }
     }
 }
 
-fn read<T: DeserializeOwned>(fields: &Fields, name: &str) -> Option<T> {
-    serde_json::from_str(fields.get(name)?.get()).ok()
+fn misfit(info: &EventInfo, body_path: &str, reason: impl ToString) -> DecodeError {
+    DecodeError::Fields {
+        name: info.name,
+        version: info.version,
+        path: info.envelope.payload_path(body_path),
+        reason: reason.to_string(),
+    }
+}
+
+/// A payload can make sense under several envelopes: a bare event may have a field called `type`.
+/// The best reading agrees with the header, then names a known event, then has a version key.
+fn best_reading(
+    fields: &Fields<'_>,
+    type_header: Option<&str>,
+    known: &[&EventInfo],
+) -> Result<(String, u32), String> {
+    let mut formats = Vec::new();
+    for info in known {
+        if !formats.contains(&info.envelope) {
+            formats.push(info.envelope);
+        }
+    }
+    let mut best = None;
+    for format in &formats {
+        let Ok((name, version)) = format.read(fields, type_header) else { continue };
+        let is_it = |info: &&EventInfo| {
+            (info.name, info.version, &info.envelope) == (&name, version, format)
+        };
+        let agrees = type_header == Some(&format.event_type(&name, version));
+        let rank = (agrees, known.iter().any(is_it), format.states_version());
+        if best.as_ref().is_none_or(|(best_rank, _)| rank > *best_rank) {
+            best = Some((rank, (name, version)));
+        }
+    }
+    match best {
+        Some((_, reading)) => Ok(reading),
+        None => formats.first().unwrap_or(&EnvelopeFormat::FLAT).read(fields, type_header),
+    }
 }

@@ -1,16 +1,25 @@
 //! Event to payload, refusing whatever would fail later, when it can no longer be refused.
 
+use std::borrow::Cow;
+
+use serde::Serialize;
+use uuid::Uuid;
+
 use super::fields::Fields;
-use super::{TYPE, VERSION, finite, jsonb};
-use crate::{EventInfo, OutboxEvent};
+use super::finite;
+use super::format::Heading;
+use super::jsonb::{self, Fault};
+use super::tagging::Variant;
+use crate::EventInfo;
 
 /// The width of the `aggregateid` column, in characters.
-const MAX_KEY_CHARS: usize = 255;
+pub const MAX_KEY_CHARS: usize = 255;
 
 /// An event that is ready to be stored.
 #[derive(Clone, Debug)]
 pub struct EncodedEvent {
     info: EventInfo,
+    event_type: Cow<'static, str>,
     key: String,
     payload: String,
     delivered_bytes: usize,
@@ -49,13 +58,13 @@ pub enum EncodeError {
         /// What is wrong with the value, and the way out.
         reason: &'static str,
     },
-    /// A flattened value wrote `type`, `version` or the name of another field.
-    #[error("{event} writes {field:?} twice; rename that entry of the flattened value")]
+    /// An object has a key twice, as when a flattened value writes `type` or another field's name.
+    #[error("{event} writes {field:?} twice, and one value would be lost; rename one of them")]
     #[non_exhaustive]
     RepeatedField {
         /// The event's name.
         event: &'static str,
-        /// The repeated name.
+        /// The repeated name, after those of the objects around it: `address.city`.
         field: String,
     },
     /// The key is not an integer or a string of 1 to 255 characters.
@@ -79,49 +88,78 @@ pub enum EncodeError {
 }
 
 impl EncodedEvent {
-    pub(crate) fn new<E: OutboxEvent>(event: &E) -> Result<Self, EncodeError> {
-        let encoded = Self::from_body(E::INFO, serde_json::to_string(event))?;
+    /// `variant` is given if `event` is an enum, and `key` if a method computes the key.
+    pub(crate) fn new(
+        event: &impl Serialize,
+        info: &EventInfo,
+        variant: Option<&Variant>,
+        key: Option<String>,
+    ) -> Result<Self, EncodeError> {
+        let encoded = Self::from_json(serde_json::to_string(event), *info, variant, key)?;
         // serde_json writes NaN as `null`, so a payload without one needs no second look.
         if encoded.payload.contains("null")
             && let Some(path) = finite::first_non_finite(event)
         {
-            return Err(EncodeError::NotFinite { event: E::INFO.name, path });
+            let path = variant.map_or(&*path, |variant| variant.body_path(&path));
+            return Err(EncodeError::NotFinite { event: info.name, path: path.to_owned() });
         }
         Ok(encoded)
     }
 
-    fn from_body(info: EventInfo, body: serde_json::Result<String>) -> Result<Self, EncodeError> {
-        let event = info.name;
+    fn from_json(
+        json: serde_json::Result<String>,
+        info: EventInfo,
+        variant: Option<&Variant>,
+        computed_key: Option<String>,
+    ) -> Result<Self, EncodeError> {
+        let EventInfo { name: event, version, aggregate, envelope, .. } = info;
         let failed =
             |error: serde_json::Error| EncodeError::Serialize { event, reason: error.to_string() };
-        let body = body.map_err(failed)?;
-        let fields: Fields = serde_json::from_str(&body).map_err(failed)?;
-
-        let reserved = [TYPE, VERSION].into_iter().find(|name| fields.get(name).is_some());
-        if let Some(field) = reserved.or_else(|| fields.repeated_name()) {
-            return Err(EncodeError::RepeatedField { event, field: field.to_owned() });
+        let mut body = json.map_err(failed)?;
+        if let Some(variant) = variant {
+            body = variant.remove_tag(&body).map_err(failed)?;
         }
+        let fields = Fields::parse(&body).map_err(failed)?;
+
         // Read from the payload, so that the message's key and its key field always agree.
-        let key = fields.get(info.key_field).and_then(|value| key_text(value.get()));
+        let key = computed_key.or_else(|| key_text(fields.find(info.key_field)?.get()));
+        let key = key.filter(|key| !key.is_empty() && key.chars().count() <= MAX_KEY_CHARS);
         let key = key.ok_or(EncodeError::Key { event, field: info.key_field })?;
         if let Some(field) = info.sequence_field {
-            let sequence = fields.get(field).and_then(|value| value.get().parse::<i64>().ok());
+            let sequence = fields.find(field).and_then(|value| value.get().parse::<i64>().ok());
             if sequence.is_none_or(i64::is_negative) {
                 return Err(EncodeError::Sequence { event, field });
             }
         }
 
-        let name = serde_json::Value::from(event);
-        let own_fields = body.trim_start().trim_start_matches('{');
-        let payload = format!(r#"{{"{TYPE}":{name},"{VERSION}":{},{own_fields}"#, info.version);
-        let delivered_bytes = jsonb::printed_bytes(&payload).map_err(|reason| {
-            let is_at_fault = |(name, value): &(&str, &serde_json::value::RawValue)| {
-                name.contains('\0') || jsonb::printed_bytes(&format!("[{value}]")).is_err()
-            };
-            let field = fields.iter().find(is_at_fault).map_or("", |field| field.0).to_owned();
-            EncodeError::Unstorable { event, field, reason }
+        if key.contains('\0') {
+            let field = info.key_field.to_owned();
+            return Err(EncodeError::Unstorable { event, field, reason: jsonb::HOLDS_NUL });
+        }
+        let payload =
+            envelope.write(&Heading { name: event, version, aggregate, key: &key }, &body);
+        let delivered_bytes = jsonb::printed_bytes(&payload).map_err(|fault| match fault {
+            Fault::RepeatedKey(field) => EncodeError::RepeatedField { event, field },
+            Fault::Unstorable(reason) => {
+                EncodeError::Unstorable { event, field: unstorable_field(&info, &fields), reason }
+            }
         })?;
-        Ok(Self { info, key, payload, delivered_bytes })
+        let event_type = envelope.event_type(event, version);
+        Ok(Self { info, event_type, key, payload, delivered_bytes })
+    }
+
+    /// What the `type` column and the `eventType` header hold: the event's name, followed by
+    /// `.v2` or the like if the [envelope](crate::EnvelopeFormat) has no version key.
+    #[must_use]
+    pub fn event_type(&self) -> &str {
+        &self.event_type
+    }
+
+    /// The JSON text to store under `id`. It is as long as [`payload`](Self::payload), and
+    /// differs from it only for a CloudEvent, which holds its id.
+    #[must_use]
+    pub fn payload_with_id(&self, id: Uuid) -> Cow<'_, str> {
+        self.info.envelope.with_id(&self.payload, id)
     }
 
     /// The event's identity and routing.
@@ -149,8 +187,22 @@ impl EncodedEvent {
     }
 }
 
-fn key_text(json: &str) -> Option<String> {
+/// The message's key for the JSON value of the key field. An integer may not fit 64 bits.
+pub fn key_text(json: &str) -> Option<String> {
     let is_integer = json.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
-    let key: String = if is_integer { json.to_owned() } else { serde_json::from_str(json).ok()? };
-    (1..=MAX_KEY_CHARS).contains(&key.chars().count()).then_some(key)
+    if is_integer { Some(json.to_owned()) } else { serde_json::from_str(json).ok() }
+}
+
+/// The first of `fields` that could not be stored even if it were the event's only one.
+fn unstorable_field(info: &EventInfo, fields: &Fields<'_>) -> String {
+    let heading = Heading { name: info.name, version: info.version, aggregate: "", key: "" };
+    for (name, value) in fields.iter() {
+        let alone = format!("{{{}:{value}}}", serde_json::Value::from(name));
+        if let Err(Fault::Unstorable(_)) =
+            jsonb::printed_bytes(&info.envelope.write(&heading, &alone))
+        {
+            return name.to_owned();
+        }
+    }
+    String::new()
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use serde::de::{MapAccess, Visitor};
+use serde::de::{DeserializeOwned, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
@@ -11,6 +11,40 @@ use serde_json::value::RawValue;
 pub struct Fields<'a>(Vec<(Cow<'a, str>, &'a RawValue)>);
 
 impl<'a> Fields<'a> {
+    pub fn parse(json: &'a str) -> serde_json::Result<Self> {
+        serde_json::from_str(json)
+    }
+
+    /// The field `name`, if it is there and is a `T`.
+    pub fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        serde_json::from_str(self.get(name)?.get()).ok()
+    }
+
+    /// The field called `path`, or else the nested one that a path such as `order.id` leads to.
+    pub fn find(&self, path: &str) -> Option<&'a RawValue> {
+        if let Some(value) = self.get(path) {
+            return Some(value);
+        }
+        let (first, rest) = path.split_once('.')?;
+        Self::parse(self.get(first)?.get()).ok()?.find(rest)
+    }
+
+    pub fn without(&self, is_unwanted: impl Fn(&str) -> bool) -> Self {
+        Self(self.0.iter().filter(|field| !is_unwanted(&field.0)).cloned().collect())
+    }
+
+    /// Removes the first field called `name`, and says whether there was one.
+    pub fn remove(&mut self, name: &str) -> bool {
+        let index = self.0.iter().position(|field| field.0 == name);
+        index.map(|index| self.0.remove(index)).is_some()
+    }
+
+    /// The object as text again.
+    pub fn to_json(&self) -> String {
+        let member = |(name, value)| format!("{}:{value}", serde_json::Value::from(name));
+        format!("{{{}}}", self.iter().map(member).collect::<Vec<_>>().join(","))
+    }
+
     pub fn get(&self, name: &str) -> Option<&'a RawValue> {
         self.iter().find(|field| field.0 == name).map(|field| field.1)
     }

@@ -1,38 +1,64 @@
 //! What PostgreSQL's `jsonb` will make of a JSON text.
 
+use std::borrow::Cow;
+
 /// serde_json reads no deeper, so no Rust consumer could decode such a payload.
 const MAX_DEPTH: usize = 127;
 /// The range of `numeric`, in digits before and after the point.
 const MAX_WHOLE_DIGITS: i64 = 131_072;
 const MAX_FRACTION_DIGITS: i64 = 16_383;
 
-const HOLDS_NUL: &str = "holds a NUL character, which PostgreSQL rejects; strip or encode it";
+pub const HOLDS_NUL: &str = "holds a NUL character, which PostgreSQL rejects; strip or encode it";
 const HOLDS_HALF_A_PAIR: &str = "holds half of a surrogate pair; repair the raw JSON";
 const HOLDS_HUGE_NUMBER: &str = "holds a number beyond PostgreSQL's range; send it as a string";
 const NESTS_TOO_DEEPLY: &str = "nests more than 127 levels deep; flatten it";
 
+/// Why `jsonb` would not hold a JSON text as it was written.
+pub enum Fault {
+    /// PostgreSQL or a reader would refuse it, for this reason.
+    Unstorable(&'static str),
+    /// `jsonb` would keep only the last value of the key at this path, such as `address.city`.
+    RepeatedKey(String),
+}
+
 /// The size of the valid JSON `text` as `jsonb` prints it, or why it cannot be stored.
 ///
 /// Exact for what serde_json writes. An upper bound for raw JSON with needless escapes.
-pub fn printed_bytes(text: &str) -> Result<usize, &'static str> {
+pub fn printed_bytes(text: &str) -> Result<usize, Fault> {
     let (mut size, mut depth) = (0, 0_usize);
+    let mut objects = OpenObjects::new();
+    let mut last_string = "";
     let mut rest = text;
     while let Some(first) = rest.bytes().next() {
         let (read, printed) = match first {
-            b'"' => string_bytes(rest).map(|bytes| (bytes, bytes))?,
+            b'"' => {
+                let bytes = string_bytes(rest).map_err(Fault::Unstorable)?;
+                last_string = rest.get(..bytes).unwrap_or(rest);
+                (bytes, bytes)
+            }
             b'-' | b'0'..=b'9' => {
                 let is_numeric = |byte: &u8| byte.is_ascii_digit() || b"+-.eE".contains(byte);
                 let read = rest.bytes().take_while(is_numeric).count();
-                (read, number_bytes(&rest[..read])?)
+                (read, number_bytes(&rest[..read]).map_err(Fault::Unstorable)?)
             }
-            b',' | b':' => (1, 2),
-            b'[' | b'{' if depth == MAX_DEPTH => return Err(NESTS_TOO_DEEPLY),
+            b',' => (1, 2),
+            b':' => {
+                objects.add_key(last_string);
+                (1, 2)
+            }
+            b'[' | b'{' if depth == MAX_DEPTH => return Err(Fault::Unstorable(NESTS_TOO_DEEPLY)),
             b'[' | b'{' => {
                 depth += 1;
+                if first == b'{' {
+                    objects.open();
+                }
                 (1, 1)
             }
             b']' | b'}' => {
                 depth = depth.saturating_sub(1);
+                if first == b'}' {
+                    objects.close()?;
+                }
                 (1, 1)
             }
             _ => (1, usize::from(!first.is_ascii_whitespace())),
@@ -41,6 +67,49 @@ pub fn printed_bytes(text: &str) -> Result<usize, &'static str> {
         rest = rest.get(read..).unwrap_or_default();
     }
     Ok(size)
+}
+
+/// The keys of the objects that have begun and not yet ended, outermost first.
+struct OpenObjects<'a> {
+    keys: Vec<Cow<'a, str>>,
+    /// Where each object's keys start in `keys`.
+    starts: Vec<usize>,
+}
+
+impl<'a> OpenObjects<'a> {
+    fn new() -> Self {
+        Self { keys: Vec::with_capacity(32), starts: Vec::new() }
+    }
+
+    fn open(&mut self) {
+        self.starts.push(self.keys.len());
+    }
+
+    fn add_key(&mut self, quoted: &'a str) {
+        // Raw JSON can spell one key in several ways.
+        self.keys.push(if quoted.contains('\\') {
+            Cow::Owned(serde_json::from_str(quoted).unwrap_or_default())
+        } else {
+            Cow::Borrowed(quoted.trim_matches('"'))
+        });
+    }
+
+    fn close(&mut self) -> Result<(), Fault> {
+        let start = self.starts.last().copied().unwrap_or(0);
+        let own = &mut self.keys[start..];
+        // Most keys differ in length, which is cheaper to compare than their text.
+        own.sort_unstable_by(|a, b| a.len().cmp(&b.len()).then_with(|| a.cmp(b)));
+        if let Some(pair) = self.keys[start..].windows(2).find(|pair| pair[0] == pair[1]) {
+            // An object is the value of the last key before its own keys.
+            let parents = self.starts.iter().filter_map(|start| start.checked_sub(1));
+            let mut path: Vec<&str> = parents.map(|index| &*self.keys[index]).collect();
+            path.push(&pair[0]);
+            return Err(Fault::RepeatedKey(path.join(".")));
+        }
+        self.keys.truncate(start);
+        self.starts.pop();
+        Ok(())
+    }
 }
 
 /// The length of the string that `text` starts with, quotes included.

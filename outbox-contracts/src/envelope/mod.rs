@@ -1,13 +1,17 @@
-//! The flat payload: `{"type": "OrderPlaced", "version": 1, ...the event's fields}`.
+//! The payload: an event's own fields (its body), and the envelope that says which event it is.
+//!
+//! `format` describes the envelopes. It is the only file that knows their keys.
 
 mod decode;
 mod encode;
 mod fields;
 mod finite;
+mod format;
 mod jsonb;
+mod tagging;
+mod timestamp;
 
 pub use decode::{DecodeError, Envelope};
 pub use encode::{EncodeError, EncodedEvent};
-
-const TYPE: &str = "type";
-const VERSION: &str = "version";
+pub use format::EnvelopeFormat;
+pub use tagging::{Tagging, Variant};

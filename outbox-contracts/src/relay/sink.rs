@@ -6,7 +6,7 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use crate::causes::storable;
-use crate::event::TOPIC_PREFIX;
+use crate::topics::TOPIC_PREFIX;
 
 /// A destination for events.
 ///
