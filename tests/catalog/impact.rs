@@ -163,7 +163,11 @@ fn a_field_that_the_change_removes_is_no_misspelling() {
     let (old, consumers) = (parcel(1), consumers());
     let new = [edited(&old, "/properties/weight", Value::Null)];
     let problems = |current: &[_], baseline: &[_]| -> Vec<(&str, bool)> {
-        consumers.problems(current, baseline).iter().map(|it| (it.rule, it.is_warning)).collect()
+        consumers
+            .problems(current, baseline)
+            .iter()
+            .map(|it| (it.rule.id(), !it.is_error()))
+            .collect()
     };
     let baseline = [old];
     assert_eq!(problems(&new, &baseline), [("consumer-field-removed", true)]);

@@ -130,6 +130,8 @@ fn a_port_to_listen_on_may_be_a_number() {
 }
 
 #[test]
-fn explain_says_where_the_rules_of_other_commands_are() {
-    run(&["explain", "wal-level"]).exits(2).says("docs/debezium.md");
+fn explain_covers_the_rules_of_doctor_and_status() {
+    run(&["explain", "wal-level"]).exits(0).says("wal_level = logical");
+    run(&["explain", "no-effect"]).exits(0).says("replay resend");
+    run(&["explain"]).exits(0).says("slot-lost").says("quarantined");
 }

@@ -46,8 +46,8 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
         title: &args.title,
         base_url: args.base_url.as_deref().or(settings.base_url.as_deref()),
     })?;
-    for mut problem in problems {
-        problem.is_warning = true;
+    for problem in problems {
+        let problem = problem.with_severity(outbox_diagnostics::Severity::Warning);
         context.note(format_args!("{problem}\n"));
     }
     let index = args.out.join("index.html");

@@ -1,7 +1,7 @@
 //! `outbox-contracts explain`
 
-use anyhow::{Result, anyhow};
-use outbox_compare::Rule;
+use anyhow::{Error, Result};
+use outbox_diagnostics::Rule;
 
 use super::Outcome;
 use crate::context::Context;
@@ -14,17 +14,8 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     match args.rule {
-        Some(id) => context.print(find(&id)?.explanation())?,
+        Some(id) => context.print(id.parse::<Rule>().map_err(Error::msg)?.explanation())?,
         None => context.print(Rule::listing())?,
     }
     Ok(Outcome::Fine)
-}
-
-fn find(id: &str) -> Result<Rule> {
-    id.parse().map_err(|unknown| {
-        anyhow!(
-            "{unknown}\n  help: the rules of `doctor` are in the manual's docs/debezium.md, and \
-             those of `status` in docs/operations.md"
-        )
-    })
 }

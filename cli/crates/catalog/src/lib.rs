@@ -18,7 +18,8 @@ use serde_json::{Value, json};
 
 use self::event::{Event, Version};
 use self::output::Files;
-use outbox_consumers::{Consumers, Problem};
+use outbox_consumers::Consumers;
+use outbox_diagnostics::Diagnostic;
 use outbox_store::folder;
 use outbox_store::settings;
 
@@ -38,7 +39,7 @@ pub struct Built {
     pub events: usize,
     pub contracts: usize,
     /// What the manifests name in vain, and the catalogue therefore leaves out.
-    pub problems: Vec<Problem>,
+    pub problems: Vec<Diagnostic>,
 }
 
 pub fn build(options: &Options<'_>) -> Result<Built> {

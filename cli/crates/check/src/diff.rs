@@ -4,10 +4,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use outbox_compare::{Mode, Options, Schema, Verdict};
+use outbox_diagnostics::Location;
 use serde_json::Value;
 
 use super::baseline;
-use crate::report::{Finding, Judgement, Location, Report, Status};
+use crate::report::{Finding, Judgement, Report, Status};
 use outbox_store::contract::{Contract, Id, META_KEYWORD, NewerFormat, version_number};
 use outbox_store::files;
 use outbox_store::routing;
@@ -24,7 +25,8 @@ pub fn diff(old_file: &Path, new_file: &Path, mode: Mode) -> Result<Report> {
     let location = || Location::top(&file);
     let ignored = Finding::of_ignored_keywords(&comparison, &location());
     let unlisted = Finding::of_unlisted_breaks(&comparison, location());
-    let changes = comparison.findings.into_iter().map(|it| Finding::of_change(it, location()));
+    let changes =
+        comparison.findings.into_iter().map(|it| Finding::of_change(it, None, location()));
     let mut judgement = Judgement {
         name: new_file.file_name().unwrap_or_default().to_string_lossy().into_owned(),
         version: None,

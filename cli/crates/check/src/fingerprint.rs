@@ -1,6 +1,6 @@
 //! Names one exact change, for waivers and approvals. Users commit these, so the recipe is fixed.
 
-use outbox_compare::{Finding, Rule};
+use outbox_compare::{Finding, Path, Rule};
 use sha2::{Digest, Sha256};
 
 use outbox_schema::outline;
@@ -9,8 +9,8 @@ use outbox_store::settings::FINGERPRINT_DIGITS;
 
 /// `change` states the old and the new side at `path`, and nothing else. So edits to docs or to
 /// other fields keep the fingerprint, and another change to the same field gets a new one.
-pub fn fingerprint(id: &Id, rule: &str, path: &str, change: &str) -> String {
-    digest(&[&id.name, &id.version.to_string(), rule, path, change])
+pub fn fingerprint(id: &Id, rule: Rule, path: &Path, change: &str) -> String {
+    digest(&[&id.name, &id.version.to_string(), rule.id(), &path.to_string(), change])
 }
 
 /// The `change` of a finding on the payload.

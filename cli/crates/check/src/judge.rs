@@ -1,23 +1,22 @@
 //! The verdict on one contract, and the revision of it that should be published.
 
-use std::path::Path;
-
 use anyhow::Result;
-use outbox_compare::{Breaks, Mode, Options, Rule, Verdict};
+use outbox_compare::{Breaks, Mode, Options, Path, Verdict};
+use outbox_diagnostics::{Diagnostic, Location, Rule};
 
 use super::fingerprint::{exact_change, fingerprint};
 use super::revision::{self, Distance};
-use crate::report::{Affected, Finding, Judgement, Level, Location, Status};
+use crate::report::{Affected, Finding, Judgement, Status};
 use outbox_consumers::Consumers;
 use outbox_discover::Event;
 use outbox_store::contract::Contract;
 use outbox_store::routing;
 
-pub struct Judge<'a> {
+pub struct ContractChecker<'a> {
     pub mode: Mode,
     pub consumers: &'a Consumers,
-    pub schemas: &'a Path,
-    pub workspace: &'a Path,
+    pub schemas: &'a std::path::Path,
+    pub workspace: &'a std::path::Path,
 }
 
 /// What the code says about a contract.
@@ -31,14 +30,14 @@ pub enum Subject<'a> {
 }
 
 /// A contract's released revision and the one that would follow it.
-struct Change<'a> {
-    judge: &'a Judge<'a>,
+struct Revisions<'a> {
+    checker: &'a ContractChecker<'a>,
     subject: Subject<'a>,
     old: &'a Contract,
     new: &'a Contract,
 }
 
-impl Judge<'_> {
+impl ContractChecker<'_> {
     pub fn contract(
         &self,
         released: Option<&Contract>,
@@ -60,14 +59,14 @@ impl Judge<'_> {
         };
         if let Some(old) = released {
             wanted.meta.semver = Distance::between(old, &wanted).revision_after(old);
-            let change = Change { judge: self, subject, old, new: &wanted };
+            let change = Revisions { checker: self, subject, old, new: &wanted };
             change.payload(&mut judgement)?;
             change.routing(&mut judgement);
             change.lifecycle(&mut judgement);
         } else {
             let message =
                 format!("new on {}, and free to change until released", wanted.meta.topic);
-            let location = self.locate(subject, "");
+            let location = self.locate(subject, &Path::default());
             judgement.findings.push(Finding::of(Rule::EventAdded, message, location));
             judgement.verdict = Verdict::Additive;
         }
@@ -76,14 +75,12 @@ impl Judge<'_> {
 
     /// No waiver covers this: the way out is for the consumer to stop reading.
     pub fn retirement(&self, released: &Contract, wanted: &Contract, judgement: &mut Judgement) {
-        let is_refused = judgement
-            .findings
-            .iter()
-            .any(|it| it.level == Level::Error && it.fingerprint.is_some());
+        let is_refused =
+            judgement.findings.iter().any(|it| it.is_error() && it.fingerprint.is_some());
         if released.meta.retired || !wanted.meta.retired || is_refused {
             return;
         }
-        for touch in self.consumers.touched(released, wanted, &outbox_schema::Path::default()) {
+        for touch in self.consumers.touched(released, wanted, &Path::default()) {
             let consumer = touch.consumer;
             let message = format!("it cannot be retired while {} reads it", consumer.name);
             let help = format!(
@@ -92,40 +89,37 @@ impl Judge<'_> {
             );
             let location = Location::top(&consumer.file);
             judgement.verdict = Verdict::Breaking;
-            judgement.findings.retain(|finding| finding.rule != Rule::EventRetired.id());
-            judgement.findings.push(Finding {
-                affects: vec![touch.into()],
-                ..Finding::new(Rule::RetiredStillRead.id(), Level::Error, message, location)
-                    .help(help)
-            });
+            judgement.findings.retain(|finding| finding.rule != Rule::EventRetired);
+            let diagnostic = Diagnostic::error(Rule::RetiredStillRead, message, help).at(location);
+            judgement.findings.push(Finding { affects: vec![touch.into()], ..diagnostic.into() });
         }
     }
 
-    fn locate(&self, subject: Subject, path: &str) -> Location {
+    fn locate(&self, subject: Subject, path: &Path) -> Location {
         match subject {
             Subject::Declared(event) => in_workspace(self.workspace, &event.locate(path)),
             Subject::Unselected(contract) | Subject::Dropped(contract) => {
-                Location::top(&self.schemas.join(contract.file()))
+                Location::top(self.schemas.join(contract.file()))
             }
         }
     }
 }
 
-impl Change<'_> {
+impl Revisions<'_> {
     fn payload(&self, judgement: &mut Judgement) -> Result<()> {
         if self.old.schema == self.new.schema {
             return Ok(());
         }
-        let options = Options { mode: self.judge.mode, examples: true };
+        let options = Options { mode: self.checker.mode, examples: true };
         let comparison = revision::compare(self.old, self.new, &options)?;
         judgement.verdict = comparison.verdict;
-        let ignored = Finding::of_ignored_keywords(&comparison, &self.locate(""));
-        let unlisted = Finding::of_unlisted_breaks(&comparison, self.locate(""));
+        let ignored = Finding::of_ignored_keywords(&comparison, &self.locate(&Path::default()));
+        let unlisted = Finding::of_unlisted_breaks(&comparison, self.locate(&Path::default()));
         let unlisted = unlisted.map(|finding| self.for_this_revision(finding));
         for found in comparison.findings {
             let change = exact_change(&found, self.old, self.new);
-            let path = found.path.to_string();
-            let finding = Finding::of_change(found, self.locate(&path));
+            let location = self.locate(&found.path);
+            let finding = Finding::of_change(found, Some(self.old.version), location);
             judgement.findings.push(self.complete(finding, &change));
         }
         judgement.findings.extend(unlisted.into_iter().chain(ignored));
@@ -135,8 +129,7 @@ impl Change<'_> {
     /// Waiving the listed breaks must not let the others through. So this finding touches every
     /// reader, and any edit of the contract needs a new waiver.
     fn for_this_revision(&self, finding: Finding) -> Finding {
-        let finding = finding
-            .help("keep the released version and publish the new shape as the next `version`");
+        let finding = finding.with_help(Rule::ValuesChanged.safe_way(Some(self.old.version)));
         self.complete(finding, &(self.old.render(None) + &self.new.render(None)))
     }
 
@@ -171,34 +164,31 @@ impl Change<'_> {
     }
 
     fn about_event(&self, judgement: &mut Judgement, rule: Rule, message: &str, change: &str) {
-        let mut finding = Finding::of(rule, message, self.locate(""));
-        if finding.level == Level::Error {
+        let diagnostic = Diagnostic::new(rule, message).at(self.locate(&Path::default()));
+        let mut finding = Finding::from(diagnostic).with_safe_way(Some(self.old.version));
+        if finding.is_error() {
             finding.breaks = Breaks { old_consumers: true, replay: false };
             judgement.verdict = Verdict::Breaking;
         }
         judgement.findings.push(self.complete(finding, change));
     }
 
-    /// Adds what only this contract can tell: its readers, its next version and the fingerprint.
+    /// Adds what only this contract can tell: its readers and the fingerprint.
     fn complete(&self, mut finding: Finding, change: &str) -> Finding {
-        let path = outbox_schema::Path::parse(&finding.path);
-        let touched = self.judge.consumers.touched(self.old, self.new, &path);
+        let touched = self.checker.consumers.touched(self.old, self.new, &finding.path);
         finding.affects = touched.into_iter().map(Affected::from).collect();
-        let next = format!("`version = {}`", u64::from(self.old.version) + 1);
-        for help in &mut finding.help {
-            *help = help.replace("the next `version`", &next);
-        }
-        finding.fingerprint = (finding.level == Level::Error)
+        finding.fingerprint = finding
+            .is_error()
             .then(|| fingerprint(&self.old.id(), finding.rule, &finding.path, change));
         finding
     }
 
-    fn locate(&self, path: &str) -> Location {
-        self.judge.locate(self.subject, path)
+    fn locate(&self, path: &Path) -> Location {
+        self.checker.locate(self.subject, path)
     }
 }
 
-pub fn in_workspace(workspace: &Path, location: &outbox_discover::Location) -> Location {
+pub fn in_workspace(workspace: &std::path::Path, location: &Location) -> Location {
     Location { file: workspace.join(&location.file), line: location.line }
 }
 

@@ -15,7 +15,6 @@ mod revision;
 mod waive;
 
 pub use self::diff::diff;
-pub(crate) use self::fingerprint::digest;
 pub use self::manifests::manifests;
 pub use self::plan::Edit;
 pub use self::review::{Options, Review};

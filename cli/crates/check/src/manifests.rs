@@ -6,23 +6,28 @@ use anyhow::{Context, Result};
 use outbox_compare::Mode;
 
 use super::baseline;
-use crate::report::{Finding, Report};
-use outbox_consumers::{Consumers, Problem};
+use crate::report::Report;
+use outbox_consumers::Consumers;
+use outbox_diagnostics::Severity;
 use outbox_store::folder;
 
 pub fn manifests(consumers: &Consumers, schemas: &Path, deny_deprecated: bool) -> Result<Report> {
     let contracts = folder::read(schemas)?;
     let here = std::env::current_dir().context("cannot find the current folder")?;
-    let deprecations = consumers.deprecations(&contracts).into_iter();
-    let deprecations = deprecations.map(|it| Problem { is_warning: !deny_deprecated, ..it });
-    let problems = consumers.problems(&contracts, &[]).into_iter().chain(deprecations);
-    let located = |it: Problem| Problem { file: baseline::resolved(&here.join(&it.file)), ..it };
+    let mut problems = consumers.problems(&contracts, &[]);
+    let severity = if deny_deprecated { Severity::Error } else { Severity::Warning };
+    for deprecation in consumers.deprecations(&contracts) {
+        problems.push(deprecation.with_severity(severity));
+    }
+    for location in problems.iter_mut().filter_map(|problem| problem.location.as_mut()) {
+        location.file = baseline::resolved(&here.join(&location.file));
+    }
     Ok(Report {
         root: baseline::repository_root(&here).unwrap_or_else(|| baseline::resolved(&here)),
         baseline: schemas.display().to_string(),
         mode: Mode::Full,
         manifests: Some(consumers.all().len()),
         contracts: Vec::new(),
-        findings: problems.map(located).map(Finding::of_manifest).collect(),
+        findings: problems.into_iter().map(Into::into).collect(),
     })
 }

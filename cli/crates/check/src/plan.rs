@@ -5,10 +5,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use outbox_compare::{Error, Rule, Schema};
+use outbox_compare::{Error, Schema};
+use outbox_diagnostics::{Location, Rule};
 
 use super::revision::{self, Distance};
-use crate::report::{Finding, Location, Report};
+use crate::report::{Finding, Report};
 use outbox_store::contract::{Contract, Id, NewerFormat};
 use outbox_store::files;
 use outbox_store::folder::{self, Entry};
@@ -17,7 +18,7 @@ use outbox_store::folder::{self, Entry};
 const MAX_DIFFERENCES: usize = 5;
 
 /// The schemas folder as it is now.
-pub struct Disk<'a> {
+pub struct SchemaFolder<'a> {
     folder: &'a Path,
     base_url: Option<&'a str>,
     entries: BTreeMap<Id, Vec<Entry>>,
@@ -28,7 +29,7 @@ pub enum Edit {
     Write(PathBuf, String),
 }
 
-impl<'a> Disk<'a> {
+impl<'a> SchemaFolder<'a> {
     pub fn read(folder: &'a Path, base_url: Option<&'a str>) -> Result<Self> {
         let mut entries: BTreeMap<Id, Vec<Entry>> = BTreeMap::new();
         for entry in folder::entries(folder)? {

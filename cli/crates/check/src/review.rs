@@ -4,17 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use outbox_compare::{Mode, Rule};
+use outbox_compare::Mode;
+use outbox_diagnostics::{Diagnostic, Level, Rule, Severity};
 
 use super::baseline::{self, Baseline, Origin, Request};
 use super::fingerprint::fingerprint;
-use super::judge::{self, Judge, Subject};
-use super::plan::{self, Disk, Edit};
+use super::judge::{self, ContractChecker, Subject};
+use super::plan::{self, Edit, SchemaFolder};
 use super::revision::Distance;
 use super::waive::Waivers;
-use crate::report::{Finding, Judgement, Level, Report};
+use crate::report::{Finding, Judgement, Report};
 use outbox_consumers::Consumers;
-use outbox_discover::{Discovery, Event, Severity};
+use outbox_discover::{Discovery, Event};
 use outbox_store::contract::{Contract, Id};
 use outbox_store::settings::{Settings, Waiver};
 
@@ -49,11 +50,11 @@ impl Review {
         let Options { settings, mode, .. } = *options;
         let root = baseline::resolved(options.root);
         let schemas = root.join(&settings.schemas);
-        let disk = Disk::read(&schemas, settings.base_url.as_deref())?;
+        let disk = SchemaFolder::read(&schemas, settings.base_url.as_deref())?;
         let consumers = Consumers::load_configured(&root.join(&settings.consumers), settings)?;
         let settings_file = options.settings_file.map(baseline::resolved);
         let waivers = Waivers::new(options.waivers, &settings_file.clone().unwrap_or_default())?;
-        let code = Code::new(discovery, options.is_whole_workspace);
+        let code = DeclaredEvents::new(discovery, options.is_whole_workspace);
         let baseline = Baseline::load(&Request {
             schemas: &schemas,
             workspace: &code.root,
@@ -73,8 +74,13 @@ impl Review {
             findings: Vec::new(),
         };
         let (report, breaks, problems) = (blank.clone(), blank.clone(), blank);
-        let mut pass = Pass {
-            judge: Judge { mode, consumers: &consumers, schemas: &schemas, workspace: &code.root },
+        let mut pass = ReviewState {
+            checker: ContractChecker {
+                mode,
+                consumers: &consumers,
+                schemas: &schemas,
+                workspace: &code.root,
+            },
             code: &code,
             baseline: &baseline,
             disk: &disk,
@@ -91,7 +97,7 @@ impl Review {
 }
 
 /// The events that discovery found.
-struct Code<'a> {
+struct DeclaredEvents<'a> {
     discovery: &'a Discovery,
     root: PathBuf,
     events: BTreeMap<Id, &'a Event>,
@@ -99,12 +105,12 @@ struct Code<'a> {
     is_everything: bool,
 }
 
-impl<'a> Code<'a> {
+impl<'a> DeclaredEvents<'a> {
     fn new(discovery: &'a Discovery, is_whole_workspace: bool) -> Self {
         let events = discovery.events.iter().map(|event| (event.contract.id(), event)).collect();
         // A doubt that only warns, such as an unused macro, must not excuse a vanished event.
         let is_everything = is_whole_workspace
-            && discovery.problems.iter().all(|problem| problem.severity != Severity::Error);
+            && discovery.problems.iter().all(|problem| !keeps_from_publishing(problem));
         let root = baseline::resolved(&discovery.workspace_root);
         Self { discovery, root, events, is_everything }
     }
@@ -125,30 +131,32 @@ impl<'a> Code<'a> {
     }
 }
 
-struct Pass<'a> {
-    judge: Judge<'a>,
-    code: &'a Code<'a>,
+struct ReviewState<'a> {
+    checker: ContractChecker<'a>,
+    code: &'a DeclaredEvents<'a>,
     baseline: &'a Baseline,
-    disk: &'a Disk<'a>,
+    disk: &'a SchemaFolder<'a>,
     waivers: Waivers<'a>,
     /// What the schemas folder holds once the edits are made.
     published: Vec<Contract>,
     review: Review,
 }
 
-impl<'a> Pass<'a> {
+impl<'a> ReviewState<'a> {
     fn contract(&mut self, id: &Id) -> Result<()> {
         let released = self.baseline.contracts.get(id);
         let Some(subject) = self.subject(id, released) else {
             let left_over = self.disk.sweep(id, None, &mut self.review.edits);
-            let named = |it: Finding| Finding { message: format!("{id}: {}", it.message), ..it };
-            self.review.report.findings.extend(left_over.into_iter().map(named));
+            for mut finding in left_over {
+                finding.message = format!("{id}: {}", finding.message);
+                self.review.report.findings.push(finding);
+            }
             return Ok(());
         };
-        let (mut judgement, mut wanted) = self.judge.contract(released, subject)?;
-        self.waivers.apply(&mut judgement.findings, self.judge.consumers);
+        let (mut judgement, mut wanted) = self.checker.contract(released, subject)?;
+        self.waivers.apply(&mut judgement.findings, self.checker.consumers);
         if let Some(released) = released {
-            self.judge.retirement(released, &wanted, &mut judgement);
+            self.checker.retirement(released, &wanted, &mut judgement);
         }
 
         let planned = self.review.edits.len();
@@ -161,10 +169,9 @@ impl<'a> Pass<'a> {
         // In git the file may be written first and approved in review. On disk that would erase
         // the only record of the break.
         let can_wait = |finding: &Finding| {
-            finding.rule == Rule::ApprovalMissing.id()
-                && !matches!(self.baseline.origin, Origin::Disk)
+            finding.rule == Rule::ApprovalMissing && !matches!(self.baseline.origin, Origin::Disk)
         };
-        let mut errors = judgement.findings.iter().filter(|it| it.level == Level::Error);
+        let mut errors = judgement.findings.iter().filter(|it| it.is_error());
         if errors.all(can_wait) {
             judgement.findings.append(&mut stale);
         } else if self.review.edits.len() > planned {
@@ -192,7 +199,7 @@ impl<'a> Pass<'a> {
         for problem in &self.code.discovery.problems {
             self.discovery_problem(problem);
         }
-        let consumers = self.judge.consumers;
+        let consumers = self.checker.consumers;
         if !consumers.all().is_empty() {
             let released: Vec<Contract> = self.baseline.contracts.values().cloned().collect();
             for problem in consumers.problems(&self.published, &released) {
@@ -207,20 +214,17 @@ impl<'a> Pass<'a> {
         Ok(self.review)
     }
 
-    fn discovery_problem(&mut self, problem: &outbox_discover::Problem) {
-        let location = judge::in_workspace(&self.code.root, &problem.location);
-        let level = if problem.severity == Severity::Error { Level::Error } else { Level::Warning };
-        let mut finding = Finding::new(problem.rule, level, &problem.message, location);
-        finding.path.clone_from(&problem.path);
-        finding.help.push(problem.help.clone());
+    fn discovery_problem(&mut self, problem: &Diagnostic) {
+        let mut finding = Finding::from(problem.clone());
+        finding.location = Some(judge::in_workspace(&self.code.root, finding.location()));
         let id = problem.event.clone().map(|(name, version)| Id { name, version });
 
         let mut findings = vec![finding.clone()];
-        if problem.severity == Severity::Untrue {
-            findings[0].level = Level::Error;
+        if problem.rule.level() == Level::Inaccurate {
             findings[0].fingerprint =
                 id.as_ref().map(|id| fingerprint(id, problem.rule, &problem.path, ""));
-            self.waivers.apply(&mut findings, self.judge.consumers);
+            self.waivers.apply(&mut findings, self.checker.consumers);
+            finding.severity = Severity::Warning;
         }
         self.review.problems.findings.push(finding);
 
@@ -234,13 +238,21 @@ impl<'a> Pass<'a> {
         }
     }
 
-    fn manifest_problem(&self, mut problem: outbox_consumers::Problem) -> Finding {
+    fn manifest_problem(&self, problem: Diagnostic) -> Finding {
+        let mut finding = Finding::from(problem);
         // After an approved removal has merged, the manifest may still list the field. That must
         // not fail other people's changes; it fails once the waiver is cleared away.
-        let is_excused = problem.rule == "consumer-unknown-field"
-            && (self.judge.consumers.all().iter())
-                .any(|it| it.name == problem.consumer && self.waivers.is_settled_with(it));
-        problem.is_warning |= is_excused;
-        Finding::of_manifest(problem)
+        let consumers = self.checker.consumers.all();
+        let consumer = consumers.iter().find(|it| it.file == finding.location().file);
+        if finding.rule == Rule::ConsumerUnknownField
+            && consumer.is_some_and(|consumer| self.waivers.is_settled_with(consumer))
+        {
+            finding.severity = Severity::Warning;
+        }
+        finding
     }
+}
+
+fn keeps_from_publishing(problem: &Diagnostic) -> bool {
+    problem.is_error() && problem.rule.level() != Level::Inaccurate
 }

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use chrono::{NaiveDate, Utc};
-use outbox_compare::Rule;
+use outbox_diagnostics::{Diagnostic, Location, Rule, Severity};
 
-use crate::report::{Finding, Level, Location, Waived};
+use crate::report::{Finding, Waived};
 use outbox_consumers::{Consumer, Consumers};
 use outbox_store::files;
 use outbox_store::settings::Waiver;
@@ -48,7 +48,7 @@ impl<'a> Waivers<'a> {
                 lacking.push(Finding::of(Rule::WaiverExpired, message, location.clone()));
                 continue;
             }
-            finding.level = Level::Warning;
+            finding.severity = Severity::Warning;
             finding.help.clear();
             finding.waiver =
                 Some(Waived { reason: waiver.reason.clone(), expires: waiver.expires });
@@ -62,9 +62,11 @@ impl<'a> Waivers<'a> {
     pub fn unused(&self) -> impl Iterator<Item = Finding> {
         self.unmatched().map(|(fingerprint, location)| {
             let message = format!("the waiver of {fingerprint} matches no finding");
-            Finding::new(Rule::WaiverUnused.id(), Level::Warning, message, location.clone())
+            Diagnostic::new(Rule::WaiverUnused, message)
+                .at(location.clone())
                 .help("if its change is released, delete it and its approvals")
                 .help("if the change is different now, waive the new fingerprint")
+                .into()
         })
     }
 
@@ -87,23 +89,18 @@ fn approvals(finding: &mut Finding, fingerprint: &str, consumers: &Consumers) ->
         let Some(consumer) = manifest else { continue };
         affected.approved = consumer.approves(fingerprint);
         if !affected.approved {
-            let message =
-                format!("{} has not approved this change: {}", consumer.name, finding.message);
+            let message = format!(
+                "{} has not approved this change: {}",
+                consumer.name, finding.diagnostic.message
+            );
             let help = format!(
                 "ask {} to add `[[approval]]` with `fingerprint = \"{fingerprint}\"` to this manifest",
                 consumer.owner
             );
-            missing.push(Finding {
-                path: finding.path.clone(),
-                affects: vec![affected.clone()],
-                ..Finding::new(
-                    Rule::ApprovalMissing.id(),
-                    Level::Error,
-                    message,
-                    Location::top(&consumer.file),
-                )
-                .help(help)
-            });
+            let diagnostic = Diagnostic::error(Rule::ApprovalMissing, message, help)
+                .at_path(finding.diagnostic.path.clone())
+                .at(Location::top(&consumer.file));
+            missing.push(Finding { affects: vec![affected.clone()], ..diagnostic.into() });
         }
     }
     missing

@@ -33,7 +33,6 @@ pub mod limits;
 mod pattern;
 mod proof;
 mod read;
-mod rules;
 mod samples;
 mod schema;
 mod solve;
@@ -44,8 +43,8 @@ pub use compare::compare;
 pub use error::Error;
 pub use finding::{Breaks, Comparison, Example, Finding, Mode, Options, Side, Verdict, Warning};
 pub use limits::Limit;
+pub use outbox_diagnostics::Rule;
 pub use outbox_schema::{Path, Segment};
-pub use rules::{Level, Rule};
 pub use schema::Schema;
 pub use validate::Violation;
 

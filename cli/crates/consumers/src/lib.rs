@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 pub use self::manifest::{Consumer, Read};
-pub use self::problems::Problem;
+use outbox_diagnostics::Diagnostic;
 use outbox_store::contract::Contract;
 use outbox_store::settings::Settings;
 
@@ -115,12 +115,12 @@ impl Consumers {
     ///
     /// What `baseline` still offered is no mistake in a manifest: the change under check took it
     /// away, and its findings name the readers. Pass no baseline when there is no such change.
-    pub fn problems(&self, current: &[Contract], baseline: &[Contract]) -> Vec<Problem> {
+    pub fn problems(&self, current: &[Contract], baseline: &[Contract]) -> Vec<Diagnostic> {
         self.0.iter().flat_map(|consumer| problems::find(consumer, current, baseline)).collect()
     }
 
     /// A warning for each deprecated version that is still read.
-    pub fn deprecations(&self, contracts: &[Contract]) -> Vec<Problem> {
+    pub fn deprecations(&self, contracts: &[Contract]) -> Vec<Diagnostic> {
         self.0.iter().flat_map(|consumer| problems::deprecations(consumer, contracts)).collect()
     }
 }

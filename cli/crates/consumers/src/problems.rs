@@ -1,47 +1,17 @@
 //! Checks a manifest against contracts.
 
-use std::fmt;
-use std::path::PathBuf;
+use outbox_diagnostics::{Diagnostic, Location, Rule, closest};
 
 use super::field::{self, Field};
 use super::manifest::{Consumer, Read};
 use outbox_schema::{Path, Place, Segment};
 use outbox_store::contract::Contract;
-use outbox_store::text::printable;
-use outbox_store::toml_file::closest;
-
-/// Something that a manifest names and should not.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Problem {
-    /// A stable id, such as `consumer-unknown-field`.
-    pub rule: &'static str,
-    /// A warning does not fail the command.
-    pub is_warning: bool,
-    pub consumer: String,
-    pub event: String,
-    pub version: u32,
-    /// The manifest, by the path it was read from.
-    pub file: PathBuf,
-    pub line: usize,
-    pub message: String,
-    pub help: String,
-}
-
-impl fmt::Display for Problem {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { rule, message, line, help, .. } = self;
-        let level = if self.is_warning { "warning" } else { "error" };
-        let file = self.file.to_string_lossy();
-        let [message, file, help] = [message.as_str(), &file, help].map(printable);
-        write!(formatter, "{level}[{rule}]: {message}\n  --> {file}:{line}\n  help: {help}")
-    }
-}
 
 pub(super) fn find(
     consumer: &Consumer,
     current: &[Contract],
     baseline: &[Contract],
-) -> Vec<Problem> {
+) -> Vec<Diagnostic> {
     let mut problems = Vec::new();
     for read in &consumer.reads {
         let entry = Entry { consumer, read };
@@ -57,11 +27,11 @@ pub(super) fn find(
         }
     }
     // A misspelt event would be reported once for each of its versions.
-    problems.dedup_by(|a, b| (a.line, &a.message) == (b.line, &b.message));
+    problems.dedup_by(|a, b| (&a.location, &a.message) == (&b.location, &b.message));
     problems
 }
 
-pub(super) fn deprecations(consumer: &Consumer, contracts: &[Contract]) -> Vec<Problem> {
+pub(super) fn deprecations(consumer: &Consumer, contracts: &[Contract]) -> Vec<Diagnostic> {
     consumer
         .reads
         .iter()
@@ -80,7 +50,12 @@ impl Entry<'_> {
         contracts.iter().find(|contract| contract.name == *event && contract.version == *version)
     }
 
-    fn field(&self, field: &Field, now: &Contract, before: Option<&Contract>) -> Option<Problem> {
+    fn field(
+        &self,
+        field: &Field,
+        now: &Contract,
+        before: Option<&Contract>,
+    ) -> Option<Diagnostic> {
         let trail = Place::root(&now.schema).along(field.path.segments());
         let reached = trail.len() - 1;
         let missing = field.path.segments().get(reached)?;
@@ -90,8 +65,7 @@ impl Entry<'_> {
         {
             let message = format!("{what}, which this change removes");
             let help = "keep the field, or take it out of the manifest once it is no longer read";
-            let problem = self.error("consumer-field-removed", field.line, message, help.into());
-            return Some(Problem { is_warning: true, ..problem });
+            return Some(self.report(Rule::ConsumerFieldRemoved, field.line, message, help.into()));
         }
         let offered: Vec<String> =
             trail[reached].next_steps().iter().map(Segment::to_string).collect();
@@ -105,38 +79,41 @@ impl Entry<'_> {
             None => format!("{parent} has no `{missing}`; it has {}", offered.join(", ")),
         };
         let message = format!("{what}, which has no such field");
-        Some(self.error("consumer-unknown-field", field.line, message, help))
+        Some(self.report(Rule::ConsumerUnknownField, field.line, message, help))
     }
 
-    fn unknown(&self, contracts: &[Contract]) -> Problem {
+    fn unknown(&self, contracts: &[Contract]) -> Diagnostic {
         let event = &self.read.event;
         if contracts.iter().any(|contract| contract.name == *event) {
             let message = format!("{}, which is not published", self.label());
             let help = self.live_versions(contracts);
-            return self.error("consumer-unknown-version", self.read.version_line, message, help);
+            return self.report(
+                Rule::ConsumerUnknownVersion,
+                self.read.version_line,
+                message,
+                help,
+            );
         }
         let help = match closest(event, contracts.iter().map(|contract| contract.name.as_str())) {
             Some(name) => format!("did you mean `{name}`?"),
             None => "use the `type` of a published event".to_owned(),
         };
         let message = format!("`{event}`, which is not a published event");
-        self.error("consumer-unknown-event", self.read.event_line, message, help)
+        self.report(Rule::ConsumerUnknownEvent, self.read.event_line, message, help)
     }
 
-    fn retired(&self, contracts: &[Contract]) -> Problem {
+    fn retired(&self, contracts: &[Contract]) -> Diagnostic {
         let message = format!("{}, which is retired", self.label());
         let help = self.live_versions(contracts);
-        self.error("consumer-reads-retired", self.read.version_line, message, help)
+        self.report(Rule::ConsumerReadsRetired, self.read.version_line, message, help)
     }
 
-    fn deprecated(&self, contracts: &[Contract]) -> Option<Problem> {
+    fn deprecated(&self, contracts: &[Contract]) -> Option<Diagnostic> {
         let meta = &self.contract(contracts)?.meta;
         let note = meta.deprecated.as_ref().filter(|_| !meta.retired)?;
         let help = if note.is_empty() { self.live_versions(contracts) } else { note.clone() };
         let message = format!("{}, which is deprecated", self.label());
-        let problem =
-            self.error("consumer-reads-deprecated", self.read.version_line, message, help);
-        Some(Problem { is_warning: true, ..problem })
+        Some(self.report(Rule::ConsumerReadsDeprecated, self.read.version_line, message, help))
     }
 
     fn live_versions(&self, contracts: &[Contract]) -> String {
@@ -153,18 +130,11 @@ impl Entry<'_> {
         format!("{} v{}", self.read.event, self.read.version)
     }
 
-    fn error(&self, rule: &'static str, line: usize, what: String, help: String) -> Problem {
-        Problem {
-            rule,
-            is_warning: false,
-            consumer: self.consumer.name.clone(),
-            event: self.read.event.clone(),
-            version: self.read.version,
-            file: self.consumer.file.clone(),
-            line,
-            message: format!("{} reads {what}", self.consumer.name),
-            help,
-        }
+    fn report(&self, rule: Rule, line: usize, what: String, help: String) -> Diagnostic {
+        let location = Location { file: self.consumer.file.clone(), line };
+        Diagnostic::new(rule, format!("{} reads {what}", self.consumer.name))
+            .help(help)
+            .at(location)
     }
 }
 
@@ -196,9 +166,5 @@ fn nearest(place: &Place<'_>, step: &Segment) -> Option<Segment> {
         return None;
     }
     let offered: Vec<String> = place.next_steps().iter().map(Segment::to_string).collect();
-    let names = || offered.iter().map(String::as_str);
-    // In a name as short as `zip`, one slip leaves too little for `closest` to go by.
-    let one_slip_away =
-        || names().find(|name| name.len() > 1 && strsim::osa_distance(&typed, name) == 1);
-    Path::parse(closest(&typed, names()).or_else(one_slip_away)?).segments().last().cloned()
+    Path::parse(closest(&typed, offered.iter().map(String::as_str))?).segments().last().cloned()
 }

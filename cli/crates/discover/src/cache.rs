@@ -4,9 +4,18 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use outbox_diagnostics::Diagnostic;
+use serde::{Deserialize, Serialize};
+
 use super::session::Export;
-use super::truth::Examined;
 use outbox_store::files;
+
+/// An event's published schema, and what is wrong with the event.
+#[derive(Serialize, Deserialize)]
+pub struct Examined {
+    pub schema: serde_json::Value,
+    pub faults: Vec<Diagnostic>,
+}
 
 /// By the order of the exports. Events that only tests have are not examined.
 pub type Results = Vec<Option<Examined>>;

@@ -3,12 +3,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use outbox_diagnostics::{Diagnostic, Location, Rule};
+
 use super::cargo::TestBinary;
-use super::problem::Rule;
 use super::session::Origin;
 use super::source::{Cfg, Form, Site, Sources};
 use super::workspace::{Package, Workspace};
-use super::{Location, Problem};
 
 pub struct Census<'a> {
     workspace: &'a Workspace,
@@ -111,7 +111,7 @@ impl<'a> Census<'a> {
         })
     }
 
-    pub fn finish(self, problems: &mut Vec<Problem>) -> Absent {
+    pub fn finish(self, problems: &mut Vec<Diagnostic>) -> Absent {
         let sites = &self.sources.sites;
         let answered = || self.answered.iter().map(|&index| &sites[index]);
         let exported: BTreeSet<_> = answered().map(|site| &site.location).collect();
@@ -142,17 +142,18 @@ impl<'a> Census<'a> {
         }
         for (&location, cfg) in &self.partly_off {
             let message = "a part of this macro's events has no contract: it is not in this build";
-            let rule = Rule::PerhapsNotExported;
-            problems.push(rule.problem(location.clone(), message.to_owned(), way_to_build(cfg)));
+            let rule = Rule::EventPerhapsNotExported;
+            problems
+                .push(Diagnostic::new(rule, message).help(way_to_build(cfg)).at(location.clone()));
         }
         absent
     }
 
     /// One inside the workspace's folder is this project's own. Any other may be a producer's,
     /// whose contracts are checked where it lives.
-    fn outsider(&self, Package { name, folder, .. }: &Package, site: &Site) -> Problem {
+    fn outsider(&self, Package { name, folder, .. }: &Package, site: &Site) -> Diagnostic {
         let is_own = folder.starts_with(&self.workspace.root);
-        let rule = if is_own { Rule::NotExported } else { Rule::PerhapsNotExported };
+        let rule = if is_own { Rule::EventNotExported } else { Rule::EventPerhapsNotExported };
         let message = format!(
             "the events of `{name}` have no contracts here: it is a path dependency, and not a \
              member of the workspace"
@@ -161,27 +162,30 @@ impl<'a> Census<'a> {
             "list it in `members` under `[workspace]`, or check it from its own folder and pass \
              `--exclude {name}` here"
         );
-        rule.problem(site.location.clone(), message, help)
+        Diagnostic::new(rule, message).help(help).at(site.location.clone())
     }
 
     /// `has_twin`: the same event was exported from under another `cfg`.
-    fn explain(&self, site: &Site, has_twin: bool, is_only_in_tests: bool) -> Problem {
+    fn explain(&self, site: &Site, has_twin: bool, is_only_in_tests: bool) -> Diagnostic {
         let target = self.sources.modules[site.module].target;
         let (rule, subject) = match &site.form {
-            Form::Derive { name, .. } if has_twin => {
-                (Rule::PerhapsNotExported, format!("this other form of `{name}` has no contract"))
-            }
+            Form::Derive { name, .. } if has_twin => (
+                Rule::EventPerhapsNotExported,
+                format!("this other form of `{name}` has no contract"),
+            ),
             Form::Derive { name, .. } if is_only_in_tests || site.is_in_macro => {
-                (Rule::PerhapsNotExported, format!("`{name}` has no contract"))
+                (Rule::EventPerhapsNotExported, format!("`{name}` has no contract"))
             }
-            Form::Derive { name, .. } => (Rule::NotExported, format!("`{name}` has no contract")),
-            Form::HandWritten => (Rule::NotExported, "this event has no contract".to_owned()),
+            Form::Derive { name, .. } => {
+                (Rule::EventNotExported, format!("`{name}` has no contract"))
+            }
+            Form::HandWritten => (Rule::EventNotExported, "this event has no contract".to_owned()),
             Form::Macro { .. } => (
-                Rule::PerhapsNotExported,
+                Rule::EventPerhapsNotExported,
                 "this macro can declare events, but none has a contract".to_owned(),
             ),
             Form::Unparsed => {
-                (Rule::PerhapsNotExported, "events in this file could be missed".to_owned())
+                (Rule::EventPerhapsNotExported, "events in this file could be missed".to_owned())
             }
         };
         let (reason, help) = match &site.form {
@@ -206,7 +210,7 @@ impl<'a> Census<'a> {
             }
             _ => ("it is not in this build", way_to_build(&site.cfg)),
         };
-        rule.problem(site.location.clone(), format!("{subject}: {reason}"), help)
+        Diagnostic::new(rule, format!("{subject}: {reason}")).help(help).at(site.location.clone())
     }
 }
 

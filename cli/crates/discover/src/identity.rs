@@ -2,19 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use outbox_compare::{Path, Segment};
+use outbox_diagnostics::{Diagnostic, Rule};
 use serde_json::Value;
 
-use super::problem::{Fault, Rule};
 use super::schema::tree;
 use super::session::Export;
-use super::{Event, Problem};
+use crate::event::Event;
 
 /// The derive cannot see through newtypes, aliases and `flatten`. The schema can.
-pub fn faults(export: &Export, schema: &Value, clashes: &[&str]) -> Vec<Fault> {
-    let clash = |name| {
-        Fault::new(
+pub fn faults(export: &Export, schema: &Value, clashes: &[&str]) -> Vec<Diagnostic> {
+    let clash = |name: &&str| {
+        of_property(
             Rule::EnvelopeClash,
-            format!("/{name}"),
+            name,
             "belongs to the envelope, but a flattened value writes it too",
             "give that field or tag another name with `rename` or `tag`, or do not flatten it",
         )
@@ -26,7 +27,13 @@ pub fn faults(export: &Export, schema: &Value, clashes: &[&str]) -> Vec<Fault> {
     clashes.iter().map(clash).chain(key).chain(sequence).collect()
 }
 
-fn misfit(schema: &Value, rule: Rule, role: &str, name: &str, allowed: &[&str]) -> Option<Fault> {
+fn misfit(
+    schema: &Value,
+    rule: Rule,
+    role: &str,
+    name: &str,
+    allowed: &[&str],
+) -> Option<Diagnostic> {
     let wanted = allowed.join(" or ");
     let types = tree::types(schema, &schema["properties"][name]);
     let (predicate, help) = if schema["properties"].get(name).is_none() {
@@ -42,28 +49,36 @@ fn misfit(schema: &Value, rule: Rule, role: &str, name: &str, allowed: &[&str]) 
     } else {
         return None;
     };
-    let path = format!("/{}", tree::escape(name));
-    Some(Fault::new(rule, path, format!("is the {role}, but {predicate}"), help))
+    Some(of_property(rule, name, &format!("is the {role}, but {predicate}"), &help))
+}
+
+fn of_property(rule: Rule, name: &str, predicate: &str, help: &str) -> Diagnostic {
+    let path = Path::from_iter([Segment::Property(name.to_owned())]);
+    Diagnostic::error(rule, format!("{path} {predicate}"), help).at_path(path)
 }
 
 /// Drops and reports each second event of one name and version. `events` is sorted.
-pub fn drop_duplicates(events: &mut Vec<Event>, problems: &mut Vec<Problem>) {
+pub fn drop_duplicates(events: &mut Vec<Event>, problems: &mut Vec<Diagnostic>) {
     events.dedup_by(|second, first| {
         let (ours, theirs) = (&second.contract, &first.contract);
         let is_duplicate = (&ours.name, ours.version) == (&theirs.name, theirs.version);
         // A module that both a library and a binary include is exported by each.
         if is_duplicate && (ours != theirs || second.location != first.location) {
-            let predicate =
-                format!("is declared twice: at {} and at {}", first.location, second.location);
+            let message = format!(
+                "{} is declared twice: at {} and at {}",
+                ours.id(),
+                first.location,
+                second.location
+            );
             let help = "give one of them another `name`, or the next `version`";
-            problems.push(Fault::new(Rule::Duplicate, "", predicate, help).of(second));
+            problems.push(second.place(Diagnostic::error(Rule::DuplicateEvent, message, help)));
         }
         is_duplicate
     });
 }
 
 /// Spellings that differ here, but not on a case-insensitive disk or in Kafka's metrics.
-pub fn collisions(events: &[Event]) -> Vec<Problem> {
+pub fn collisions(events: &[Event]) -> Vec<Diagnostic> {
     let mut first_spellings = BTreeMap::new();
     let mut problems = Vec::new();
     for event in events {
@@ -80,12 +95,12 @@ pub fn collisions(events: &[Event]) -> Vec<Problem> {
                     true => "they are one path on a case-insensitive disk",
                     false => "Kafka refuses topics that differ only in `.` and `_`",
                 };
-                let predicate = format!(
-                    "has the {what} `{spelling}`, which collides with `{first}` at {}: {reason}",
+                let message = format!(
+                    "it has the {what} `{spelling}`, which collides with `{first}` at {}: {reason}",
                     other.location
                 );
                 let help = format!("spell the {what} one way, or choose another");
-                problems.push(Fault::new(Rule::Collision, "", predicate, help).of(event));
+                problems.push(event.place(Diagnostic::error(Rule::NameCollision, message, help)));
             }
         }
     }

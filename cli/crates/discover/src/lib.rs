@@ -7,9 +7,11 @@
 mod cache;
 mod cargo;
 mod census;
+mod event;
 mod identity;
 mod problem;
 mod schema;
+mod selection;
 mod session;
 mod source;
 mod truth;
@@ -20,15 +22,15 @@ use std::sync::Arc;
 use std::thread;
 
 use anyhow::{Context, Result, anyhow};
-use cache::Cache;
-use cargo::TestBinary;
+use cache::{Cache, Examined};
+pub use cargo::TestBinary;
 use census::{Absent, Census, Declaration};
-use problem::{Fault, Rule};
-pub use problem::{Location, Problem, Severity};
+pub use event::Event;
+use outbox_diagnostics::{Diagnostic, Rule};
 use schema::Draft;
+pub use selection::Selection;
 use session::{Export, Session};
 use source::Sources;
-use truth::Examined;
 use workspace::Workspace;
 
 use outbox_store::contract::{Contract, Meta};
@@ -36,30 +38,11 @@ use outbox_store::contract::{Contract, Meta};
 /// The parser recurses as deeply as the code nests.
 const SCAN_STACK_BYTES: usize = 256 << 20;
 
-/// Cargo's usual flags. With no package named, the whole workspace is selected.
-#[derive(Clone, Debug, Default)]
-pub struct Selection {
-    pub manifest_path: Option<PathBuf>,
-    pub packages: Vec<String>,
-    pub workspace: bool,
-    pub exclude: Vec<String>,
-    pub features: Vec<String>,
-    pub all_features: bool,
-    pub no_default_features: bool,
-    pub locked: bool,
-    pub offline: bool,
-    pub frozen: bool,
-    /// Hides Cargo's progress, but not the compiler's errors.
-    pub quiet: bool,
-    /// Passed on to `cargo test`.
-    pub cargo_args: Vec<String>,
-}
-
 pub struct Discovery {
     pub workspace_root: PathBuf,
     /// Sorted by name and version. No two share both.
     pub events: Vec<Event>,
-    pub problems: Vec<Problem>,
+    pub problems: Vec<Diagnostic>,
     /// False if the sources declare events that are not in `events`, or may.
     pub is_complete: bool,
     absent: Absent,
@@ -70,24 +53,6 @@ impl Discovery {
     /// selected, or behind something that kept it from being exported.
     pub fn may_be_elsewhere(&self, name: &str, version: u32) -> bool {
         self.absent.has_unnamed || self.absent.events.contains(&(name.to_owned(), version))
-    }
-}
-
-pub struct Event {
-    /// Its `semver` is `<version>.0.0`: the revision depends on the baseline.
-    pub contract: Contract,
-    pub package: String,
-    /// Where the struct is declared.
-    pub location: Location,
-    definition: Option<usize>,
-    sources: Arc<Sources>,
-}
-
-impl Event {
-    /// The field at `path` in the payload, or else the nearest thing that holds it.
-    pub fn locate(&self, path: &str) -> Location {
-        let found = self.definition.map(|index| self.sources.definition(index).locate(path));
-        found.unwrap_or_else(|| self.location.clone())
     }
 }
 
@@ -109,11 +74,11 @@ pub fn discover(selection: &Selection) -> Result<Discovery> {
         events: Vec::new(),
         problems: Vec::new(),
     };
-    for binary in &binaries {
+    for binary in binaries.into_iter().map(Arc::new) {
         let package = workspace.package_of(binary.target);
         if package.is_selected && reader.census.can_run(binary.target) {
             reader
-                .read(binary)
+                .read(&binary)
                 .with_context(|| format!("cannot read the events of {}", package.name))?;
         }
     }
@@ -132,8 +97,9 @@ pub fn discover(selection: &Selection) -> Result<Discovery> {
         absent.events.extend(collision.event.clone());
         problems.push(collision);
     }
-    let place =
-        |each: &Problem| (each.location.clone(), each.event.clone(), each.path.clone(), each.rule);
+    let place = |each: &Diagnostic| {
+        (each.location.clone(), each.event.clone(), each.path.clone(), each.rule)
+    };
     problems.sort_by_cached_key(place);
     problems.dedup_by_key(|problem| place(problem));
     let is_complete = !absent.has_unnamed && absent.events.is_empty();
@@ -145,11 +111,11 @@ struct Reader<'a> {
     sources: &'a Arc<Sources>,
     census: Census<'a>,
     events: Vec<Event>,
-    problems: Vec<Problem>,
+    problems: Vec<Diagnostic>,
 }
 
 impl Reader<'_> {
-    fn read(&mut self, binary: &TestBinary) -> Result<()> {
+    fn read(&mut self, binary: &Arc<TestBinary>) -> Result<()> {
         let exports = Session::exports(binary)?;
         if exports.is_empty() {
             return Ok(());
@@ -191,16 +157,17 @@ impl Reader<'_> {
             }
             let again = (again != *export).then(|| Draft::new(&again).schema);
             let definition = declaration.definition.map(|index| self.sources.definition(index));
-            truth::examine(draft, again.as_ref(), &mut session, definition)
-                .map(Some)
-                .with_context(|| format!("cannot check {} v{}", export.name, export.version))
+            let probed = truth::examine(draft, again.as_ref(), &mut session, definition)
+                .with_context(|| format!("cannot check {} v{}", export.name, export.version))?;
+            let faults = probed.faults.into_iter().map(problem::Fault::into_diagnostic).collect();
+            Ok(Some(Examined { schema: probed.schema, faults }))
         };
         exports.iter().zip(declarations).map(examine).collect()
     }
 
     fn add(
         &mut self,
-        binary: &TestBinary,
+        binary: &Arc<TestBinary>,
         export: &Export,
         Declaration { location, definition }: Declaration,
         Examined { schema, faults }: Examined,
@@ -209,19 +176,20 @@ impl Reader<'_> {
             contract: contract(export, schema),
             package: self.workspace.package_of(binary.target).name.clone(),
             location,
+            binary: Arc::clone(binary),
             definition,
             sources: Arc::clone(self.sources),
         };
         let parts = definition
             .map(|index| self.sources.definition(index).test_dependent_parts(&binary.features));
         for location in parts.into_iter().flatten() {
-            let predicate = "has a part that depends on `cfg(test)`; its schema is read from a \
+            let message = "it has a part that depends on `cfg(test)`; its schema is read from a \
                              test build, so it would not be the one in production";
             let help = "remove the `cfg`, or keep the field off the wire with `#[serde(skip)]`";
-            let problem = Fault::new(Rule::TestDependent, "", predicate, help).of(&event);
-            self.problems.push(Problem { location, ..problem });
+            let problem = Diagnostic::error(Rule::TestDependentShape, message, help);
+            self.problems.push(event.place(problem).at(location));
         }
-        self.problems.extend(faults.into_iter().map(|fault| fault.of(&event)));
+        self.problems.extend(faults.into_iter().map(|fault| event.place(fault)));
         self.events.push(event);
     }
 }

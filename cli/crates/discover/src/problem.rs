@@ -1,64 +1,17 @@
-//! What discovery has to say about an event, other than its contract.
+//! What the prober has to say about an event, before the event's place is known.
 
-use std::fmt;
-use std::path::PathBuf;
-
+use outbox_diagnostics::{Diagnostic, Level};
 use serde::{Deserialize, Serialize};
-
-use super::Event;
-use outbox_store::contract::Contract;
-
-/// A line of source.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Location {
-    /// Relative to the workspace's root, if it is inside it.
-    pub file: PathBuf,
-    /// Counted from 1.
-    pub line: usize,
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{}:{}", self.file.display(), self.line)
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
-    /// Worth knowing. No command fails.
     Warning,
-    /// The contract can be written, but it misdescribes the wire: `generate` warns, `check` fails.
     Untrue,
-    /// An event is missing or cannot be published: both fail, and `generate` writes nothing.
     Error,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Problem {
-    /// A stable id, such as `duplicate-event`.
-    pub rule: &'static str,
-    pub severity: Severity,
-    /// The name and version, unless the event could not be exported.
-    pub event: Option<(String, u32)>,
-    /// The place in the payload, such as `/lines/*/sku`. Empty for the whole event.
-    pub path: String,
-    /// A whole sentence that names the event.
-    pub message: String,
-    /// The way out.
-    pub help: String,
-    pub location: Location,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Rule {
-    NotExported,
-    PerhapsNotExported,
-    TestDependent,
-    Duplicate,
-    Collision,
-    EnvelopeClash,
-    InvalidKey,
-    InvalidSequence,
     InvalidSchema,
     WrongSchema,
     Unreadable,
@@ -73,36 +26,26 @@ pub(super) enum Rule {
 
 impl Rule {
     pub fn severity(self) -> Severity {
-        self.details().1
+        match self.filed_under().level() {
+            Level::Warning => Severity::Warning,
+            Level::Inaccurate => Severity::Untrue,
+            _ => Severity::Error,
+        }
     }
 
-    pub fn problem(self, location: Location, message: String, help: impl Into<String>) -> Problem {
-        let (rule, severity) = self.details();
-        let help = help.into();
-        Problem { rule, severity, event: None, path: String::new(), message, help, location }
-    }
-
-    fn details(self) -> (&'static str, Severity) {
-        use Severity::{Error, Untrue, Warning};
+    fn filed_under(self) -> outbox_diagnostics::Rule {
+        use outbox_diagnostics::Rule as Filed;
         match self {
-            Self::NotExported => ("event-not-exported", Error),
-            Self::PerhapsNotExported => ("event-perhaps-not-exported", Warning),
-            Self::TestDependent => ("test-dependent-shape", Error),
-            Self::Duplicate => ("duplicate-event", Error),
-            Self::Collision => ("name-collision", Error),
-            Self::EnvelopeClash => ("envelope-clash", Error),
-            Self::InvalidKey => ("invalid-key", Error),
-            Self::InvalidSequence => ("invalid-sequence", Error),
-            Self::InvalidSchema => ("invalid-schema", Error),
-            Self::WrongSchema => ("schema-mismatch", Untrue),
-            Self::Unreadable => ("unreadable-payload", Untrue),
-            Self::Unwritable => ("unwritable-value", Untrue),
-            Self::Lossy => ("lossy-default", Untrue),
-            Self::Unstable => ("unstable-schema", Untrue),
-            Self::Unenforced => ("unenforced-limit", Warning),
-            Self::Undeclared => ("undeclared-field", Warning),
-            Self::UnknownDefault => ("unknown-default", Warning),
-            Self::Unverified => ("unverified-schema", Warning),
+            Self::InvalidSchema => Filed::InvalidSchema,
+            Self::WrongSchema => Filed::SchemaMismatch,
+            Self::Unreadable => Filed::UnreadablePayload,
+            Self::Unwritable => Filed::UnwritableValue,
+            Self::Lossy => Filed::LossyDefault,
+            Self::Unstable => Filed::UnstableSchema,
+            Self::Unenforced => Filed::UnenforcedLimit,
+            Self::Undeclared => Filed::UndeclaredField,
+            Self::UnknownDefault => Filed::UnknownDefault,
+            Self::Unverified => Filed::UnverifiedSchema,
         }
     }
 }
@@ -127,13 +70,12 @@ impl Fault {
         Self { rule, path: path.into(), predicate: predicate.into(), help: help.into() }
     }
 
-    pub fn of(self, event: &Event) -> Problem {
+    pub fn into_diagnostic(self) -> Diagnostic {
         let Self { rule, path, predicate, help } = self;
-        let Contract { name, version, .. } = &event.contract;
-        let subject = if path.is_empty() { String::new() } else { format!(": {path}") };
-        let message = format!("{name} v{version}{subject} {predicate}");
-        let problem = rule.problem(event.locate(&path), message, help);
-        Problem { event: Some((name.clone(), *version)), path, ..problem }
+        let subject = if path.is_empty() { "it" } else { &path };
+        Diagnostic::new(rule.filed_under(), format!("{subject} {predicate}"))
+            .help(help)
+            .at_path(outbox_compare::Path::parse(&path))
     }
 }
 

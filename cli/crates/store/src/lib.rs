@@ -7,6 +7,5 @@ pub mod files;
 pub mod folder;
 pub mod routing;
 pub mod settings;
-pub mod text;
 pub mod toml_file;
 pub mod validate;

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
+use outbox_diagnostics::closest;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -36,14 +37,6 @@ fn deserialize<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
 /// The line, counted from 1, that holds the byte at `offset`.
 pub fn line_at(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
-}
-
-/// The candidate that `typed` is most likely a misspelling of.
-pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let typed = typed.to_lowercase();
-    let scored =
-        candidates.into_iter().map(|name| (strsim::jaro(&typed, &name.to_lowercase()), name));
-    scored.filter(|(score, _)| *score > 0.75).max_by(|a, b| a.0.total_cmp(&b.0)).map(|best| best.1)
 }
 
 /// serde quotes a value of the wrong type, which may be a secret in the wrong place.

@@ -14,8 +14,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::contract::{Contract, Id, version_number};
-use crate::text::printable;
-use crate::toml_file::closest;
+use outbox_diagnostics::{closest, printable};
 
 pub struct Validator<'a> {
     contracts: BTreeMap<Id, &'a Contract>,

@@ -1,48 +1,27 @@
 //! One thing that a report says, and the wording that the formats share.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::ops::{Deref, DerefMut};
+use std::path::PathBuf;
 
 use chrono::NaiveDate;
 use outbox_compare::limits::MAX_PATHS;
-use outbox_compare::{Breaks, Comparison, Example, Rule, Side};
+use outbox_compare::{Breaks, Comparison, Example, Side};
+use outbox_consumers::Touch;
+use outbox_diagnostics::{Diagnostic, Location, Rule, Severity, printable};
 use serde::Serialize;
 
-use super::printable;
-use outbox_consumers::{Problem, Touch};
-
+/// A diagnostic, with what only the check of a contract can add to it.
 #[derive(Clone, Debug)]
 pub struct Finding {
-    pub rule: &'static str,
-    pub level: Level,
-    /// A JSON pointer into the payload, in which `*` is any item. Empty for the whole event.
-    pub path: String,
-    pub message: String,
-    pub location: Location,
+    /// Its location is an absolute path.
+    pub diagnostic: Diagnostic,
     pub example: Option<Example>,
     pub breaks: Breaks,
     pub affects: Vec<Affected>,
-    pub help: Vec<String>,
     /// Set if a waiver can cover the finding.
     pub fingerprint: Option<String>,
     pub waiver: Option<Waived>,
-}
-
-/// Only an error fails a command.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Level {
-    Error,
-    Warning,
-    Note,
-}
-
-#[derive(Clone, Debug)]
-pub struct Location {
-    /// An absolute path.
-    pub file: PathBuf,
-    /// Counted from 1.
-    pub line: usize,
 }
 
 /// A consumer that a finding touches.
@@ -62,79 +41,107 @@ pub struct Waived {
     pub expires: Option<NaiveDate>,
 }
 
-impl Finding {
-    pub fn new(rule: &'static str, level: Level, message: impl Into<String>, at: Location) -> Self {
+impl From<Diagnostic> for Finding {
+    fn from(diagnostic: Diagnostic) -> Self {
         Self {
-            rule,
-            level,
-            path: String::new(),
-            message: message.into(),
-            location: at,
+            diagnostic,
             example: None,
             breaks: Breaks::NONE,
             affects: Vec::new(),
-            help: Vec::new(),
             fingerprint: None,
             waiver: None,
         }
     }
+}
 
-    /// A finding with the level and the way out that the table of rules gives.
+impl Deref for Finding {
+    type Target = Diagnostic;
+
+    fn deref(&self) -> &Diagnostic {
+        &self.diagnostic
+    }
+}
+
+impl DerefMut for Finding {
+    fn deref_mut(&mut self) -> &mut Diagnostic {
+        &mut self.diagnostic
+    }
+}
+
+impl Finding {
+    /// A finding with the severity and the way out that the table of rules gives.
     pub fn of(rule: Rule, message: impl Into<String>, at: Location) -> Self {
-        use outbox_compare::Level::{Additive, Breaking, Housekeeping, Undecided, Warning};
-        let level = match rule.level() {
-            Additive => return Self::new(rule.id(), Level::Note, message, at),
-            Warning => Level::Warning,
-            Housekeeping | Undecided | Breaking => Level::Error,
-        };
-        Self::new(rule.id(), level, message, at).help(rule.safe_way())
+        Self::from(Diagnostic::new(rule, message).at(at)).with_safe_way(None)
     }
 
-    /// A change to the payload. The mode, and not its rule, decides whether it is an error.
-    pub fn of_change(change: outbox_compare::Finding, at: Location) -> Self {
+    /// A change to the payload of this `version` of an event. The mode, and not its rule, decides
+    /// whether it is an error.
+    pub fn of_change(change: outbox_compare::Finding, version: Option<u32>, at: Location) -> Self {
         let outbox_compare::Finding { rule, verdict, path, message, breaks, example, .. } = change;
-        let finding = if verdict.is_compatible() {
-            Self::new(rule.id(), Level::Note, message, at)
-        } else {
-            Self::new(rule.id(), Level::Error, message, at).help(rule.safe_way())
-        };
-        Self { path: path.to_string(), breaks, example, ..finding }
-    }
-
-    pub fn of_manifest(problem: Problem) -> Self {
-        let level = if problem.is_warning { Level::Warning } else { Level::Error };
-        let location = Location { file: problem.file, line: problem.line };
-        Self::new(problem.rule, level, problem.message, location).help(problem.help)
+        let severity = if verdict.is_compatible() { Severity::Note } else { Severity::Error };
+        let diagnostic =
+            Diagnostic::new(rule, message).with_severity(severity).at_path(path).at(at);
+        Self { breaks, example, ..diagnostic.into() }.with_safe_way(version)
     }
 
     /// A warning for each keyword that the comparison ignored.
     pub fn of_ignored_keywords(comparison: &Comparison, at: &Location) -> Vec<Self> {
-        let warn = |message| Self::new("unknown-keyword", Level::Warning, message, at.clone());
-        comparison.warnings.iter().map(|warning| warn(warning.message.clone())).collect()
+        let warn = |message| Diagnostic::new(Rule::UnknownKeyword, message).at(at.clone()).into();
+        comparison.warnings.iter().map(|warning| warn(warning.to_string())).collect()
     }
 
     /// Stands for the breaks that a limit kept out of the comparison's own findings.
     pub fn of_unlisted_breaks(comparison: &Comparison, at: Location) -> Option<Self> {
-        let message = || {
-            format!(
-                "there may be more breaks: each is listed at its first {MAX_PATHS} places, and \
-                 the comparison stops at its limit on work"
-            )
-        };
-        (comparison.has_unlisted_breaks)
-            .then(|| Self::new(Rule::Undecided.id(), Level::Error, message(), at))
+        let message = format!(
+            "there may be more breaks: each is listed at its first {MAX_PATHS} places, and the \
+             comparison stops at its limit on work"
+        );
+        let diagnostic = Diagnostic::new(Rule::Undecided, message).at(at);
+        comparison.has_unlisted_breaks.then(|| diagnostic.into())
     }
 
-    pub fn help(mut self, help: impl Into<String>) -> Self {
+    /// Adds the rule's way out for this `version` of an event. A note needs none.
+    pub fn with_safe_way(self, version: Option<u32>) -> Self {
+        if self.severity == Severity::Note {
+            return self;
+        }
+        let safe_way = self.rule.safe_way(version);
+        self.with_help(safe_way)
+    }
+
+    pub fn with_help(mut self, help: impl Into<String>) -> Self {
         self.help.push(help.into());
         self
+    }
+
+    /// Every format needs a file and a line, so a finding without them gets an empty name.
+    pub fn location(&self) -> &Location {
+        static NOWHERE: Location = Location { file: PathBuf::new(), line: 1 };
+        self.location.as_ref().unwrap_or(&NOWHERE)
+    }
+
+    /// The message, after the name of the event that it is about.
+    pub(super) fn headline(&self) -> String {
+        match &self.event {
+            Some((name, version)) => self.headline_under(&format!("{name} v{version}")),
+            None => printable(&self.message),
+        }
+    }
+
+    pub(super) fn headline_under(&self, title: &str) -> String {
+        let is_named = self.message.starts_with(&format!("{title} "));
+        printable(&if is_named {
+            self.message.clone()
+        } else {
+            format!("{title}: {}", self.message)
+        })
     }
 
     /// For a format that has no room for the example. Part of a payload would prove nothing.
     pub(super) fn without_example(&self) -> Self {
         let mut finding = self.clone();
         match finding.example.take() {
-            Some(_) => finding.help("its example is too long to show; `--format json` has it"),
+            Some(_) => finding.with_help("its example is too long to show; `--format json` has it"),
             None => finding,
         }
     }
@@ -183,12 +190,6 @@ impl Finding {
     pub(super) fn affected(&self) -> Option<String> {
         let names: Vec<_> = self.affects.iter().map(ToString::to_string).collect();
         (!names.is_empty()).then(|| printable(&names.join(", ")))
-    }
-}
-
-impl Location {
-    pub fn top(file: &Path) -> Self {
-        Self { file: file.to_owned(), line: 1 }
     }
 }
 

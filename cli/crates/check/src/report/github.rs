@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{Level, Report};
+use super::{Report, Severity};
 
 /// The runner cuts a longer message, and the consumers and the way out come last.
 const MAX_UTF16_UNITS: usize = 4096;
@@ -10,10 +10,10 @@ const MAX_UTF16_UNITS: usize = 4096;
 pub fn render(report: &Report) -> String {
     let mut commands = String::new();
     for (headline, finding) in report.headlined() {
-        let command = match finding.level {
-            Level::Error => "error",
-            Level::Warning => "warning",
-            Level::Note => "notice",
+        let command = match finding.severity {
+            Severity::Error => "error",
+            Severity::Warning => "warning",
+            Severity::Note => "notice",
         };
         let mut message = finding.in_full(&headline);
         if message.encode_utf16().count() > MAX_UTF16_UNITS {
@@ -22,9 +22,9 @@ pub fn render(report: &Report) -> String {
         let _ = writeln!(
             commands,
             "::{command} file={},line={},title={}::{}",
-            property(&report.path(&finding.location.file)),
-            finding.location.line,
-            property(finding.rule),
+            property(&report.path(&finding.location().file)),
+            finding.location().line,
+            property(finding.rule.id()),
             data(&message),
         );
     }

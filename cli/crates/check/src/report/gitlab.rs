@@ -4,28 +4,28 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::{Level, Report, pretty_json};
-use crate::digest;
+use super::{Report, Severity, pretty_json};
+use crate::fingerprint::digest;
 
 pub fn render(report: &Report) -> String {
     let mut seen: HashMap<String, usize> = HashMap::new();
     let issues = report.headlined().into_iter().map(|(headline, finding)| {
-        let path = report.path(&finding.location.file);
+        let path = report.path(&finding.location().file);
         // GitLab shows one issue for each fingerprint, and follows it from pipeline to pipeline,
         // so equal findings are counted and the line is left out.
-        let identity = digest(&[finding.rule, &path, &finding.path, &headline]);
+        let identity = digest(&[finding.rule.id(), &path, &finding.path.to_string(), &headline]);
         let occurrence = seen.entry(identity.clone()).and_modify(|n| *n += 1).or_default();
         let affects = finding.affected().map(|affected| format!("; affects {affected}"));
         json!({
             "description": headline.clone() + &affects.unwrap_or_default(),
             "check_name": finding.rule,
             "fingerprint": digest(&[&identity, &occurrence.to_string()]),
-            "severity": match finding.level {
-                Level::Error => "critical",
-                Level::Warning => "minor",
-                Level::Note => "info",
+            "severity": match finding.severity {
+                Severity::Error => "critical",
+                Severity::Warning => "minor",
+                Severity::Note => "info",
             },
-            "location": {"path": path, "lines": {"begin": finding.location.line}},
+            "location": {"path": path, "lines": {"begin": finding.location().line}},
             "content": {"body": finding.in_full(&headline)},
         })
     });

@@ -8,7 +8,7 @@ use std::path::Path;
 use annotate_snippets::renderer::{DEFAULT_ERROR_STYLE, DEFAULT_NOTE_STYLE};
 use annotate_snippets::{AnnotationKind, Element, Group, Origin, Renderer, Snippet};
 
-use super::{Finding, Level, Location, Report, printable};
+use super::{Finding, Location, Report, Severity, printable};
 use outbox_store::files;
 
 pub fn render(report: &Report) -> String {
@@ -26,13 +26,13 @@ pub fn diagnostics(report: &Report) -> String {
     let mut text = String::new();
     // The errors come last, where the terminal leaves them in view.
     let mut findings = report.headlined();
-    findings.sort_by_key(|(_, finding)| std::cmp::Reverse(finding.level));
+    findings.sort_by_key(|(_, finding)| std::cmp::Reverse(finding.severity));
     for (headline, finding) in findings {
-        let title = level(finding).primary_title(headline).id(finding.rule);
-        let is_brief = finding.level == Level::Note && finding.details().is_empty();
+        let title = level(finding).primary_title(headline).id(finding.rule.id());
+        let is_brief = finding.severity == Severity::Note && finding.details().is_empty();
         let mut group = Group::with_title(title);
         if !is_brief {
-            group = group.element(sources.quote(report, &finding.location));
+            group = group.element(sources.quote(report, finding.location()));
         }
         let details = finding.details().into_iter();
         let group = group.elements(details.map(|(label, detail)| {
@@ -48,10 +48,10 @@ pub fn diagnostics(report: &Report) -> String {
 }
 
 fn level(finding: &Finding) -> annotate_snippets::Level<'static> {
-    match finding.level {
-        Level::Error => annotate_snippets::Level::ERROR,
-        Level::Warning => annotate_snippets::Level::WARNING,
-        Level::Note => annotate_snippets::Level::NOTE,
+    match finding.severity {
+        Severity::Error => annotate_snippets::Level::ERROR,
+        Severity::Warning => annotate_snippets::Level::WARNING,
+        Severity::Note => annotate_snippets::Level::NOTE,
     }
 }
 

@@ -1,9 +1,9 @@
 //! `--format json`. Later releases may add keys, and never change or remove one.
 
-use outbox_compare::{Breaks, Example, Mode, Verdict};
+use outbox_compare::{Breaks, Example, Mode, Path, Rule, Verdict};
 use serde::Serialize;
 
-use super::{Affected, Finding, Level, Report, Status, Waived, pretty_json};
+use super::{Affected, Finding, Report, Severity, Status, Waived, pretty_json};
 
 #[derive(Serialize)]
 struct Document<'a> {
@@ -27,9 +27,9 @@ struct ContractEntry<'a> {
 
 #[derive(Serialize)]
 struct FindingEntry<'a> {
-    rule: &'a str,
-    level: Level,
-    path: &'a str,
+    rule: Rule,
+    level: Severity,
+    path: &'a Path,
     message: &'a str,
     example: Option<&'a Example>,
     breaks: Breaks,
@@ -63,13 +63,13 @@ pub fn render(report: &Report) -> String {
 fn entries<'a>(report: &Report, findings: &'a [Finding]) -> Vec<FindingEntry<'a>> {
     let entry = |finding: &'a Finding| FindingEntry {
         rule: finding.rule,
-        level: finding.level,
+        level: finding.severity,
         path: &finding.path,
         message: &finding.message,
         example: finding.example.as_ref(),
         breaks: finding.breaks,
-        file: report.path(&finding.location.file),
-        line: finding.location.line,
+        file: report.path(&finding.location().file),
+        line: finding.location().line,
         affects: &finding.affects,
         help: &finding.help,
         fingerprint: finding.fingerprint.as_deref(),

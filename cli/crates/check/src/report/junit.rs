@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{Finding, Level, Report, Status, printable};
+use super::{Finding, Report, Severity, Status, printable};
 
 const SUITE: &str = "outbox-contracts";
 
@@ -39,25 +39,29 @@ fn cases(report: &Report) -> Vec<Case<'_>> {
     // Some CI servers fail a report that has no test case.
     let project = (report.contracts.is_empty() || !report.findings.is_empty()).then(|| Case {
         name: "the project".to_owned(),
-        file: report.findings.first().map(|it| report.path(&it.location.file)).unwrap_or_default(),
+        file: report
+            .findings
+            .first()
+            .map(|it| report.path(&it.location().file))
+            .unwrap_or_default(),
         is_skipped: false,
-        findings: report.findings.iter().map(|it| (printable(&it.message), it)).collect(),
+        findings: report.findings.iter().map(|it| (it.headline(), it)).collect(),
     });
     contracts.chain(project).collect()
 }
 
 impl Case<'_> {
     fn failure(&self) -> Option<&(String, &Finding)> {
-        self.findings.iter().find(|(_, finding)| finding.level == Level::Error)
+        self.findings.iter().find(|(_, finding)| finding.severity == Severity::Error)
     }
 
     /// Readers show only a case's first `failure`, so that one holds every error.
     fn write(&self, xml: &mut String, report: &Report) {
         let text = |is_error: bool| {
             let chosen =
-                self.findings.iter().filter(|(_, it)| (it.level == Level::Error) == is_error);
+                self.findings.iter().filter(|(_, it)| (it.severity == Severity::Error) == is_error);
             let paragraphs = chosen.map(|(headline, finding)| {
-                let place = report.place(&finding.location);
+                let place = report.place(finding.location());
                 finding.in_full(&format!("[{}] {headline}\nat {place}", finding.rule))
             });
             escape(&paragraphs.collect::<Vec<_>>().join("\n\n"))

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{Finding, Judgement, Level, Report, counted, printable};
+use super::{Finding, Judgement, Report, Severity, counted, printable};
 
 /// GitHub refuses a comment of more than 65,536 characters.
 const MAX_BYTES: usize = 60_000;
@@ -35,7 +35,7 @@ pub fn render(report: &Report) -> String {
 fn table(page: &mut String, report: &Report) {
     let mut rows: Vec<&Judgement> =
         report.contracts.iter().filter(|contract| !contract.findings.is_empty()).collect();
-    rows.sort_by_key(|contract| contract.findings.iter().map(|finding| finding.level).min());
+    rows.sort_by_key(|contract| contract.findings.iter().map(|finding| finding.severity).min());
     if !rows.is_empty() {
         page.push_str("\n| Contract | Verdict | Revision | Affects |\n|---|---|---|---|\n");
     }
@@ -58,12 +58,12 @@ fn table(page: &mut String, report: &Report) {
 }
 
 fn section(report: &Report, headline: &str, finding: &Finding) -> String {
-    let level = match finding.level {
-        Level::Error => "Error",
-        Level::Warning => "Warning",
-        Level::Note => "Note",
+    let level = match finding.severity {
+        Severity::Error => "Error",
+        Severity::Warning => "Warning",
+        Severity::Note => "Note",
     };
-    let (rule, place) = (code(finding.rule), code(&report.place(&finding.location)));
+    let (rule, place) = (code(finding.rule.id()), code(&report.place(finding.location())));
     let mut section = format!("\n**{level}** {rule}: {}\n\n- at {place}\n", prose(headline));
     let example_label = finding.example_label();
     for (label, detail) in finding.details() {

@@ -11,10 +11,10 @@ mod markdown;
 use std::path::{Path, PathBuf};
 
 use outbox_compare::{Mode, Verdict};
-use outbox_store::text::printable;
+use outbox_diagnostics::{Location, Severity, printable};
 use serde::Serialize;
 
-pub use self::finding::{Affected, Finding, Level, Location, Waived};
+pub use self::finding::{Affected, Finding, Waived};
 
 #[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
 pub enum Format {
@@ -77,7 +77,7 @@ pub enum Status {
 
 impl Report {
     pub fn fails(&self) -> bool {
-        self.count(Level::Error) > 0
+        self.count(Severity::Error) > 0
     }
 
     pub fn render(&self, format: Format) -> String {
@@ -101,15 +101,15 @@ impl Report {
         let of_contracts = self.contracts.iter().flat_map(|contract| {
             contract.findings.iter().map(|finding| (contract.headline(finding), finding))
         });
-        let general = self.findings.iter().map(|finding| (printable(&finding.message), finding));
+        let general = self.findings.iter().map(|finding| (finding.headline(), finding));
         let mut findings: Vec<_> = of_contracts.chain(general).collect();
-        findings.sort_by_key(|(_, finding)| finding.level);
+        findings.sort_by_key(|(_, finding)| finding.severity);
         findings
     }
 
-    fn count(&self, level: Level) -> usize {
+    fn count(&self, level: Severity) -> usize {
         let of_contracts = self.contracts.iter().flat_map(|contract| &contract.findings);
-        of_contracts.chain(&self.findings).filter(|finding| finding.level == level).count()
+        of_contracts.chain(&self.findings).filter(|finding| finding.severity == level).count()
     }
 
     /// Such as "3 contracts against 1a2b3c4d5e (the last commit): 2 same, 1 breaking; 1 error".
@@ -119,7 +119,7 @@ impl Report {
             let count = self.contracts.iter().filter(|contract| contract.label() == label).count();
             (count > 0).then(|| format!("{count} {label}"))
         });
-        let levels = [(Level::Error, "error"), (Level::Warning, "warning")].into_iter();
+        let levels = [(Severity::Error, "error"), (Severity::Warning, "warning")].into_iter();
         let faults = levels.map(|(level, noun)| (self.count(level), noun));
         let faults = faults.filter(|(count, _)| *count > 0).map(|(n, noun)| counted(n, noun));
 
@@ -157,12 +157,7 @@ impl Judgement {
     }
 
     fn headline(&self, finding: &Finding) -> String {
-        let (title, message) = (self.title(), printable(&finding.message));
-        if message.starts_with(&format!("{title} ")) {
-            message
-        } else {
-            format!("{title}: {message}")
-        }
+        finding.headline_under(&self.title())
     }
 
     /// The verdict, or why there was nothing to compare.

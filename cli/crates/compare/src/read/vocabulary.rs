@@ -49,9 +49,8 @@ pub(super) fn explain_unknown(keyword: &str) -> String {
         examples exclusiveMaximum exclusiveMinimum format items maxItems maxLength maxProperties \
         maximum minItems minLength minProperties minimum multipleOf oneOf pattern \
         patternProperties prefixItems properties propertyNames required type uniqueItems";
-    let distances = COMMON.split(' ').map(|known| (strsim::osa_distance(keyword, known), known));
-    match (keyword.len() < 40).then(|| distances.min()).flatten() {
-        Some((..=2, known)) => format!("it is an unknown keyword; did you mean `{known}`?"),
+    match outbox_diagnostics::closest(keyword, COMMON.split(' ')) {
+        Some(known) => format!("it is an unknown keyword; did you mean `{known}`?"),
         _ => "it is an unknown keyword".to_owned(),
     }
 }

@@ -8,7 +8,7 @@ use syn::visit::{self, Visit};
 use syn::{Attribute, Expr, ExprLit, Ident, Lit, Meta, MetaNameValue};
 
 use super::cfg::{self, Cfg};
-use crate::Location;
+use outbox_diagnostics::Location;
 
 /// A type, a variant or a field.
 #[derive(Debug)]

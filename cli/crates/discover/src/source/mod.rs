@@ -17,7 +17,8 @@ use members::Member;
 pub use scan::workspace as scan;
 use serde_json::Value;
 
-use super::{Location, schema};
+use super::schema;
+use outbox_diagnostics::Location;
 
 const MAX_GUESSES: usize = 64;
 const CLOCKS: [&str; 4] = ["now", "now_local", "now_utc", "today"];

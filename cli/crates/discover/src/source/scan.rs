@@ -13,8 +13,8 @@ use super::literals::Literals;
 use super::macros;
 use super::members::Member;
 use super::{Form, Import, Module, Site, Sources, TypeDef};
-use crate::Location;
 use crate::workspace::Workspace;
+use outbox_diagnostics::Location;
 use outbox_store::files;
 
 const DERIVE: &str = "OutboxEvent";

@@ -1,0 +1,216 @@
+//! The rules of `doctor`.
+
+super::table::rules! {
+    area: Doctor;
+
+    ServerVersion {
+        id: "server-version",
+        level: Error,
+        summary: "PostgreSQL is too old for Debezium, or for the failover slot that the settings ask for.",
+        safe_way: "upgrade the server, or remove `failover` under [debezium]",
+    }
+    WalLevel {
+        id: "wal-level",
+        level: Error,
+        summary: "`wal_level` is not `logical`, so Debezium cannot read the WAL.",
+        safe_way: "set `wal_level = logical` and restart the server",
+    }
+    NoFreeSlot {
+        id: "no-free-slot",
+        level: Error,
+        summary: "Every replication slot is taken, and the outbox has none yet.",
+        safe_way: "raise `max_replication_slots` and restart the server, or drop a slot that is not used",
+    }
+    NoFreeSender {
+        id: "no-free-sender",
+        level: Error,
+        summary: "Every WAL sender is taken, so the connector cannot connect.",
+        safe_way: "raise `max_wal_senders` and restart the server",
+    }
+    WalUnlimited {
+        id: "wal-unlimited",
+        level: Warning,
+        summary: "A slot may keep any amount of WAL, so a stopped connector will fill the disk.",
+        safe_way: "set `max_slot_wal_keep_size` to what the disk can spare; past it, the slot is lost",
+    }
+    LongTransaction {
+        id: "long-transaction",
+        level: Warning,
+        summary: "A transaction, open or prepared, has been running for over five minutes and holds back the slot.",
+        safe_way: "end the transaction",
+    }
+    RoleMissing {
+        id: "role-missing",
+        level: Error,
+        summary: "The connector's role does not exist.",
+        safe_way: "run `outbox-contracts migrate`",
+    }
+    RolePrivileges {
+        id: "role-privileges",
+        level: Error,
+        summary: "The connector's role cannot log in, or lacks a right that Debezium needs.",
+        safe_way: "run the statement that the finding gives",
+    }
+    RoleSuperuser {
+        id: "role-superuser",
+        level: Warning,
+        summary: "The connector's role is a superuser, which Debezium does not need.",
+        safe_way: "name a role of its own in `role` under [debezium], and run `outbox-contracts migrate`",
+    }
+    TableMissing {
+        id: "table-missing",
+        level: Error,
+        summary: "The outbox table does not exist.",
+        safe_way: "run `outbox-contracts migrate`, or correct the table's name under [database]",
+    }
+    TableShape {
+        id: "table-shape",
+        level: Error,
+        summary: "A column of the outbox is missing, has the wrong type, or needs a value that enqueue does not give. A nullable column or a missing key only warns.",
+        safe_way: "run the statement that the finding gives",
+    }
+    TableUnlogged {
+        id: "table-unlogged",
+        level: Error,
+        summary: "The outbox or one of its partitions is unlogged, so a crash empties it.",
+        safe_way: "run `ALTER TABLE ... SET LOGGED`",
+    }
+    Autovacuum {
+        id: "autovacuum",
+        level: Warning,
+        summary: "Autovacuum is off or seldom runs on the outbox, so deleted events pile up and slow delivery.",
+        safe_way: "apply the setting that the finding gives",
+    }
+    RelayTables {
+        id: "relay-tables",
+        level: Error,
+        summary: "The tables of the polling relay are missing, or have another format than this release uses.",
+        safe_way: "run `outbox-contracts migrate`, or upgrade outbox-contracts if the tables are newer",
+    }
+    PublicationMissing {
+        id: "publication-missing",
+        level: Error,
+        summary: "The publication that the connector reads does not exist.",
+        safe_way: "run `outbox-contracts migrate`",
+    }
+    TableNotPublished {
+        id: "table-not-published",
+        level: Error,
+        summary: "The publication does not include the outbox, so no event is sent.",
+        safe_way: "run `outbox-contracts migrate`",
+    }
+    PartitionRoot {
+        id: "partition-root",
+        level: Error,
+        summary: "A partitioned outbox is published under the names of its partitions, which the connector ignores.",
+        safe_way: "set `publish_via_partition_root = true` on the publication",
+    }
+    PublicationOperations {
+        id: "publication-operations",
+        level: Error,
+        summary: "The publication does not send inserts. One that also sends updates or truncates only warns.",
+        safe_way: "set `publish = 'insert'` on it, or give the outbox a publication of its own",
+    }
+    PublicationFilter {
+        id: "publication-filter",
+        level: Error,
+        summary: "The publication leaves out rows or columns of the outbox.",
+        safe_way: "add the table to the publication again, without a filter",
+    }
+    SlotMissing {
+        id: "slot-missing",
+        level: Error,
+        summary: "The replication slot does not exist, so Debezium delivers nothing. `status` reports it too.",
+        safe_way: "stop `cleanup`, because the rows in the table are the only copy, then run `outbox-contracts migrate`",
+    }
+    SlotMismatch {
+        id: "slot-mismatch",
+        level: Error,
+        summary: "A slot of that name exists, but Debezium cannot use it for this database.",
+        safe_way: "name another slot under [debezium], or drop this one if nothing uses it",
+    }
+    SlotInactive {
+        id: "slot-inactive",
+        level: Warning,
+        summary: "Nothing reads the slot, so events wait and WAL builds up. `status` reports it too.",
+        safe_way: "start the connector, or drop the slot if it is no longer used",
+    }
+    SlotLag {
+        id: "slot-lag",
+        level: Warning,
+        summary: "The slot holds back more WAL than `max-slot-lag-mib`. It is an error when the next checkpoint would invalidate the slot. `status` reports it too.",
+        safe_way: "check that the connector runs and has heartbeats, and end any long transaction",
+    }
+    SlotLost {
+        id: "slot-lost",
+        level: Error,
+        summary: "The server has discarded WAL that the slot had not sent, so the connector cannot resume. `status` reports it too.",
+        safe_way: "stop `cleanup` and the connector, delete the connector's offsets, drop the slot, run `outbox-contracts migrate --existing-rows send` and resume the connector",
+    }
+    UnsentRows {
+        id: "unsent-rows",
+        level: Warning,
+        summary: "The outbox may hold rows that the slot never saw, which Debezium will not send.",
+        safe_way: "run `outbox-contracts migrate --existing-rows send`, or `--existing-rows delivered` if consumers already have them",
+    }
+    SlotFailover {
+        id: "slot-failover",
+        level: Warning,
+        summary: "The slot may not survive the promotion of a standby. It is an error when delivery waits for a standby that does not exist.",
+        safe_way: "apply the setting that the finding gives; the standby's own settings are not checked",
+    }
+    ConnectorMismatch {
+        id: "connector-mismatch",
+        level: Error,
+        summary: "A setting of the connector, such as its slot or publication, differs from outbox.toml.",
+        safe_way: "make the two agree",
+    }
+    ConnectorTable {
+        id: "connector-table",
+        level: Error,
+        summary: "The connector's filters leave out the outbox, so its events are skipped and confirmed.",
+        safe_way: "use the list that `outbox-contracts connector` prints",
+    }
+    ConnectorLosesEvents {
+        id: "connector-loses-events",
+        level: Error,
+        summary: "A setting of the connector, such as `errors.tolerance = all`, can drop events in silence.",
+        safe_way: "remove the setting",
+    }
+    ConnectorRouter {
+        id: "connector-router",
+        level: Error,
+        summary: "The connector lacks the outbox event router, or routes events otherwise than the contracts say.",
+        safe_way: "use the transform that `outbox-contracts connector` prints",
+    }
+    PayloadExpansion {
+        id: "payload-expansion",
+        level: Error,
+        summary: "The router rewrites or wraps payloads, so they no longer match their schemas.",
+        safe_way: "turn off the option that the finding names",
+    }
+    Converters {
+        id: "converters",
+        level: Error,
+        summary: "A converter does not pass text through unchanged. One that is left to the worker's default only warns.",
+        safe_way: "use `StringConverter`, as `outbox-contracts connector` prints it",
+    }
+    Heartbeats {
+        id: "heartbeats",
+        level: Warning,
+        summary: "The connector has no heartbeats, so the slot holds back all WAL while the outbox is idle.",
+        safe_way: "add the heartbeat settings that `outbox-contracts connector` prints",
+    }
+    PlainSecret {
+        id: "plain-secret",
+        level: Warning,
+        summary: "The connector's configuration holds a secret, which Kafka Connect's REST API shows to anyone.",
+        safe_way: "give a reference that the worker resolves, such as `${{env:NAME}}`",
+    }
+    NotInspected {
+        id: "not-inspected",
+        level: Warning,
+        summary: "Something could not be checked, usually because this user may not see it.",
+        safe_way: "connect as a member of `pg_monitor` and `pg_read_all_data`",
+    }
+}

@@ -1,0 +1,42 @@
+//! The rules of `status`. Those on the replication slot are in `doctor.rs`.
+
+super::table::rules! {
+    area: Status;
+
+    Backlog {
+        id: "backlog",
+        level: Warning,
+        summary: "More events wait than `max-backlog` allows.",
+        safe_way: "check that the sink keeps up, or add a relay",
+    }
+    Age {
+        id: "age",
+        level: Error,
+        summary: "The oldest pending event has waited longer than `max-age`.",
+        safe_way: "start a relay if none holds a lease; otherwise look in its log for an outage of the sink",
+    }
+    Retrying {
+        id: "retrying",
+        level: Warning,
+        summary: "More events are being retried than `max-retrying` allows.",
+        safe_way: "read what the sink said with `outbox-contracts replay list`",
+    }
+    Quarantined {
+        id: "quarantined",
+        level: Error,
+        summary: "Quarantine holds more events than `max-quarantined` allows, and later events of their aggregates wait.",
+        safe_way: "see `outbox-contracts replay list`, fix the cause, then run `replay retry`",
+    }
+    Stranded {
+        id: "stranded",
+        level: Error,
+        summary: "Delivery is by Debezium, which cannot see the events that the relay's tables still hold.",
+        safe_way: "deliver them with the relay, or discard them",
+    }
+    NoEffect {
+        id: "no-effect",
+        level: Error,
+        summary: "Events were delivered, and the consumer's inbox shows no effect of them.",
+        safe_way: "check that the consumer runs, then send what is missing with `outbox-contracts replay resend`",
+    }
+}

@@ -1,0 +1,113 @@
+//! The shape of a rule, and the macro that declares the rules of one area.
+
+use crate::severity::Severity;
+use std::fmt;
+
+/// Which part of the command raises a rule. Each has a file beside this one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Area {
+    /// The comparison of two schemas.
+    Payload,
+    /// Whole contracts, their files, the baseline and waivers.
+    Contracts,
+    /// Consumers' manifests.
+    Consumers,
+    /// Finding the events in the source.
+    Source,
+    /// What the real types write and read.
+    Types,
+    Doctor,
+    Status,
+}
+
+/// A kind of diagnostic, such as `Rule::TypeChanged`. Rules sort in the manual's order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Rule {
+    pub(super) area: Area,
+    /// Its position in the area's table.
+    pub(super) index: usize,
+}
+
+/// What a rule usually does to the command that raises it. A mode or a waiver can lower that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    /// It passes.
+    Additive,
+    /// It passes, and something should be tidied.
+    Warning,
+    /// It fails until a file, a declaration or a setting is put right.
+    Error,
+    /// The contract can be written, but the wire differs from it. `generate` warns, and `check`
+    /// fails unless it is waived.
+    Inaccurate,
+    /// It fails because the comparison cannot tell.
+    Undecided,
+    /// It fails because somebody stops working.
+    Breaking,
+}
+
+impl Level {
+    pub fn severity(self) -> Severity {
+        match self {
+            Self::Additive => Severity::Note,
+            Self::Warning => Severity::Warning,
+            Self::Error | Self::Inaccurate | Self::Undecided | Self::Breaking => Severity::Error,
+        }
+    }
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Additive => "additive",
+            Self::Warning => "warning",
+            Self::Error | Self::Inaccurate => "error",
+            Self::Undecided => "undecided",
+            Self::Breaking => "breaking",
+        })
+    }
+}
+
+pub(super) struct Entry {
+    pub id: &'static str,
+    pub level: Level,
+    pub summary: &'static str,
+    /// A fragment of code before and after such a change.
+    pub example: &'static [(&'static str, &'static str)],
+    /// Takes the words for the event's next version.
+    pub safe_way: fn(&str) -> String,
+}
+
+/// Declares a constant of `Rule` for each entry, and the area's table `ENTRIES`.
+///
+/// `before` and `after` are optional. `safe_way` is a format string that may use `{next_version}`.
+macro_rules! rules {
+    (area: $area:ident; $($name:ident {
+        id: $id:literal,
+        level: $level:ident,
+        summary: $summary:literal,
+        $(before: $before:literal, after: $after:literal,)?
+        safe_way: $safe_way:literal,
+    })*) => {
+        #[allow(clippy::enum_variant_names)]
+        enum Position { $($name),* }
+
+        // They are used as an enum's variants are, but declared in several files.
+        #[allow(non_upper_case_globals)]
+        impl super::table::Rule {
+            $(#[doc = $summary]
+            pub const $name: Self =
+                Self { area: super::table::Area::$area, index: Position::$name as usize };)*
+        }
+
+        pub(super) const ENTRIES: &[super::table::Entry] = &[$(super::table::Entry {
+            id: $id,
+            level: super::table::Level::$level,
+            summary: $summary,
+            example: &[$(($before, $after))?],
+            // `{next_version:.0}` prints nothing, and lets a text leave the argument unused.
+            safe_way: |next| format!(concat!($safe_way, "{next_version:.0}"), next_version = next),
+        }),*];
+    };
+}
+pub(super) use rules;

@@ -1,0 +1,78 @@
+//! The rules on what the real types write and read.
+
+super::table::rules! {
+    area: Types;
+
+    SchemaMismatch {
+        id: "schema-mismatch",
+        level: Inaccurate,
+        summary: "What serde writes does not match the schema.",
+        before: "total: u64",
+        after: "#[serde(serialize_with = \"as_text\")]\ntotal: u64",
+        safe_way: "describe the written type with `#[schemars(with = \"...\")]`",
+    }
+    UnreadablePayload {
+        id: "unreadable-payload",
+        level: Inaccurate,
+        summary: "An event can be written in a form that its own type cannot read back.",
+        before: "tags: Vec<String>",
+        after: "#[serde(skip_serializing_if = \"Vec::is_empty\")]\ntags: Vec<String>",
+        safe_way: "make reading match writing, here with `#[serde(default)]`",
+    }
+    UnwritableValue {
+        id: "unwritable-value",
+        level: Inaccurate,
+        summary: "A value of the event's type cannot be serialized at all.",
+        before: "#[serde(tag = \"kind\")]\nenum Note { Text { text: String } }",
+        after: "#[serde(tag = \"kind\")]\nenum Note { Text(String) }",
+        safe_way: "give the variant named fields, or add `content` to the tag",
+    }
+    LossyDefault {
+        id: "lossy-default",
+        level: Inaccurate,
+        summary: "A value is left out when it is written, and reads back as another value.",
+        before: "#[serde(default, skip_serializing_if = \"is_zero\")]\nretries: u8",
+        after: "#[serde(default = \"three\", skip_serializing_if = \"is_zero\")]\nretries: u8",
+        safe_way: "skip a field only when it equals its default",
+    }
+    UnstableSchema {
+        id: "unstable-schema",
+        level: Inaccurate,
+        summary: "The schema differs from one run to the next.",
+        before: "placed_at: DateTime<Utc>",
+        after: "#[serde(default = \"Utc::now\")]\nplaced_at: DateTime<Utc>",
+        safe_way: "use a constant default, or an `Option`",
+    }
+    UnenforcedLimit {
+        id: "unenforced-limit",
+        level: Warning,
+        summary: "The schema states a limit that serde does not enforce, so a producer can write what its own contract rejects.",
+        before: "percent: u8",
+        after: "#[schemars(range(max = 100))]\npercent: u8",
+        safe_way: "use a type that checks the limit when it is built",
+    }
+    UndeclaredField {
+        id: "undeclared-field",
+        level: Warning,
+        summary: "A property is written that the schema does not declare.",
+        before: "struct Parcel { grams: u32 }",
+        after: "#[serde(tag = \"kind\")]\nstruct Parcel { grams: u32 }",
+        safe_way: "make it an ordinary field, so that changes to it are checked",
+    }
+    UnknownDefault {
+        id: "unknown-default",
+        level: Warning,
+        summary: "The default of a field could not be learnt, so a change to it would go unnoticed.",
+        before: "#[serde(default = \"three\")]\nretries: u8",
+        after: "#[serde(default = \"three\", skip_serializing_if = \"is_three\")]\nretries: u8",
+        safe_way: "always write the field, or state its default in the schema",
+    }
+    UnverifiedSchema {
+        id: "unverified-schema",
+        level: Warning,
+        summary: "A type refused the sample payloads, so part of its schema was not checked against what it writes.",
+        before: "iban: String",
+        after: "iban: Iban // Its Deserialize checks the digits.",
+        safe_way: "give the type a valid `#[schemars(example = ...)]`",
+    }
+}

@@ -1,0 +1,38 @@
+//! An event that the code declares.
+
+use std::sync::Arc;
+
+use outbox_compare::Path;
+use outbox_diagnostics::{Diagnostic, Location};
+use outbox_store::contract::Contract;
+
+use crate::cargo::TestBinary;
+use crate::source::Sources;
+
+pub struct Event {
+    /// Its `semver` is `<version>.0.0`: the revision depends on the baseline.
+    pub contract: Contract,
+    pub package: String,
+    /// Where the struct is declared, from the workspace's root.
+    pub location: Location,
+    /// The test binary that exports it.
+    pub binary: Arc<TestBinary>,
+    pub(crate) definition: Option<usize>,
+    pub(crate) sources: Arc<Sources>,
+}
+
+impl Event {
+    /// The field at `path` in the payload, or else the nearest thing that holds it.
+    pub fn locate(&self, path: &Path) -> Location {
+        match self.definition {
+            Some(index) => self.sources.definition(index).locate(&path.to_string()),
+            None => self.location.clone(),
+        }
+    }
+
+    /// Marks the diagnostic as this event's, at the line of its path.
+    pub fn place(&self, diagnostic: Diagnostic) -> Diagnostic {
+        let location = self.locate(&diagnostic.path);
+        diagnostic.about(&self.contract.name, self.contract.version).at(location)
+    }
+}
