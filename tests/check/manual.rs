@@ -1,8 +1,8 @@
-//! Follows `docs/evolving.md`, with the page's own examples.
+//! Follows `docs/checking.md`, with the page's own examples.
 
 use crate::shop::*;
 
-const PAGE: &str = include_str!("../../docs/evolving.md");
+const PAGE: &str = include_str!("../../docs/checking.md");
 
 fn blocks(language: &str) -> Vec<String> {
     let page = PAGE.replace("\r\n", "\n");

@@ -9,9 +9,9 @@ macro_rules! pages {
 
 pages! {
     readme: "../../README.md",
+    checking: "../../docs/checking.md",
     consumers: "../../docs/consumers.md",
     debezium: "../../docs/debezium.md",
-    evolving: "../../docs/evolving.md",
     getting_started: "../../docs/getting-started.md",
     relay: "../../docs/relay.md",
     rules: "../../docs/rules.md",
