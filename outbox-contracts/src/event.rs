@@ -130,6 +130,19 @@ pub trait EventEnum: AnyEvent {
     fn decode(payload: impl AsRef<[u8]>) -> Result<Self, DecodeError> {
         Envelope::expecting::<Self>(payload.as_ref())?.decode()
     }
+
+    /// As [`OutboxEvent::enqueue`].
+    ///
+    /// # Errors
+    ///
+    /// Only [`EnqueueError::Database`](crate::EnqueueError::Database) aborts the transaction.
+    #[cfg(feature = "postgres")]
+    fn enqueue(
+        &self,
+        tx: &mut sqlx::Transaction<'_, sqlx::Postgres>,
+    ) -> impl Future<Output = Result<uuid::Uuid, crate::EnqueueError>> + Send {
+        crate::Outbox::standard().enqueue(tx, self)
+    }
 }
 
 /// An [`OutboxEvent`] struct or an [`EventEnum`]: the bound for code that takes either.

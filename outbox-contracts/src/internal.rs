@@ -4,7 +4,6 @@
 
 #[cfg(feature = "postgres")]
 pub use crate::causes::with_causes;
-#[cfg(feature = "postgres")]
 pub use crate::enqueue::DEFAULT_MAX_PAYLOAD_BYTES;
 pub use crate::tables::*;
 pub use crate::topics::TOPIC_PREFIX;

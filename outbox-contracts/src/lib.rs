@@ -49,16 +49,17 @@
 mod backoff;
 #[cfg(feature = "postgres")]
 mod causes;
+mod clients;
 mod const_text;
 mod derived;
 #[cfg(feature = "postgres")]
 pub mod effect;
-#[cfg(feature = "postgres")]
 mod enqueue;
 mod envelope;
 mod event;
 #[doc(hidden)]
 pub mod export;
+mod headers;
 #[cfg(feature = "postgres")]
 pub mod inbox;
 #[doc(hidden)]
@@ -66,17 +67,19 @@ pub mod internal;
 mod open_enum;
 #[cfg(feature = "relay")]
 pub mod relay;
+mod statement;
 mod tables;
 #[cfg(feature = "postgres")]
 pub mod testing;
 mod topics;
 
-#[cfg(feature = "postgres")]
-pub use enqueue::{Batch, EnqueueError, Outbox};
+pub use enqueue::{Batch, EnqueueError, Insert, Outbox, Outgoing};
 pub use envelope::{DecodeError, EncodeError, EncodedEvent, Envelope, EnvelopeFormat};
 pub use event::{AnyEvent, EventEnum, EventInfo, EventKind, OutboxEvent};
+pub use headers::Headers;
 pub use open_enum::OpenEnum;
 pub use outbox_derive::OutboxEvent;
+pub use statement::{Parameter, Statement};
 pub use tables::outbox::setup_sql;
 pub use tables::{
     Column, Columns, ColumnsBuilder, InvalidColumns, InvalidName, PayloadType, Table,

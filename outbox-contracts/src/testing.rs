@@ -16,14 +16,16 @@
 
 use sqlx::{AssertSqlSafe, PgExecutor};
 
-use crate::{DecodeError, Envelope, Outbox, OutboxEvent, Table};
+use crate::tables::SqlColumns;
+use crate::{AnyEvent, DecodeError, Envelope, EnvelopeFormat, Outbox, Table};
 
-/// The rows of an outbox, in the order that this process enqueued them.
+/// The rows of an outbox, in the order of their ids. Unless you choose the ids, that is the order
+/// in which this process enqueued them.
 ///
 /// Rows that the relay or `delete_after_insert` has removed are not among them.
 #[derive(Clone, Debug)]
 pub struct Enqueued {
-    names_and_payloads: Vec<(String, String)>,
+    types_and_payloads: Vec<(String, String)>,
 }
 
 impl Enqueued {
@@ -42,26 +44,45 @@ impl Enqueued {
     ///
     /// Fails if the table cannot be read.
     pub async fn read_from(database: impl PgExecutor<'_>, table: &Table) -> sqlx::Result<Self> {
-        let select = format!("SELECT type::text, payload::text FROM {table} ORDER BY id");
-        let names_and_payloads = sqlx::query_as(AssertSqlSafe(select)).fetch_all(database).await?;
-        Ok(Self { names_and_payloads })
+        Self::read_outbox(database, &Outbox::new(table.clone())).await
+    }
+
+    /// Reads the table of `outbox`, under its own names for the columns.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the table cannot be read.
+    pub async fn read_outbox(database: impl PgExecutor<'_>, outbox: &Outbox) -> sqlx::Result<Self> {
+        let SqlColumns { id, r#type: event_type, payload, .. } =
+            SqlColumns::of(outbox.table_columns());
+        let table = outbox.table();
+        let select =
+            format!("SELECT {event_type}::text, {payload}::text FROM {table} ORDER BY {id}");
+        let types_and_payloads = sqlx::query_as(AssertSqlSafe(select)).fetch_all(database).await?;
+        Ok(Self { types_and_payloads })
     }
 
     /// The name of each event.
     #[must_use]
     pub fn names(&self) -> Vec<&str> {
-        self.names_and_payloads.iter().map(|(name, _)| name.as_str()).collect()
+        let rows = self.types_and_payloads.iter();
+        rows.map(|(event_type, payload)| EnvelopeFormat::identify_row(event_type, payload).0)
+            .collect()
     }
 
-    /// The events that have the name and version of `E`.
+    /// The events that have the name and version of `E`, or of one of its variants.
     ///
     /// # Errors
     ///
     /// Fails if one of them does not decode.
-    pub fn of<E: OutboxEvent>(&self) -> Result<Vec<E>, DecodeError> {
+    pub fn of<E: AnyEvent>(&self) -> Result<Vec<E>, DecodeError> {
         let mut events = Vec::new();
-        for (_, payload) in self.names_and_payloads.iter().filter(|row| row.0 == E::INFO.name) {
-            let envelope = Envelope::parse(payload.as_bytes())?;
+        for (event_type, payload) in &self.types_and_payloads {
+            let mut types = E::EVENTS.iter().map(|it| it.envelope.event_type(it.name, it.version));
+            if !types.any(|wanted| wanted == *event_type) {
+                continue;
+            }
+            let envelope = Envelope::identify(payload.as_bytes(), Some(event_type), E::EVENTS)?;
             if envelope.is::<E>() {
                 events.push(envelope.decode()?);
             }

@@ -1,6 +1,7 @@
 //! Enqueue on real PostgreSQL.
 
 mod batches;
+mod headers;
 mod locks;
 mod shop_rows;
 mod transactions;

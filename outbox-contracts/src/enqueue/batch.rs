@@ -1,14 +1,12 @@
 //! Events of any types, gathered for one statement.
 
-use sqlx::{Postgres, Transaction};
-use uuid::Uuid;
-
-use crate::{EncodeError, EncodedEvent, EnqueueError, Outbox, OutboxEvent};
+use crate::{EncodeError, EncodedEvent, Outgoing};
 
 /// Events to insert in one statement, in the order they were pushed. Their types may differ.
 ///
 /// ```no_run
 /// # use outbox_contracts::{Batch, EnqueueError, OutboxEvent};
+/// # #[cfg(feature = "postgres")]
 /// # async fn run(mut tx: sqlx::PgTransaction<'_>, placed: impl OutboxEvent, paid: impl OutboxEvent)
 /// # -> Result<(), EnqueueError> {
 /// let mut batch = Batch::new();
@@ -33,8 +31,8 @@ impl Batch {
     /// # Errors
     ///
     /// Fails, leaving the batch as it was, if the event cannot be encoded.
-    pub fn push(&mut self, event: &impl OutboxEvent) -> Result<&mut Self, EncodeError> {
-        self.events.push(event.encode()?);
+    pub fn push(&mut self, event: &impl Outgoing) -> Result<&mut Self, EncodeError> {
+        self.events.push(event.__to_row()?);
         Ok(self)
     }
 
@@ -48,32 +46,6 @@ impl Batch {
     #[must_use]
     pub fn is_empty(&self) -> bool {
         self.events.is_empty()
-    }
-
-    /// Inserts the events into `public.outbox` within `tx`, and returns their ids.
-    ///
-    /// # Errors
-    ///
-    /// As for [`Outbox::enqueue_batch`].
-    pub async fn enqueue(
-        &self,
-        tx: &mut Transaction<'_, Postgres>,
-    ) -> Result<Vec<Uuid>, EnqueueError> {
-        Outbox::standard().enqueue_batch(tx, self).await
-    }
-
-    pub(super) fn column(&self, value: fn(&EncodedEvent) -> &str) -> Vec<&str> {
-        self.events.iter().map(value).collect()
-    }
-
-    /// The size of the statement's parameters.
-    pub(super) fn bytes(&self) -> usize {
-        const ID_AND_LENGTHS: usize = 16 + 5 * 4;
-        let row = |event: &EncodedEvent| {
-            let names = event.info().aggregate.len() + event.info().name.len();
-            ID_AND_LENGTHS + names + event.key().len() + event.payload().len()
-        };
-        self.events.iter().map(row).sum()
     }
 }
 

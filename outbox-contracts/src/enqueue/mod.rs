@@ -1,26 +1,30 @@
 //! Inserting events within the caller's transaction.
 
 mod batch;
+mod error;
+mod header_values;
+mod insert;
+mod outgoing;
 mod statements;
 
-use std::sync::LazyLock;
-
-use sqlx::{Postgres, Transaction};
-use uuid::Uuid;
+use std::collections::HashMap;
 
 pub use self::batch::Batch;
+pub use self::error::EnqueueError;
+use self::header_values::{CLOUD_EVENTS_HEADERS, Carrier, TRACE_HEADERS};
+pub use self::insert::Insert;
+pub use self::outgoing::Outgoing;
 use self::statements::Statements;
-use crate::{EncodeError, EncodedEvent, OutboxEvent, Table};
+use crate::{Columns, Table};
 
 /// Kafka's default `max.request.size` is 1,048,576 bytes, and the key and headers count.
 pub const DEFAULT_MAX_PAYLOAD_BYTES: usize = 1_040_000;
-/// Half of the largest message that PostgreSQL reads.
-const MAX_BATCH_BYTES: usize = 512 * 1024 * 1024;
 
 /// An outbox table and how to write to it. Build one at start-up and share it.
 ///
 /// ```no_run
 /// # use outbox_contracts::{Outbox, OutboxEvent, Table};
+/// # #[cfg(feature = "postgres")]
 /// # async fn run(mut tx: sqlx::PgTransaction<'_>, event: impl OutboxEvent)
 /// # -> Result<(), Box<dyn std::error::Error>> {
 /// let outbox = Outbox::new(Table::new("billing", "outbox")?).lock_aggregates(true);
@@ -30,57 +34,16 @@ const MAX_BATCH_BYTES: usize = 512 * 1024 * 1024;
 #[derive(Clone, Debug)]
 pub struct Outbox {
     table: Table,
+    /// As the caller gave them.
+    columns: Columns,
+    /// With the headers that other options declare.
+    all_columns: Columns,
     statements: Statements,
     max_payload_bytes: usize,
+    lock_aggregates: bool,
     delete_after_insert: bool,
-}
-
-/// Why an event was not enqueued. After any error but `Database`, no SQL was sent and the
-/// transaction is still usable.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum EnqueueError {
-    /// The event holds a value that cannot be stored.
-    #[error(transparent)]
-    Encode(#[from] EncodeError),
-    /// The payload would be too large for the broker, which would stop Debezium.
-    #[error(
-        "{event} would be delivered as {bytes} bytes, over the limit of {limit}; send a reference \
-         to the data instead, or raise the broker's limit and `Outbox::max_payload_bytes`"
-    )]
-    #[non_exhaustive]
-    TooLarge {
-        /// The event's name.
-        event: &'static str,
-        /// The payload's size as delivered.
-        bytes: usize,
-        /// The limit in force.
-        limit: usize,
-    },
-    /// The batch is too large for one statement.
-    #[error("the batch holds {bytes} bytes, over the limit of {MAX_BATCH_BYTES}; split it")]
-    #[non_exhaustive]
-    BatchTooLarge {
-        /// The size of all its rows.
-        bytes: usize,
-    },
-    /// The statement failed. PostgreSQL has aborted the transaction, so roll it back.
-    #[error("cannot write to the outbox {table}{}", hint(source))]
-    #[non_exhaustive]
-    Database {
-        /// The outbox table.
-        table: Table,
-        /// What the driver said.
-        source: sqlx::Error,
-    },
-}
-
-fn hint(error: &sqlx::Error) -> &'static str {
-    const UNDEFINED_TABLE: &str = "42P01";
-    match error.as_database_error().and_then(|error| error.code()).as_deref() {
-        Some(UNDEFINED_TABLE) => " (create it with `outbox-contracts migrate`)",
-        _ => "",
-    }
+    inject_trace: Option<fn(&mut Carrier)>,
+    cloud_events_source: Option<String>,
 }
 
 /// The table `public.outbox`, with no option set.
@@ -94,16 +57,23 @@ impl Outbox {
     /// Writes to `table`.
     #[must_use]
     pub fn new(table: Table) -> Self {
+        let columns = Columns::default();
         Self {
-            statements: Statements::new(&table, false),
+            statements: Statements::new(&table, &columns, false),
             table,
+            all_columns: columns.clone(),
+            columns,
             max_payload_bytes: DEFAULT_MAX_PAYLOAD_BYTES,
+            lock_aggregates: false,
             delete_after_insert: false,
+            inject_trace: None,
+            cloud_events_source: None,
         }
     }
 
+    #[cfg(feature = "postgres")]
     pub(crate) fn standard() -> &'static Self {
-        static STANDARD: LazyLock<Outbox> = LazyLock::new(Outbox::default);
+        static STANDARD: std::sync::LazyLock<Outbox> = std::sync::LazyLock::new(Outbox::default);
         &STANDARD
     }
 
@@ -113,8 +83,51 @@ impl Outbox {
         &self.table
     }
 
-    /// Sets the largest payload, measured as it is delivered. The default, 1,040,000 bytes,
-    /// fits Kafka's default limits with the key and headers.
+    /// The columns that are written to, with every header that an option has declared. Give these
+    /// to [`setup_sql`](crate::setup_sql), and to a relay that runs in your own program.
+    #[must_use]
+    pub fn table_columns(&self) -> &Columns {
+        &self.all_columns
+    }
+
+    /// Names the table's columns, and declares the headers that events may have.
+    ///
+    /// A declared `content-type` is filled in, unless the event has its own.
+    #[must_use]
+    pub fn columns(mut self, columns: Columns) -> Self {
+        self.columns = columns;
+        self.rebuilt()
+    }
+
+    /// Sends the W3C trace context with every event, and declares the headers `traceparent` and
+    /// `tracestate`. Each enqueue calls `inject`, whose argument is an OpenTelemetry `Injector`.
+    ///
+    /// ```
+    /// # use outbox_contracts::Outbox;
+    /// # fn inject_current_span(_: &mut std::collections::HashMap<String, String>) {}
+    /// let outbox = Outbox::default().trace_context(|carrier| inject_current_span(carrier));
+    /// ```
+    ///
+    /// Whatever else `inject` writes, such as `baggage`, is sent if it is declared. A value that
+    /// no header can hold is left out. An event that has its own `traceparent` keeps it.
+    #[must_use]
+    pub fn trace_context(mut self, inject: fn(&mut HashMap<String, String>)) -> Self {
+        self.inject_trace = Some(inject);
+        self.rebuilt()
+    }
+
+    /// Sends every event as a CloudEvent in binary mode, from `source`, a URI reference.
+    ///
+    /// The payload stays as it is. This declares and fills the headers `ce_specversion`, `ce_id`,
+    /// `ce_source`, `ce_type`, `ce_subject`, `ce_time` and `content-type`.
+    #[must_use]
+    pub fn cloud_events_headers(mut self, source: impl Into<String>) -> Self {
+        self.cloud_events_source = Some(source.into());
+        self.rebuilt()
+    }
+
+    /// Sets the largest message: the payload as it is delivered, and the event's headers. The
+    /// default, 1,040,000 bytes, fits Kafka's default limits with the key and our own headers.
     #[must_use]
     pub fn max_payload_bytes(mut self, bytes: usize) -> Self {
         self.max_payload_bytes = bytes;
@@ -129,8 +142,8 @@ impl Outbox {
     /// locks in sorted order. A default server has room for about 10,000 locks in all.
     #[must_use]
     pub fn lock_aggregates(mut self, lock: bool) -> Self {
-        self.statements = Statements::new(&self.table, lock);
-        self
+        self.lock_aggregates = lock;
+        self.rebuilt()
     }
 
     /// Deletes each row in the transaction that inserts it. Debezium still reads the insert
@@ -144,91 +157,15 @@ impl Outbox {
         self
     }
 
-    /// Inserts `event` within `tx`, and returns its id (a UUID v7).
-    ///
-    /// # Errors
-    ///
-    /// Only [`EnqueueError::Database`] aborts the transaction.
-    pub fn enqueue<'a, 'c, E: OutboxEvent>(
-        &'a self,
-        tx: &'a mut Transaction<'c, Postgres>,
-        event: &E,
-    ) -> impl Future<Output = Result<Uuid, EnqueueError>> + Send + use<'a, 'c, E> {
-        // Encoding first keeps the future `Send` even when the event is not `Sync`.
-        self.insert(tx, event.encode())
-    }
-
-    async fn insert(
-        &self,
-        tx: &mut Transaction<'_, Postgres>,
-        event: Result<EncodedEvent, EncodeError>,
-    ) -> Result<Uuid, EnqueueError> {
-        let event = event?;
-        self.check_size(&event)?;
-        let id = Uuid::now_v7();
-        let insert = sqlx::query(self.statements.insert_one.clone())
-            .bind(id)
-            .bind(event.info().aggregate)
-            .bind(event.key())
-            .bind(event.info().name)
-            .bind(event.payload());
-        insert.execute(&mut **tx).await.map_err(|error| self.failed(error))?;
-        self.delete_if_asked(tx, &[id]).await?;
-        Ok(id)
-    }
-
-    /// Inserts all of `batch` in one statement, and returns the ids in the batch's order.
-    ///
-    /// # Errors
-    ///
-    /// If one event is refused, none is inserted. Only [`EnqueueError::Database`] aborts the
-    /// transaction.
-    pub async fn enqueue_batch(
-        &self,
-        tx: &mut Transaction<'_, Postgres>,
-        batch: &Batch,
-    ) -> Result<Vec<Uuid>, EnqueueError> {
-        if batch.is_empty() {
-            return Ok(Vec::new());
+    fn rebuilt(mut self) -> Self {
+        self.all_columns = self.columns.clone();
+        if self.inject_trace.is_some() {
+            self.all_columns.add_headers(&TRACE_HEADERS);
         }
-        batch.events.iter().try_for_each(|event| self.check_size(event))?;
-        let bytes = batch.bytes();
-        if bytes > MAX_BATCH_BYTES {
-            return Err(EnqueueError::BatchTooLarge { bytes });
+        if self.cloud_events_source.is_some() {
+            self.all_columns.add_headers(&CLOUD_EVENTS_HEADERS);
         }
-        let ids: Vec<Uuid> = batch.events.iter().map(|_| Uuid::now_v7()).collect();
-        let insert = sqlx::query(self.statements.insert_many.clone())
-            .bind(&ids)
-            .bind(batch.column(|event| event.info().aggregate))
-            .bind(batch.column(EncodedEvent::key))
-            .bind(batch.column(|event| event.info().name))
-            .bind(batch.column(EncodedEvent::payload));
-        insert.execute(&mut **tx).await.map_err(|error| self.failed(error))?;
-        self.delete_if_asked(tx, &ids).await?;
-        Ok(ids)
-    }
-
-    fn check_size(&self, event: &EncodedEvent) -> Result<(), EnqueueError> {
-        let (bytes, limit) = (event.delivered_bytes(), self.max_payload_bytes);
-        if bytes > limit {
-            return Err(EnqueueError::TooLarge { event: event.info().name, bytes, limit });
-        }
-        Ok(())
-    }
-
-    async fn delete_if_asked(
-        &self,
-        tx: &mut Transaction<'_, Postgres>,
-        ids: &[Uuid],
-    ) -> Result<(), EnqueueError> {
-        if self.delete_after_insert {
-            let delete = sqlx::query(self.statements.delete.clone()).bind(ids);
-            delete.execute(&mut **tx).await.map_err(|error| self.failed(error))?;
-        }
-        Ok(())
-    }
-
-    fn failed(&self, source: sqlx::Error) -> EnqueueError {
-        EnqueueError::Database { table: self.table.clone(), source }
+        self.statements = Statements::new(&self.table, &self.all_columns, self.lock_aggregates);
+        self
     }
 }

@@ -10,12 +10,22 @@ use super::finite;
 use super::format::Heading;
 use super::jsonb::{self, Fault};
 use super::tagging::Variant;
-use crate::EventInfo;
+use crate::{EventInfo, Headers};
 
 /// The width of the `aggregateid` column, in characters.
 pub const MAX_KEY_CHARS: usize = 255;
 
-/// An event that is ready to be stored.
+/// An event that is ready to be stored. Enqueue one to give the event an id or headers.
+///
+/// ```no_run
+/// # use outbox_contracts::{Columns, Outbox, OutboxEvent};
+/// # #[cfg(feature = "postgres")]
+/// # async fn run(mut tx: sqlx::PgTransaction<'_>, event: impl OutboxEvent, id: uuid::Uuid)
+/// # -> Result<(), Box<dyn std::error::Error>> {
+/// let outbox = Outbox::default().columns(Columns::builder().header("tenant").build()?);
+/// outbox.enqueue(&mut tx, &event.encode()?.with_id(id).with_header("tenant", "acme")).await?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 pub struct EncodedEvent {
     info: EventInfo,
@@ -23,6 +33,8 @@ pub struct EncodedEvent {
     key: String,
     payload: String,
     delivered_bytes: usize,
+    id: Option<Uuid>,
+    headers: Headers,
 }
 
 /// A value that cannot be stored, or would not read back as it was written.
@@ -145,7 +157,59 @@ impl EncodedEvent {
             }
         })?;
         let event_type = envelope.event_type(event, version);
-        Ok(Self { info, event_type, key, payload, delivered_bytes })
+        Ok(Self {
+            info,
+            event_type,
+            key,
+            payload,
+            delivered_bytes,
+            id: None,
+            headers: Headers::new(),
+        })
+    }
+
+    /// Chooses the event's id, which is otherwise a new UUID v7. Inboxes tell events apart by it,
+    /// so it must be unique: an event with the id of an earlier one is skipped as a repeat.
+    #[must_use]
+    pub fn with_id(mut self, id: Uuid) -> Self {
+        if let Cow::Owned(payload) = self.payload_with_id(id) {
+            self.payload = payload;
+        }
+        self.id = Some(id);
+        self
+    }
+
+    /// Sets a header. The outbox must have declared it in its [`Columns`](crate::Columns), and
+    /// the value must be printable ASCII with no space at either end.
+    #[must_use]
+    pub fn with_header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.insert(name, value);
+        self
+    }
+
+    /// Sets each of `headers`, as [`with_header`](Self::with_header) does.
+    #[must_use]
+    pub fn with_headers(mut self, headers: &Headers) -> Self {
+        self.headers.extend(headers.iter());
+        self
+    }
+
+    /// The id that was chosen, if any.
+    #[must_use]
+    pub fn id(&self) -> Option<Uuid> {
+        self.id
+    }
+
+    /// The headers that were set.
+    #[must_use]
+    pub fn headers(&self) -> &Headers {
+        &self.headers
+    }
+
+    /// The aggregate, key, type and payload of the row with this `id`.
+    pub(crate) fn into_texts(self, id: Uuid) -> [Cow<'static, str>; 4] {
+        let Self { info, event_type, key, payload, .. } = self.with_id(id);
+        [info.aggregate.into(), key.into(), event_type, payload.into()]
     }
 
     /// What the `type` column and the `eventType` header hold: the event's name, followed by
@@ -157,8 +221,7 @@ impl EncodedEvent {
 
     /// The JSON text to store under `id`. It is as long as [`payload`](Self::payload), and
     /// differs from it only for a CloudEvent, which holds its id.
-    #[must_use]
-    pub fn payload_with_id(&self, id: Uuid) -> Cow<'_, str> {
+    pub(crate) fn payload_with_id(&self, id: Uuid) -> Cow<'_, str> {
         self.info.envelope.with_id(&self.payload, id)
     }
 

@@ -156,6 +156,12 @@ impl EnvelopeFormat {
         Self { source: Some(source), ..self }
     }
 
+    /// Whether the payload is a CloudEvent, whose media type is `application/cloudevents+json`.
+    #[must_use]
+    pub fn is_cloud_events(&self) -> bool {
+        self.style == Style::CloudEvents
+    }
+
     /// The media type of a stored payload, whatever wrote it.
     #[must_use]
     pub fn content_type_of(payload: &str) -> &'static str {

@@ -15,3 +15,4 @@ pub use decode::{DecodeError, Envelope};
 pub use encode::{EncodeError, EncodedEvent};
 pub use format::EnvelopeFormat;
 pub use tagging::{Tagging, Variant};
+pub(crate) use timestamp::rfc3339;

@@ -141,6 +141,19 @@ impl Columns {
         self.headers.iter().map(|(name, column)| (name.as_str(), column.as_str()))
     }
 
+    pub(crate) fn has_header(&self, name: &str) -> bool {
+        self.headers().any(|(declared, _)| declared.eq_ignore_ascii_case(name))
+    }
+
+    /// Declares those of our own `names` that are not declared yet.
+    pub(crate) fn add_headers(&mut self, names: &[&str]) {
+        for name in names {
+            if !self.has_header(name) {
+                self.headers.push(((*name).to_owned(), header_names::column_for(name)));
+            }
+        }
+    }
+
     fn check(&self) -> Result<(), String> {
         // Each column's name, and what it holds.
         let mut uses: Vec<(&str, String)> = Vec::new();

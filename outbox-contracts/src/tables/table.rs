@@ -45,7 +45,6 @@ impl Table {
         })
     }
 
-    #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
     pub(crate) fn in_public(name: &'static str) -> Self {
         Self { schema: "public".to_owned(), name: name.to_owned() }
     }

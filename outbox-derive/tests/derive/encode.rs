@@ -80,6 +80,25 @@ fn a_flattened_map_cannot_overwrite_the_envelope_or_a_field() {
 }
 
 #[test]
+fn a_key_written_twice_is_refused_at_any_depth() {
+    #[derive(Debug, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+    struct Line {
+        sku: u8,
+        #[serde(flatten)]
+        rest: BTreeMap<String, u8>,
+    }
+    event! { struct Packed { #[outbox(key)] id: u8, boxes: BTreeMap<String, Vec<Line>> } }
+    let packed = |extra: &str| {
+        let line = |name: &str| Line { sku: 1, rest: [(name.into(), 2)].into() };
+        Packed { id: 1, boxes: [("a".into(), vec![line("id"), line(extra)])].into() }
+    };
+
+    assert!(packed("id").encode().is_ok(), "other objects may have the same keys");
+    let error = packed("sku").encode().unwrap_err();
+    assert!(matches!(&error, EncodeError::RepeatedField { field, .. } if field == "boxes.a.sku"));
+}
+
+#[test]
 fn the_deepest_payload_that_encodes_also_decodes() {
     let nested = |depth| (0..depth).fold(json!(1), |inner, _| json!([inner]));
     let deepest = Noted { id: "1".into(), note: nested(126) };

@@ -1,0 +1,23 @@
+//! What can be enqueued.
+
+use crate::{AnyEvent, EncodeError, EncodedEvent};
+
+/// An event struct, an enum of events, or an [`EncodedEvent`], which can have an id and headers.
+#[diagnostic::on_unimplemented(note = "add `#[derive(OutboxEvent)]` to `{Self}`")]
+pub trait Outgoing {
+    #[doc(hidden)]
+    fn __to_row(&self) -> Result<EncodedEvent, EncodeError>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: AnyEvent> Outgoing for E {
+    fn __to_row(&self) -> Result<EncodedEvent, EncodeError> {
+        self.to_encoded()
+    }
+}
+
+impl Outgoing for EncodedEvent {
+    fn __to_row(&self) -> Result<EncodedEvent, EncodeError> {
+        Ok(self.clone())
+    }
+}
