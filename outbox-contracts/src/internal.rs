@@ -5,5 +5,7 @@
 #[cfg(feature = "postgres")]
 pub use crate::causes::with_causes;
 pub use crate::enqueue::DEFAULT_MAX_PAYLOAD_BYTES;
+#[cfg(feature = "relay")]
+pub use crate::relay::store::operator;
 pub use crate::tables::*;
 pub use crate::topics::TOPIC_PREFIX;

@@ -1,10 +1,11 @@
 //! `outbox-contracts relay`, and the line sink behind `--sink stdout`.
 
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use outbox_contracts::relay::{LineSink, Message, RelayError, Sink};
-use outbox_contracts_tests::{Database, Process, eventually, free_port, output};
+use outbox_contracts_tests::{Database, Process, binary, eventually, free_port, output};
 use serde_json::{Value, json};
 
 use crate::http::Endpoint;
@@ -163,4 +164,34 @@ async fn mistakes_are_explained() {
     unreachable
         .env("DATABASE_URL", format!("postgres://me:hunter2@127.0.0.1:{}/shop", free_port()));
     assert!(!output(&mut unreachable).exits(2).says("cannot connect").stderr.contains("hunter2"));
+}
+
+#[tokio::test]
+async fn a_stdout_that_cannot_be_written_loses_nothing() {
+    let database = outbox().await;
+    fill(&database, 0..10, 10).await;
+    for redirection in ["1</dev/null", ">&-", ">/dev/full"] {
+        let script = format!(r#"exec "$0" relay --sink stdout --once {redirection}"#);
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &script]).arg(binary()).current_dir(database.folder());
+        output(shell.env("DATABASE_URL", database.url())).exits(2);
+        assert_eq!(count(&database, "outbox").await, 10, "{redirection}");
+    }
+}
+
+#[tokio::test]
+async fn half_a_line_from_an_earlier_run_spoils_no_event() {
+    let database = outbox().await;
+    let path = database.folder().join("events.jsonl");
+    std::fs::write(&path, r#"{"id":"019b"#).unwrap();
+    for n in [1, 2] {
+        insert(database.pool(), "a", n).await;
+        let file = File::options().append(true).open(&path).unwrap();
+        output(database.command(&["relay", "--sink=stdout", "--once"]).stdout(file)).exits(0);
+    }
+
+    let text = std::fs::read_to_string(&path).unwrap();
+    let payload = |line| serde_json::from_str::<Value>(line).unwrap()["payload"].clone();
+    let payloads: Vec<Value> = text.lines().skip(1).map(payload).collect();
+    assert_eq!(payloads, [json!({"n": 1}), json!({"n": 2})]);
 }

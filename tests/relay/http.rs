@@ -134,9 +134,9 @@ async fn each_status_blames_the_event_or_the_endpoint() {
     let sink = HttpSink::builder(&endpoint.url).timeout(FOR_EVER).build().unwrap();
     for (statuses, expected) in [
         (&[200, 202, 204][..], None),
-        (&[400, 413, 415, 422], Some(Kind::Rejected)),
+        (&[413, 422], Some(Kind::Rejected)),
         (&[301, 307, 401, 408, 429, 502, 503], Some(Kind::Unavailable)),
-        (&[403, 404, 409, 410, 500, 504], Some(Kind::Unclear)),
+        (&[400, 403, 404, 409, 410, 415, 500, 504], Some(Kind::Unclear)),
     ] {
         for &status in statuses {
             let before = endpoint.requests().len();

@@ -103,6 +103,8 @@ fn properties_that_are_unknown_or_unsafe_are_refused() {
         ("enable.idempotence", "false"),
         ("transactional.id", "hunter2"),
         ("partitioner", "random"),
+        ("topic.partitioner", "random"),
+        ("topic.acks", "0"),
         ("sasl.pasword", "hunter2"),
     ] {
         let error = KafkaSink::new("127.0.0.1:1", [(name, value)]).unwrap_err().to_string();

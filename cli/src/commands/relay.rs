@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use humantime::parse_duration;
-use outbox_ops::relay::{self, Job, SinkName, Template};
+use outbox_ops::relay::{self, Flags, Job};
 use tracing_subscriber::EnvFilter;
 
 use super::Outcome;
@@ -18,62 +18,21 @@ pub struct Args {
     #[command(flatten)]
     database: DatabaseArgs,
 
-    /// Where events go. An event leaves the outbox once it is delivered
-    #[arg(long)]
-    sink: Option<Sink>,
-
-    /// The HTTP sink's endpoint
-    #[arg(long)]
-    url: Option<String>,
-
-    /// The Kafka sink's bootstrap servers
-    #[arg(long, value_name = "HOST:PORT,...")]
-    brokers: Option<String>,
+    #[command(flatten)]
+    settings: Flags,
 
     /// Deliver what is in the outbox now, then exit: 1 if any event is left
     #[arg(long)]
     once: bool,
 
-    /// With --once, give up when every try has failed for this long
+    /// With --once, give up when events keep failing and none gets through for this long
     #[arg(long, value_name = "TIME", value_parser = parse_duration, default_value = "30s")]
     #[arg(requires = "once")]
     patience: Duration,
 
-    /// The name that `status` shows for this relay
-    #[arg(long)]
-    name: Option<String>,
-
-    /// Serve metrics, health and the dashboard on a loopback PORT, on HOST:PORT, or `off`
-    /// [default: 9464; off with --once]
-    #[arg(long, value_name = "ADDRESS")]
-    listen: Option<String>,
-
-    /// How long a dead relay keeps its shards [default: 10s]
-    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
-    lease: Option<Duration>,
-
-    /// Rejections before an event is quarantined [default: 10]
-    #[arg(long, value_name = "N")]
-    max_attempts: Option<u32>,
-
-    /// The first wait before a retry [default: 500ms]
-    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
-    min_backoff: Option<Duration>,
-
-    /// The longest wait before a retry [default: 60s]
-    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
-    max_backoff: Option<Duration>,
-
     /// The form of the log on stderr
     #[arg(long, default_value = "text")]
     log_format: LogFormat,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Sink {
-    Kafka,
-    Http,
-    Stdout,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -85,25 +44,12 @@ enum LogFormat {
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     let config = context.project()?.config;
     let deployment = config.deployment(None)?;
-    let mut settings = config.relay;
-    let sink = args.sink.map(|sink| match sink {
-        Sink::Kafka => SinkName::Kafka,
-        Sink::Http => SinkName::Http,
-        Sink::Stdout => SinkName::Stdout,
-    });
-    settings.sink = sink.or(settings.sink);
-    settings.http.url = args.url.map(Template).or(settings.http.url);
-    settings.kafka.brokers = args.brokers.map(Template).or(settings.kafka.brokers);
-    settings.name = args.name.or(settings.name);
-    settings.listen = args.listen.or(settings.listen);
-    settings.lease = args.lease.or(settings.lease);
-    settings.max_attempts = args.max_attempts.or(settings.max_attempts);
-    settings.min_backoff = args.min_backoff.or(settings.min_backoff);
-    settings.max_backoff = args.max_backoff.or(settings.max_backoff);
     let job = Job {
         database: args.database.options()?,
         outbox: deployment.outbox,
-        settings,
+        columns: deployment.columns,
+        topics: config.topics,
+        settings: args.settings.override_file(config.relay)?,
         once: args.once.then_some(args.patience),
     };
     start_log(args.log_format);

@@ -5,7 +5,7 @@ use chrono::{DateTime, Utc};
 use clap::ArgGroup;
 use outbox_contracts::internal::RelayTables;
 use outbox_ops::database;
-use outbox_ops::replay::{self, Mode, Period, Selection, Signature};
+use outbox_ops::replay::{self, Mode, Period, Selection};
 use outbox_ops::status::parse_moment;
 use uuid::Uuid;
 
@@ -140,7 +140,7 @@ struct ChangeArgs {
 impl ChangeArgs {
     fn mode(&self) -> Result<Mode> {
         Ok(match self.reason.clone().filter(|_| !self.dry_run) {
-            Some(reason) => Mode::Apply(Signature::new(self.actor.clone(), reason)?),
+            Some(reason) => Mode::signed(self.actor.clone(), reason)?,
             None => Mode::DryRun,
         })
     }
@@ -148,7 +148,8 @@ impl ChangeArgs {
 
 pub fn run(Args { action }: Args, context: &Context) -> Result<Outcome> {
     let config = context.project()?.config;
-    let tables = &RelayTables::of(&config.deployment(None)?.outbox);
+    let deployment = config.deployment(None)?;
+    let (tables, columns) = (&RelayTables::of(&deployment.outbox), &deployment.columns);
     let (Action::List { common, .. }
     | Action::Show { common, .. }
     | Action::Retry { common, .. }
@@ -161,10 +162,13 @@ pub fn run(Args { action }: Args, context: &Context) -> Result<Outcome> {
         match &action {
             Action::List { aggregate, .. } => format
                 .print(context, &replay::list(db, tables, &aggregate.select(&[]), limit).await?),
-            Action::Show { id, .. } => format.print(context, &replay::show(db, tables, *id).await?),
+            Action::Show { id, .. } => {
+                format.print(context, &replay::show(db, tables, columns, *id).await?)
+            }
             Action::Retry { ids, aggregate, change, .. } => {
                 let done =
-                    replay::retry(db, tables, &aggregate.select(ids), &change.mode()?).await?;
+                    replay::retry(db, tables, columns, &aggregate.select(ids), &change.mode()?)
+                        .await?;
                 format.print(context, &done.listing_at_most(limit))
             }
             Action::Resend {
@@ -173,11 +177,12 @@ pub fn run(Args { action }: Args, context: &Context) -> Result<Outcome> {
                 let replay_window = (!beyond_replay_window).then_some(config.cleanup.replay_window);
                 let period = Period { since: *since, until: *until, replay_window };
                 let (selection, mode) = (aggregate.select(ids), change.mode()?);
-                let done = replay::resend(db, tables, &selection, &period, &mode, limit).await?;
+                let done =
+                    replay::resend(db, tables, columns, &selection, &period, &mode, limit).await?;
                 format.print(context, &done)
             }
             Action::Discard { ids, change, .. } => {
-                let done = replay::discard(db, tables, ids, &change.mode()?).await?;
+                let done = replay::discard(db, tables, columns, ids, &change.mode()?).await?;
                 format.print(context, &done.listing_at_most(limit))
             }
             Action::Audit { ids, aggregate, .. } => format

@@ -7,37 +7,21 @@ use std::time::Duration;
 use sqlx::postgres::PgConnectOptions;
 use uuid::Uuid;
 
+use super::config::Config;
 use super::publish::Publisher;
-use super::{Relay, RelayError, Sink, Stats, Tables};
-use crate::Table;
+use super::{Relay, RelayError, Sink, Stats};
 use crate::backoff::Backoff;
+use crate::tables::RelayTables;
+use crate::{Columns, Table, Topics};
 
-pub struct Config {
-    pub database: PgConnectOptions,
-    pub tables: Tables,
-    /// Tells apart relays that share a name, and a relay from its own earlier life.
-    pub instance: Uuid,
-    pub name: String,
-    pub lease: Duration,
-    pub poll_interval: Duration,
-    pub batch_size: u32,
-    pub max_attempts: u32,
-    pub backoff: Backoff,
-    pub send_timeout: Duration,
-    pub shutdown_grace: Duration,
-}
-
-impl Config {
-    /// How long the database may take before the connection is given up for dead.
-    pub fn database_timeout(&self) -> Duration {
-        self.lease.max(Duration::from_secs(30))
-    }
-}
+const BACKOFF: Backoff = Backoff { min: Duration::from_millis(500), max: Duration::from_secs(60) };
 
 /// The settings of a [`Relay`], from [`Relay::builder`].
 #[must_use]
 pub struct RelayBuilder<S> {
     config: Config,
+    min_backoff: Option<Duration>,
+    max_backoff: Option<Duration>,
     sink: S,
 }
 
@@ -46,23 +30,37 @@ impl<S: Sink> RelayBuilder<S> {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "relay".to_owned());
         let config = Config {
             database,
-            tables: Tables::of(&Table::in_public("outbox")),
+            tables: RelayTables::of(&Table::in_public("outbox")),
+            columns: Columns::default(),
+            topics: Topics::default(),
             instance: Uuid::now_v7(),
             name: format!("{host}-{}", std::process::id()),
             lease: Duration::from_secs(10),
             poll_interval: Duration::from_millis(100),
             batch_size: 500,
             max_attempts: 10,
-            backoff: Backoff { min: Duration::from_millis(500), max: Duration::from_secs(60) },
+            backoff: BACKOFF,
             send_timeout: Duration::from_secs(120),
             shutdown_grace: Duration::from_secs(15),
         };
-        Self { config, sink }
+        Self { config, min_backoff: None, max_backoff: None, sink }
     }
 
     /// The outbox. The default is `public.outbox`.
     pub fn table(mut self, table: Table) -> Self {
-        self.config.tables = Tables::of(&table);
+        self.config.tables = RelayTables::of(&table);
+        self
+    }
+
+    /// The outbox's own names for its columns, and the headers that it carries.
+    pub fn columns(mut self, columns: Columns) -> Self {
+        self.config.columns = columns;
+        self
+    }
+
+    /// Which topic each aggregate's events go to. The default is `outbox.event.{aggregate}`.
+    pub fn topics(mut self, topics: Topics) -> Self {
+        self.config.topics = topics;
         self
     }
 
@@ -101,13 +99,13 @@ impl<S: Sink> RelayBuilder<S> {
     /// The first wait before a retry. It doubles with each failure, and jitter takes off up to
     /// half. The default is 500 ms.
     pub fn min_backoff(mut self, delay: Duration) -> Self {
-        self.config.backoff.min = delay;
+        self.min_backoff = Some(delay);
         self
     }
 
     /// The longest wait before a retry, unless the sink asks for more. The default is 60 seconds.
     pub fn max_backoff(mut self, delay: Duration) -> Self {
-        self.config.backoff.max = delay;
+        self.max_backoff = Some(delay);
         self
     }
 
@@ -130,7 +128,10 @@ impl<S: Sink> RelayBuilder<S> {
     ///
     /// Fails if a setting is out of range; the message gives the range.
     pub fn build(self) -> Result<Relay<S>, RelayError> {
-        let Self { config, sink } = self;
+        let Self { mut config, min_backoff, max_backoff, sink } = self;
+        // A bound that is given moves the other's default out of its way.
+        let min = min_backoff.unwrap_or(BACKOFF.min.min(max_backoff.unwrap_or(BACKOFF.min)));
+        config.backoff = Backoff { min, max: max_backoff.unwrap_or(BACKOFF.max.max(min)) };
         check(&config).map_err(RelayError::settings)?;
         let publisher = Arc::new(Publisher::new(sink, config.send_timeout));
         Ok(Relay { config, publisher, stats: Stats::new() })
@@ -143,8 +144,8 @@ fn check(config: &Config) -> Result<(), String> {
     for (name, value, least) in [
         ("lease", config.lease, millis(100)),
         ("poll interval", config.poll_interval, millis(1)),
-        ("min backoff", config.backoff.min, millis(1)),
         ("max backoff", config.backoff.max, millis(1)),
+        ("min backoff", config.backoff.min, millis(1)),
         ("send timeout", config.send_timeout, millis(1)),
         ("shutdown grace", config.shutdown_grace, Duration::ZERO),
     ] {
@@ -159,6 +160,10 @@ fn check(config: &Config) -> Result<(), String> {
         if !(1..=most).contains(&value) {
             return Err(format!("{name} is {value}; use between 1 and {most}"));
         }
+    }
+    let Backoff { min, max } = config.backoff;
+    if min > max {
+        return Err(format!("the min backoff is {min:?}, above the max backoff of {max:?}"));
     }
     if config.name.is_empty() || config.name.contains(char::is_control) {
         return Err("the relay's name is empty or holds a control character".to_owned());

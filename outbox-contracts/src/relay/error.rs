@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::SinkError;
+use super::{SinkError, TroubleKind};
 
 /// Why a relay could not start or go on.
 #[derive(Debug, thiserror::Error)]
@@ -21,6 +21,8 @@ pub enum RelayError {
     NotSetUp {
         /// What is wrong, and what to run.
         reason: String,
+        /// [`TroubleKind::RowSecurity`] or [`TroubleKind::NotSetUp`].
+        kind: TroubleKind,
     },
     /// The database refused the relay, or could not be reached.
     #[error("cannot use the database")]
@@ -41,6 +43,16 @@ pub enum RelayError {
 impl RelayError {
     pub(super) fn settings(reason: impl Into<String>) -> Self {
         Self::Settings { reason: reason.into() }
+    }
+
+    pub(super) fn trouble_kind(&self) -> TroubleKind {
+        match self {
+            Self::Settings { .. } => TroubleKind::NotSetUp,
+            Self::NotSetUp { kind, .. } => *kind,
+            Self::Database { source } => TroubleKind::of_database_error(source),
+            Self::Sink { source } if source.is_timeout() => TroubleKind::SinkHung,
+            Self::Sink { .. } => TroubleKind::SinkUnavailable,
+        }
     }
 
     /// A mistake in the set-up ends a relay only as it starts. Later, the same errors come from
@@ -72,6 +84,8 @@ fn is_mistake(error: &sqlx::Error) -> bool {
 #[derive(Debug)]
 pub enum Interruption {
     LeaseLost,
+    /// `migrate` has upgraded the tables.
+    FormatChanged,
     Error(RelayError),
 }
 

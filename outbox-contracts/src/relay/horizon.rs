@@ -9,16 +9,16 @@
 pub const START: i64 = i64::MIN;
 
 /// The sequence's last value, and then the transactions that held its lock.
-pub struct Sighting {
+pub struct SequenceWriters {
     pub last_value: i64,
     pub writers: Vec<String>,
     /// A prepared transaction changes its name in `pg_locks`, so it cannot be followed.
-    pub has_prepared_writer: bool,
+    pub is_any_prepared: bool,
 }
 
 pub struct Horizon {
     seq: i64,
-    awaited: Option<Sighting>,
+    awaited: Option<SequenceWriters>,
 }
 
 impl Horizon {
@@ -35,15 +35,15 @@ impl Horizon {
         last_value < self.awaited.as_ref().map_or(self.seq, |awaited| awaited.last_value)
     }
 
-    pub fn advance(&mut self, now: Sighting) {
-        if now.has_prepared_writer {
+    pub fn advance(&mut self, now: SequenceWriters) {
+        if now.is_any_prepared {
             return;
         }
-        let has_ended = |awaited: &mut Sighting| {
-            !awaited.writers.iter().any(|writer| now.writers.contains(writer))
-        };
-        if let Some(awaited) = self.awaited.take_if(has_ended) {
+        if let Some(awaited) = &self.awaited
+            && !awaited.writers.iter().any(|writer| now.writers.contains(writer))
+        {
             self.seq = awaited.last_value;
+            self.awaited = None;
         }
         if now.writers.is_empty() {
             self.seq = now.last_value;
@@ -57,15 +57,15 @@ impl Horizon {
 mod tests {
     use super::*;
 
-    fn sighting(last_value: i64, writers: &[&str]) -> Sighting {
+    fn writers(last_value: i64, writers: &[&str]) -> SequenceWriters {
         let writers = writers.iter().map(ToString::to_string).collect();
-        Sighting { last_value, writers, has_prepared_writer: false }
+        SequenceWriters { last_value, writers, is_any_prepared: false }
     }
 
     #[test]
     fn it_advances_under_constant_writes_but_not_past_an_open_writer() {
         let mut horizon = Horizon::new();
-        for (last_value, writers, expected) in [
+        for (last_value, open, expected) in [
             (10, &["a"][..], START),
             (20, &["a", "b"], START),
             (30, &["b", "c"], 10),
@@ -73,7 +73,7 @@ mod tests {
             (50, &["d"], 30),
             (60, &[], 60),
         ] {
-            horizon.advance(sighting(last_value, writers));
+            horizon.advance(writers(last_value, open));
             assert_eq!(horizon.seq(), expected, "at {last_value}");
         }
         assert!(horizon.is_past(59) && !horizon.is_past(60));
@@ -82,8 +82,8 @@ mod tests {
     #[test]
     fn a_writer_that_prepares_under_another_name_still_pins_it() {
         let mut horizon = Horizon::new();
-        horizon.advance(sighting(10, &["3/7"]));
-        horizon.advance(Sighting { has_prepared_writer: true, ..sighting(20, &["-1/900"]) });
+        horizon.advance(writers(10, &["3/7"]));
+        horizon.advance(SequenceWriters { is_any_prepared: true, ..writers(20, &["-1/900"]) });
         assert_eq!(horizon.seq(), START);
     }
 }

@@ -26,16 +26,20 @@
 //! The outbox needs the additions that [`setup_sql`] makes. [`archive_sql`] adds an archive.
 
 mod builder;
+mod config;
 mod error;
 mod health;
 mod horizon;
+mod message;
 mod publish;
+mod run;
 mod session;
 mod shard;
 mod sink;
 mod sinks;
 mod stats;
-mod store;
+pub(crate) mod store;
+mod trouble;
 
 use std::fmt;
 use std::sync::Arc;
@@ -45,24 +49,25 @@ use sqlx::postgres::PgConnectOptions;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use self::builder::Config;
 pub use self::builder::RelayBuilder;
+use self::config::Config;
 use self::error::Interruption;
 pub use self::error::RelayError;
 use self::health::SinkHealth;
+pub use self::message::Message;
 use self::publish::Publisher;
 use self::session::{Goal, Session};
-pub use self::sink::{Message, Sink, SinkError, SinkErrorKind};
+pub use self::sink::{Sink, SinkError, SinkErrorKind};
 #[cfg(feature = "http")]
 pub use self::sinks::http::{HttpSink, HttpSinkBuilder};
 #[cfg(feature = "kafka")]
 pub use self::sinks::kafka::KafkaSink;
 pub use self::sinks::lines::LineSink;
 pub use self::stats::{Snapshot, Stats};
+pub use self::trouble::{Trouble, TroubleKind};
 use crate::backoff::Backoff;
 use crate::causes::with_causes;
 pub use crate::tables::relay::{archive_sql, setup_sql, setup_sql_for};
-use crate::tables::{RelayTables as Tables, SHARD_OF_ROW, SHARDS};
 
 const RECONNECT: Backoff = Backoff { min: Duration::from_millis(100), max: Duration::from_secs(5) };
 /// The time that a stopping relay gives the database, beyond the sink's grace.
@@ -90,7 +95,7 @@ pub enum Drained {
 impl<S: Sink> Relay<S> {
     /// Starts describing a relay for `public.outbox` in `database`.
     ///
-    /// Connect directly or through a session pooler: the relay relies on session settings.
+    /// The connection may go through a pooler, in session or in transaction mode.
     pub fn builder(database: PgConnectOptions, sink: S) -> RelayBuilder<S> {
         RelayBuilder::new(database, sink)
     }
@@ -115,8 +120,8 @@ impl<S: Sink> Relay<S> {
     }
 
     /// Delivers the events that are in the outbox now, and returns when each is delivered or
-    /// quarantined, by this relay or another. It ends early if `stop` completes, or if every try
-    /// has failed for as long as `patience`.
+    /// quarantined, by this relay or another. It ends early if `stop` completes, or if events
+    /// keep failing and none gets through for as long as `patience`.
     ///
     /// # Errors
     ///
@@ -146,9 +151,9 @@ impl<S: Sink> Relay<S> {
         mut goal: Option<Goal>,
         stopping: &CancellationToken,
     ) -> Result<Drained, RelayError> {
-        let mut health = SinkHealth::new(self.config.backoff, self.stats.clone());
+        let Config { backoff, max_attempts, .. } = self.config;
+        let mut health = SinkHealth::new(backoff, max_attempts, self.stats.clone());
         let mut has_started = false;
-        let mut failing_since = Instant::now();
         let mut failures = 0;
         loop {
             let opening = Session::open(self, &mut health, goal.as_mut());
@@ -168,20 +173,24 @@ impl<S: Sink> Relay<S> {
                     }
                 }
             };
-            self.stats.disconnected();
-            if failures == 0 {
-                failing_since = Instant::now();
-            }
             failures += 1;
+            if matches!(interruption, Interruption::LeaseLost) || self.stats.has_lapsed() {
+                self.stats.update(|stats| stats.leases_lost += 1);
+                let warning = "a lease expired; what was in flight will be sent again";
+                self.stats.report(TroubleKind::DatabaseSlow, warning.to_owned());
+                tracing::warn!("{warning}");
+            }
+            if let Interruption::Error(error) = &interruption {
+                self.stats.report(error.trouble_kind(), with_causes(error));
+            }
+            self.stats.disconnected();
             match interruption {
-                Interruption::LeaseLost => {
-                    self.stats.update(|stats| stats.leases_lost += 1);
-                    tracing::warn!("a lease expired; what was in flight will be sent again");
-                }
+                Interruption::LeaseLost => {}
+                Interruption::FormatChanged => tracing::info!("the tables have a new format"),
                 Interruption::Error(error) => {
-                    let is_impatient =
-                        goal.as_ref().is_some_and(|goal| failing_since.elapsed() >= goal.patience);
-                    if is_impatient || error.ends_relay(has_started) {
+                    let gives_up =
+                        goal.as_ref().is_some_and(|goal| goal.gives_up_on_database(&self.stats));
+                    if gives_up || error.ends_relay(has_started) {
                         return Err(error);
                     }
                     self.stats.update(|stats| stats.reconnects += 1);

@@ -1,98 +1,62 @@
 //! Hands a batch to the sink: aggregates side by side, each one's events in turn.
 
-use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use futures_util::StreamExt;
+use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
-use tokio::sync::Semaphore;
-use tokio::time::{Instant, timeout};
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::{Message, Sink, SinkError, SinkErrorKind};
+use super::run::Run;
+use super::{Message, Sink, SinkError};
 
 /// A batch starts no send after this long, so that a slow sink's progress is recorded, newer
 /// events get a turn and shards can change hands. What is left is read again.
 const TIME_SLICE: Duration = Duration::from_secs(2);
-/// So many unclear failures, with no success among them, look like an outage.
-pub const UNCLEAR_STREAK: usize = 8;
-
-/// Events of one aggregate, oldest first, and what became of them.
-pub struct Run {
-    pub messages: Vec<Message>,
-    pub delivered: usize,
-    /// Why the first undelivered event failed, if it was tried.
-    pub failure: Option<SinkError>,
-}
-
-impl Run {
-    pub fn new(messages: Vec<Message>) -> Self {
-        Self { messages, delivered: 0, failure: None }
-    }
-
-    /// Splits events by aggregate, keeping their order.
-    pub fn split(messages: Vec<Message>) -> Vec<Self> {
-        let mut seen = HashMap::with_capacity(messages.len());
-        let places: Vec<usize> = (messages.iter())
-            .map(|message| {
-                let next = seen.len();
-                *seen.entry((message.aggregate(), message.key())).or_insert(next)
-            })
-            .collect();
-        let mut runs = Vec::new();
-        runs.resize_with(seen.len(), || Self::new(Vec::with_capacity(1)));
-        for (message, place) in messages.into_iter().zip(places) {
-            runs[place].messages.push(message);
-        }
-        runs
-    }
-
-    pub fn acknowledged(&self) -> &[Message] {
-        &self.messages[..self.delivered]
-    }
-
-    pub fn remaining(&self) -> &[Message] {
-        &self.messages[self.delivered..]
-    }
-
-    /// The failure, if the event may be to blame and so has to step out of the others' way.
-    pub fn own_failure(&self) -> Option<&SinkError> {
-        self.failure.as_ref().filter(|failure| {
-            matches!(failure.kind(), SinkErrorKind::Rejected | SinkErrorKind::Unclear)
-        })
-    }
-}
+/// Once no run of a batch has ended for this long, the batch stops waiting for the others.
+const STRAGGLER_WAIT: Duration = Duration::from_millis(250);
 
 pub struct Publisher<S> {
     sink: S,
     calls: Semaphore,
+    /// Events that have failed before may hang again, so they get only half of the calls.
+    repeated_calls: Semaphore,
     send_timeout: Duration,
     leased_until: Mutex<Instant>,
 }
 
-/// What the runs of one batch know of each other.
-struct Progress {
-    started_at: Instant,
-    has_tried: AtomicBool,
-    has_delivered: AtomicBool,
-    is_unavailable: AtomicBool,
-    unclear: AtomicUsize,
+/// A batch that has been through the sink.
+pub struct Published {
+    pub finished: Vec<Run>,
+    /// The runs that the sink is still working on. They go on alone, and so delay no other.
+    pub stragglers: Vec<BoxFuture<'static, Run>>,
+    /// The events of those runs.
+    pub unfinished: Vec<Arc<[Message]>>,
 }
 
-impl Progress {
-    fn may_go_on(&self, now: Instant) -> bool {
-        let looks_out =
-            self.unclear.load(Relaxed) >= UNCLEAR_STREAK && !self.has_delivered.load(Relaxed);
-        let is_late = self.has_tried.swap(true, Relaxed) && now > self.started_at + TIME_SLICE;
-        !(looks_out || is_late || self.is_unavailable.load(Relaxed))
-    }
+/// What the runs of one batch know of each other.
+struct Progress {
+    deadline: Instant,
+    stops_at_any_failure: bool,
+    is_stopped: AtomicBool,
+    /// The runs that have not had their turn at the sink yet.
+    waiting: AtomicUsize,
 }
 
 impl<S: Sink> Publisher<S> {
     pub fn new(sink: S, send_timeout: Duration) -> Self {
-        let calls = Semaphore::new(sink.concurrency().clamp(1, Semaphore::MAX_PERMITS));
-        Self { sink, calls, send_timeout, leased_until: Mutex::new(Instant::now()) }
+        let calls = sink.concurrency().clamp(1, Semaphore::MAX_PERMITS);
+        Self {
+            sink,
+            calls: Semaphore::new(calls),
+            repeated_calls: Semaphore::new(calls.div_ceil(2)),
+            send_timeout,
+            leased_until: Mutex::new(Instant::now()),
+        }
     }
 
     /// No send starts after `deadline`, so a relay that wakes from a pause stays quiet.
@@ -100,41 +64,78 @@ impl<S: Sink> Publisher<S> {
         *self.leased_until.lock().unwrap_or_else(PoisonError::into_inner) = deadline;
     }
 
-    pub async fn publish(&self, runs: &mut [Run]) {
-        let progress = Progress {
-            started_at: Instant::now(),
-            has_tried: AtomicBool::new(false),
-            has_delivered: AtomicBool::new(false),
-            is_unavailable: AtomicBool::new(false),
-            unclear: AtomicUsize::new(0),
-        };
+    pub async fn publish(self: Arc<Self>, runs: Vec<Run>, stops_at_any_failure: bool) -> Published {
+        let progress = Arc::new(Progress {
+            deadline: Instant::now() + TIME_SLICE,
+            stops_at_any_failure,
+            is_stopped: AtomicBool::new(false),
+            waiting: AtomicUsize::new(runs.len()),
+        });
+        let mut unfinished = Vec::with_capacity(runs.len());
         let mut sends = FuturesUnordered::new();
-        for run in runs {
-            sends.push(self.publish_run(run, &progress));
+        for (index, mut run) in runs.into_iter().enumerate() {
+            unfinished.push(Some(Arc::clone(&run.messages)));
+            let (publisher, progress) = (Arc::clone(&self), Arc::clone(&progress));
+            sends.push(Box::pin(async move {
+                publisher.publish_run(&mut run, &progress, index == 0).await;
+                (index, run)
+            }));
         }
-        while sends.next().await.is_some() {}
+
+        let mut finished = Vec::with_capacity(unfinished.len());
+        let mut finished_at_last_check = 0;
+        let mut check = pin!(sleep(STRAGGLER_WAIT));
+        loop {
+            tokio::select! {
+                biased;
+                next = sends.next() => {
+                    let Some((index, run)) = next else { break };
+                    unfinished[index] = None;
+                    finished.push(run);
+                }
+                () = &mut check => {
+                    let now = Instant::now();
+                    let is_slow = finished.len() == finished_at_last_check || now > progress.deadline;
+                    if is_slow && progress.waiting.load(Relaxed) == 0 {
+                        break;
+                    }
+                    finished_at_last_check = finished.len();
+                    check.as_mut().reset(now + STRAGGLER_WAIT);
+                }
+            }
+        }
+
+        let mut stragglers: Vec<BoxFuture<'static, Run>> = Vec::new();
+        for send in sends {
+            stragglers.push(Box::pin(async move { send.await.1 }));
+        }
+        Published { finished, stragglers, unfinished: unfinished.into_iter().flatten().collect() }
     }
 
-    async fn publish_run(&self, run: &mut Run, progress: &Progress) {
-        let _call = self.calls.acquire().await;
+    /// A batch's first event is sent however long its turn takes, so that no shard starves.
+    async fn publish_run(&self, run: &mut Run, progress: &Progress, is_first: bool) {
+        let turn = self.take_turn(run.history().is_some());
+        let turn = if is_first {
+            turn.await
+        } else {
+            timeout_at(progress.deadline, turn).await.ok().flatten()
+        };
+        progress.waiting.fetch_sub(1, Relaxed);
+        let Some(_permits) = turn else { return };
+
         while !run.remaining().is_empty() {
             let now = Instant::now();
             let leased_until = *self.leased_until.lock().unwrap_or_else(PoisonError::into_inner);
-            if now >= leased_until || !progress.may_go_on(now) {
+            let is_late = now > progress.deadline && !(is_first && run.delivered == 0);
+            if now >= leased_until || is_late || progress.is_stopped.load(Relaxed) {
                 return;
             }
+            run.sent_at = now;
             match self.send(run.remaining()).await {
-                Ok(count) => {
-                    run.delivered += count;
-                    progress.has_delivered.store(true, Relaxed);
-                }
+                Ok(count) => run.delivered += count,
                 Err(failure) => {
-                    match failure.kind() {
-                        SinkErrorKind::Rejected => {}
-                        SinkErrorKind::Unclear => _ = progress.unclear.fetch_add(1, Relaxed),
-                        SinkErrorKind::Unavailable | SinkErrorKind::Fatal => {
-                            progress.is_unavailable.store(true, Relaxed);
-                        }
+                    if progress.stops_at_any_failure || failure.is_of_whole_sink() {
+                        progress.is_stopped.store(true, Relaxed);
                     }
                     run.failure = Some(failure);
                     return;
@@ -143,11 +144,20 @@ impl<S: Sink> Publisher<S> {
         }
     }
 
+    async fn take_turn(
+        &self,
+        has_failed_before: bool,
+    ) -> Option<(Option<SemaphorePermit<'_>>, SemaphorePermit<'_>)> {
+        let repeat =
+            if has_failed_before { Some(self.repeated_calls.acquire().await.ok()?) } else { None };
+        Some((repeat, self.calls.acquire().await.ok()?))
+    }
+
     async fn send(&self, messages: &[Message]) -> Result<usize, SinkError> {
         let (limit, offered) = (self.send_timeout, messages.len());
         let count = timeout(limit, self.sink.send_prefix(messages))
             .await
-            .map_err(|_| SinkError::unclear(format!("the sink gave no answer in {limit:?}")))??;
+            .map_err(|_| SinkError::timed_out(format!("the sink gave no answer in {limit:?}")))??;
         if (1..=offered).contains(&count) {
             Ok(count)
         } else {

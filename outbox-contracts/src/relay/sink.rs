@@ -1,12 +1,10 @@
 //! Where events go, and how that can fail.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::time::Duration;
 
-use uuid::Uuid;
-
+use super::Message;
 use crate::causes::storable;
-use crate::topics::TOPIC_PREFIX;
 
 /// A destination for events.
 ///
@@ -39,78 +37,6 @@ pub trait Sink: Send + Sync + 'static {
     }
 }
 
-/// An event on its way to a sink.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Message {
-    id: Uuid,
-    /// The topic, key, type and payload in one allocation, since thousands are in flight.
-    text: Box<str>,
-    key_at: usize,
-    type_at: usize,
-    payload_at: usize,
-    /// Its place in the table that it was read from.
-    pub(super) seq: i64,
-}
-
-impl Message {
-    /// Makes a message from an outbox row's columns, as a test of a sink needs to.
-    #[must_use]
-    pub fn new(id: Uuid, aggregate: &str, key: &str, event_type: &str, payload: &str) -> Self {
-        let text = [TOPIC_PREFIX, aggregate, key, event_type, payload].concat().into();
-        let key_at = TOPIC_PREFIX.len() + aggregate.len();
-        let type_at = key_at + key.len();
-        Self { id, text, key_at, type_at, payload_at: type_at + event_type.len(), seq: 0 }
-    }
-
-    /// The event's id, which is the same on every delivery.
-    #[must_use]
-    pub fn id(&self) -> Uuid {
-        self.id
-    }
-
-    /// `outbox.event.<aggregate>`.
-    #[must_use]
-    pub fn topic(&self) -> &str {
-        &self.text[..self.key_at]
-    }
-
-    /// The `aggregatetype` column.
-    #[must_use]
-    pub fn aggregate(&self) -> &str {
-        &self.text[TOPIC_PREFIX.len()..self.key_at]
-    }
-
-    /// The `aggregateid` column.
-    #[must_use]
-    pub fn key(&self) -> &str {
-        &self.text[self.key_at..self.type_at]
-    }
-
-    /// The `type` column.
-    #[must_use]
-    pub fn event_type(&self) -> &str {
-        &self.text[self.type_at..self.payload_at]
-    }
-
-    /// The JSON as PostgreSQL prints it, which is what Debezium sends.
-    #[must_use]
-    pub fn payload(&self) -> &str {
-        &self.text[self.payload_at..]
-    }
-}
-
-impl fmt::Debug for Message {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (formatter.debug_struct("Message"))
-            .field("id", &self.id)
-            .field("topic", &self.topic())
-            .field("key", &self.key())
-            .field("event_type", &self.event_type())
-            .field("payload", &self.payload())
-            .finish()
-    }
-}
-
 /// Why a sink did not acknowledge an event.
 ///
 /// The text is logged and stored for operators, so keep secrets out of it. It is cut to one line
@@ -121,6 +47,8 @@ pub struct SinkError {
     kind: SinkErrorKind,
     text: String,
     retry_after: Option<Duration>,
+    is_busy: bool,
+    is_timeout: bool,
 }
 
 /// What a [`SinkError`] blames, which decides what the relay does next.
@@ -144,9 +72,20 @@ impl SinkError {
         Self::new(SinkErrorKind::Rejected, &cause)
     }
 
-    /// The sink would refuse any event now. The relay pauses, and no try is counted.
+    /// The sink would refuse any event now. The relay pauses, and no try is counted. If other
+    /// events got through meanwhile, or a [wait](Self::with_retry_after) is given, only this
+    /// event's aggregate waits.
     pub fn unavailable(cause: impl Display) -> Self {
         Self::new(SinkErrorKind::Unavailable, &cause)
+    }
+
+    /// The sink answered "not now", as with HTTP's 503, and may mean only this event. Its
+    /// aggregate waits, and others are still tried. A try counts only if the sink gave no
+    /// [wait](Self::with_retry_after), and took all other events since the last.
+    ///
+    /// Its kind is [`Unavailable`](SinkErrorKind::Unavailable).
+    pub fn busy(cause: impl Display) -> Self {
+        Self { is_busy: true, ..Self::unavailable(cause) }
     }
 
     /// The event or the sink may be at fault, as with a timeout. The event is retried like a
@@ -160,12 +99,17 @@ impl SinkError {
         Self::new(SinkErrorKind::Fatal, &cause)
     }
 
-    fn new(kind: SinkErrorKind, cause: &dyn Display) -> Self {
-        let text = storable(&cause.to_string().replace(char::is_control, " "), 500);
-        Self { kind, text, retry_after: None }
+    /// An [unclear](Self::unclear) failure in which the sink gave no answer.
+    pub(super) fn timed_out(cause: impl Display) -> Self {
+        Self { is_timeout: true, ..Self::unclear(cause) }
     }
 
-    /// Asks for a wait of at least `delay` before the next try. An hour is the most.
+    fn new(kind: SinkErrorKind, cause: &dyn Display) -> Self {
+        let text = storable(&cause.to_string().replace(char::is_control, " "), 500);
+        Self { kind, text, retry_after: None, is_busy: false, is_timeout: false }
+    }
+
+    /// Asks for a wait of at least `delay` before this event's next try. An hour is the most.
     #[must_use]
     pub fn with_retry_after(mut self, delay: Duration) -> Self {
         self.retry_after = Some(delay.min(Duration::from_secs(60 * 60)));
@@ -182,5 +126,18 @@ impl SinkError {
     #[must_use]
     pub fn retry_after(&self) -> Option<Duration> {
         self.retry_after
+    }
+
+    pub(super) fn is_timeout(&self) -> bool {
+        self.is_timeout
+    }
+
+    pub(super) fn is_busy(&self) -> bool {
+        self.kind == SinkErrorKind::Unavailable && (self.is_busy || self.retry_after.is_some())
+    }
+
+    /// Whether there is no use in trying another event now.
+    pub(super) fn is_of_whole_sink(&self) -> bool {
+        matches!(self.kind, SinkErrorKind::Unavailable | SinkErrorKind::Fatal) && !self.is_busy()
     }
 }

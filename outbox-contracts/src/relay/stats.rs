@@ -1,11 +1,18 @@
-//! A running relay's counters.
+//! A running relay's counters, its last progress and its present trouble.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant, SystemTime};
+
+use super::{Trouble, TroubleKind};
+
+/// A sink or a database that leaves the relay waiting for this long counts as hung.
+const LONGEST_SILENCE: Duration = Duration::from_secs(5);
+/// Heartbeats are also when shards change hands, so a long lease does not make them rare.
+pub const LONGEST_HEARTBEAT: Duration = Duration::from_secs(1);
 
 /// A handle on a relay's counters. Reading it does not touch the database.
 #[derive(Clone, Debug)]
-pub struct Stats(Arc<Mutex<Snapshot>>);
+pub struct Stats(Arc<Mutex<State>>);
 
 /// A relay's state at one moment. Counters start at zero with the relay.
 #[derive(Clone, Debug)]
@@ -17,7 +24,7 @@ pub struct Snapshot {
     pub failed: u64,
     /// Events that this relay quarantined.
     pub quarantined: u64,
-    /// Pauses because the sink was unavailable.
+    /// Outages of the sink, and further pauses within one.
     pub outages: u64,
     /// Database errors, each followed by a new connection.
     pub reconnects: u64,
@@ -27,14 +34,30 @@ pub struct Snapshot {
     pub shards: usize,
     /// Whether it is connected and its last heartbeat is less than a lease old.
     pub database_up: bool,
-    /// False from the start of an outage until the sink next answers.
+    /// False while the sink is in trouble.
     pub sink_up: bool,
-    pub(super) alive_until: Option<Instant>,
+    /// When the sink last acknowledged an event.
+    pub last_delivery: Option<SystemTime>,
+    /// When the relay last recorded a delivery, or found that no new event was waiting.
+    pub last_progress: Option<SystemTime>,
+    /// What keeps it from delivering. If both are in trouble, this is the database's.
+    pub trouble: Option<Trouble>,
+}
+
+#[derive(Debug)]
+struct State {
+    counters: Snapshot,
+    /// The last heartbeat on this connection, and the lease that it took.
+    heartbeat: Option<(Instant, Duration)>,
+    /// Since when the sink has had events and answered none.
+    unanswered_since: Option<Instant>,
+    database: Option<Trouble>,
+    sink: Option<Trouble>,
 }
 
 impl Stats {
     pub(super) fn new() -> Self {
-        Self(Arc::new(Mutex::new(Snapshot {
+        let counters = Snapshot {
             delivered: 0,
             failed: 0,
             quarantined: 0,
@@ -44,31 +67,97 @@ impl Stats {
             shards: 0,
             database_up: false,
             sink_up: true,
-            alive_until: None,
-        })))
+            last_delivery: None,
+            last_progress: None,
+            trouble: None,
+        };
+        let state =
+            State { counters, heartbeat: None, unanswered_since: None, database: None, sink: None };
+        Self(Arc::new(Mutex::new(state)))
     }
 
     /// The figures as they are now.
     #[must_use]
     pub fn snapshot(&self) -> Snapshot {
-        let mut snapshot = self.lock().clone();
-        // Worked out here, since a relay that is stuck could not report that it is.
-        snapshot.database_up = snapshot.alive_until.is_some_and(|until| Instant::now() < until);
-        if !snapshot.database_up {
-            snapshot.shards = 0;
+        // Silence is worked out here, since a relay that is stuck could not report that it is.
+        let state = self.lock();
+        let sink = state
+            .sink
+            .clone()
+            .or_else(|| silence(TroubleKind::SinkHung, state.unanswered_since?, "the sink"));
+        let database = state.database.clone().or_else(|| {
+            let (beat, lease) = state.heartbeat?;
+            let next_beat = beat + (lease / 4).min(LONGEST_HEARTBEAT);
+            silence(TroubleKind::DatabaseHung, next_beat, "the database")
+        });
+        let database_up = state.heartbeat.is_some_and(|(beat, lease)| beat.elapsed() < lease);
+        Snapshot {
+            shards: if database_up { state.counters.shards } else { 0 },
+            database_up,
+            sink_up: sink.is_none(),
+            trouble: database.or(sink),
+            ..state.counters.clone()
         }
-        snapshot
     }
 
     pub(super) fn update(&self, change: impl FnOnce(&mut Snapshot)) {
-        change(&mut self.lock());
+        change(&mut self.lock().counters);
+    }
+
+    pub(super) fn heartbeat(&self, at: Instant, lease: Duration) {
+        self.lock().heartbeat = Some((at, lease));
+    }
+
+    /// Whether the relay held leases on this connection, and let them run out.
+    pub(super) fn has_lapsed(&self) -> bool {
+        let state = self.lock();
+        let is_over = state.heartbeat.is_some_and(|(beat, lease)| beat.elapsed() >= lease);
+        is_over && state.counters.shards > 0
     }
 
     pub(super) fn disconnected(&self) {
-        self.lock().alive_until = None;
+        let mut state = self.lock();
+        (state.heartbeat, state.unanswered_since) = (None, None);
     }
 
-    fn lock(&self) -> MutexGuard<'_, Snapshot> {
+    pub(super) fn await_sink(&self) {
+        self.lock().unanswered_since.get_or_insert_with(Instant::now);
+    }
+
+    pub(super) fn stop_awaiting_sink(&self) {
+        self.lock().unanswered_since = None;
+    }
+
+    /// Trouble that changes its kind keeps its beginning.
+    pub(super) fn report(&self, kind: TroubleKind, error: String) {
+        let earlier = self.snapshot().trouble;
+        let earlier = earlier.filter(|earlier| earlier.kind.is_of_sink() == kind.is_of_sink());
+        let mut state = self.lock();
+        let slot = if kind.is_of_sink() { &mut state.sink } else { &mut state.database };
+        let since = slot.take().or(earlier).map_or_else(SystemTime::now, |earlier| earlier.since);
+        *slot = Some(Trouble { kind, error, since });
+    }
+
+    pub(super) fn sink_recovered(&self) {
+        self.lock().sink = None;
+    }
+
+    pub(super) fn database_recovered(&self) {
+        if self.lock().database.take().is_some() {
+            tracing::info!("the database works again");
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn silence(kind: TroubleKind, since: Instant, who: &str) -> Option<Trouble> {
+    let waited = since.elapsed();
+    if waited < LONGEST_SILENCE {
+        return None;
+    }
+    let error = format!("{who} has not answered for {} seconds", waited.as_secs());
+    Some(Trouble { kind, error, since: SystemTime::now().checked_sub(waited)? })
 }

@@ -2,110 +2,117 @@
 
 use tokio::time::Instant;
 
-use super::{Published, Session};
+use super::{Sent, Session};
 use crate::relay::error::Interruption;
-use crate::relay::publish::Run;
-use crate::relay::shard::Batch;
-use crate::relay::store::{Due, Holding, Setback};
-use crate::relay::{Message, Sink, SinkErrorKind};
+use crate::relay::run::Run;
+use crate::relay::{Message, Sink};
+
+/// What has come back from the sink and is not yet committed.
+#[derive(Default)]
+pub struct Outcomes {
+    runs: Vec<Run>,
+    /// How many of the first `runs` the sink's health has judged.
+    judged: usize,
+    blocked_events: Vec<Message>,
+    /// The shards whose batch has ended.
+    batches: Vec<i64>,
+}
+
+impl Outcomes {
+    pub fn is_empty(&self) -> bool {
+        self.runs.is_empty() && self.batches.is_empty()
+    }
+}
 
 impl<S: Sink> Session<'_, S> {
+    pub(super) fn take_in(&mut self, sent: Sent) {
+        let batch = match sent {
+            Sent::Straggler(run) => return self.outcomes.runs.push(run),
+            Sent::Retries(batch) => {
+                self.retries.has_batch = false;
+                self.next.retry = Instant::now();
+                batch
+            }
+            Sent::Page { shard, blocked_events, mut batch } => {
+                self.outcomes.batches.push(shard);
+                self.outcomes.blocked_events.extend(blocked_events);
+                if let Some(shard) = self.shards.get_mut(&shard) {
+                    for messages in batch.unfinished.drain(..) {
+                        shard.add_straggler(messages);
+                    }
+                }
+                batch
+            }
+        };
+        self.outcomes.runs.extend(batch.finished);
+        for straggler in batch.stragglers {
+            self.in_flight.spawn(async move { Sent::Straggler(straggler.await) });
+        }
+    }
+
+    pub(super) fn judge_outcomes(&mut self) {
+        let Outcomes { runs, judged, .. } = &mut self.outcomes;
+        self.health.judge(&mut runs[*judged..]);
+        *judged = runs.len();
+    }
+
     pub(super) async fn settle(&mut self) -> Result<(), Interruption> {
-        let mut batches = Vec::new();
-        for published in std::mem::take(&mut self.published) {
-            match published {
-                Published::Fresh(batch) => {
-                    self.health.observe(&batch.runs, false);
-                    batches.push(batch);
-                }
-                Published::Retried(due, runs) => {
-                    self.health.observe(&runs, true);
-                    self.settle_retries(&due, &runs).await?;
-                }
-            }
+        if self.outcomes.is_empty() {
+            return Ok(());
         }
-        if batches.is_empty() { Ok(()) } else { self.settle_fresh(&batches).await }
-    }
+        let leases = self.leases();
+        self.store.settle(&leases, &self.outcomes.runs, &self.outcomes.blocked_events).await?;
+        self.stats.database_recovered();
 
-    async fn settle_fresh(&mut self, batches: &[Batch]) -> Result<(), Interruption> {
-        let mut delivered = Vec::new();
-        let mut holding = Holding::default();
-        let mut quarantined = Vec::new();
-        for batch in batches {
-            for run in &batch.runs {
-                delivered.extend(run.acknowledged().iter().map(Message::id));
-                if let Some(setback) = self.judge(run, None, &mut quarantined) {
-                    holding.add_failed(run, setback);
-                }
-            }
-            batch.followers.iter().for_each(|follower| holding.add_follower(follower));
+        let Outcomes { runs, blocked_events, batches, .. } = std::mem::take(&mut self.outcomes);
+        for run in &runs {
+            self.finish_run(run);
         }
-        let leases = self.leases(|number| batches.iter().any(|batch| batch.shard == number));
-        self.store.settle(&leases, &delivered, &holding).await?;
-        for batch in batches {
-            if let Some(shard) = self.shards.get_mut(&batch.shard) {
-                shard.finish(batch);
+        for number in batches {
+            if let Some(shard) = self.shards.get_mut(&number) {
+                shard.finish_batch();
             }
         }
-        if !holding.is_empty() {
-            self.next.retry = Instant::now();
+        if !blocked_events.is_empty() {
+            self.retry_soon();
         }
-        self.report(&quarantined);
+        if runs.iter().any(|run| run.delivered > 0) {
+            self.note_progress();
+            self.note_advance();
+        }
         Ok(())
     }
 
-    async fn settle_retries(&mut self, due: &[Due], runs: &[Run]) -> Result<(), Interruption> {
-        let mut quarantined = Vec::new();
-        let mut outcomes = Vec::new();
-        for (due, run) in due.iter().zip(runs) {
-            // Once the old head is delivered, the history in `due` is not the new head's.
-            let history = (run.delivered == 0).then_some(due);
-            outcomes.push((due, run, self.judge(run, history, &mut quarantined)));
+    fn finish_run(&mut self, run: &Run) {
+        if let Some(retry) = &run.retry {
+            self.retries.in_flight.remove(&(retry.key.clone(), retry.aggregate.clone()));
+            self.retries.first_tries -= usize::from(retry.failures == 0);
+            self.retry_soon();
+        } else if let Some(shard) = self.shards.get_mut(&run.shard) {
+            shard.finish_run(run);
         }
-        let leases = self.leases(|number| self.retrying.contains(&number));
-        self.store.settle_held(&leases, &outcomes).await?;
-        self.retrying.clear();
-        self.next.retry = Instant::now();
-        self.report(&quarantined);
-        Ok(())
-    }
-
-    /// Decides what follows if a run's first undelivered event may have failed by its own fault.
-    fn judge<'r>(
-        &self,
-        run: &'r Run,
-        history: Option<&Due>,
-        quarantined: &mut Vec<&'r Message>,
-    ) -> Option<Setback> {
-        let (failure, head) = (run.own_failure()?, run.remaining().first()?);
-        let counts = failure.kind() == SinkErrorKind::Rejected
-            || history.is_some_and(|due| {
-                due.failures > 0 && self.health.has_delivered_since(due.last_attempt)
-            });
-        let attempts = history.map_or(0, |due| due.attempts) + u32::from(counts);
-        let failures = history.map_or(0, |due| due.failures) + 1;
-        let is_exhausted = counts && attempts >= self.config.max_attempts;
-        if is_exhausted {
-            quarantined.push(head);
-        }
-        tracing::warn!(
-            id = %head.id(), topic = ?head.topic(), key = ?head.key(), attempts, error = %failure,
-            "an event was not delivered",
-        );
-        let wait =
-            self.config.backoff.delay(failures).max(failure.retry_after().unwrap_or_default());
-        let retry_in = (!is_exhausted).then_some(wait);
-        Some(Setback { attempts, failures, error: failure.to_string(), retry_in })
-    }
-
-    fn report(&mut self, quarantined: &[&Message]) {
-        for event in quarantined {
-            self.health.failing_since = None;
+        let (Some(attempt), Some(event)) = (&run.failed_attempt, run.remaining().first()) else {
+            return;
+        };
+        self.retry_soon();
+        if attempt.retry_in.is_none() {
+            self.note_advance();
             self.stats.update(|stats| stats.quarantined += 1);
             tracing::error!(
                 id = %event.id(), topic = ?event.topic(), key = ?event.key(),
                 "an event is quarantined, and its aggregate waits; see `outbox-contracts replay`",
             );
+        }
+    }
+
+    fn retry_soon(&mut self) {
+        self.retries.are_waiting = true;
+        self.next.retry = Instant::now();
+    }
+
+    fn note_advance(&mut self) {
+        if let Some(goal) = &mut self.goal {
+            goal.last_advance = Instant::now();
         }
     }
 }

@@ -1,16 +1,20 @@
 //! JSON Lines on stdout or any other writer.
 
+use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
 use std::sync::{Arc, mpsc};
 
+use serde::de::IgnoredAny;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
+use super::stdout::Stdout;
 use crate::relay::{Message, Sink, SinkError};
 
 /// The most bytes that wait for a slow reader. A longer chunk waits alone.
 const QUEUE_BYTES: u32 = 4 << 20;
 
 /// Writes a line of JSON for each event: `{"id":…,"topic":…,"key":…,"type":…,"payload":{…}}`.
+/// An event with headers also has `"headers":{…}`.
 ///
 /// An event counts as delivered once its line is flushed. A failed write, as to a closed pipe or
 /// a full disk, is [fatal](SinkError::fatal), since it may have left half a line.
@@ -27,13 +31,13 @@ struct Chunk {
 }
 
 impl LineSink {
-    /// Writes to stdout.
+    /// Writes to stdout. If that is a file, a line counts as flushed once it is synced to disk.
     ///
     /// # Errors
     ///
-    /// Fails if its thread cannot be started.
+    /// Fails if stdout is closed, or its thread cannot be started.
     pub fn stdout() -> io::Result<Self> {
-        Self::new(io::stdout())
+        Self::new(Stdout::open()?)
     }
 
     /// Writes to `writer`, on a thread of its own.
@@ -101,7 +105,20 @@ fn write_line(message: &Message, line: &mut Vec<u8>) -> io::Result<()> {
         write!(line, r#","{name}":"#)?;
         serde_json::to_writer(&mut *line, text)?;
     }
+    let mut headers = BTreeMap::new();
+    for (name, value) in message.headers() {
+        headers.extend(value.map(|value| (name, value)));
+    }
+    if !headers.is_empty() {
+        line.extend_from_slice(br#","headers":"#);
+        serde_json::to_writer(&mut *line, &headers)?;
+    }
     line.extend_from_slice(br#","payload":"#);
+    if !message.is_surely_json && serde_json::from_str::<IgnoredAny>(message.payload()).is_err() {
+        serde_json::to_writer(&mut *line, message.payload())?;
+        line.extend_from_slice(b"}\n");
+        return Ok(());
+    }
     // `Message::new` takes any JSON, in which a line break can only be white space.
     line.extend(message.payload().bytes().map(|byte| match byte {
         b'\n' | b'\r' => b' ',

@@ -5,3 +5,4 @@ pub mod http;
 #[cfg(feature = "kafka")]
 pub mod kafka;
 pub mod lines;
+mod stdout;

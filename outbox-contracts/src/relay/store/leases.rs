@@ -1,15 +1,28 @@
 //! Who is running, and who holds which shard. Only the database's clock decides.
 
-use sqlx::{Connection, SqlStr};
+use std::time::SystemTime;
 
-use super::{Store, sql};
+use sqlx::{Row, SqlStr};
+
+use super::Store;
+use super::connection::{query, sql};
+use super::setup::{refuse_hidden_rows, tables_read};
+use crate::relay::Snapshot;
 use crate::relay::error::Interruption;
-use crate::relay::{SHARDS, Tables};
+use crate::relay::horizon::START;
+use crate::tables::{Format, RelayTables, SHARDS, hidden_by_row_security_sql, is_live};
 
-/// Shards, each with the token under which it was claimed.
+/// Shards, each with the token under which it was claimed, and its floor.
 pub struct Leases {
     pub shards: Vec<i64>,
     pub tokens: Vec<i64>,
+    pub floors: Vec<i64>,
+}
+
+pub struct Heartbeat {
+    pub fair_share: usize,
+    /// Each newly claimed shard, with its token and its stored floor.
+    pub claimed: Vec<(i64, i64, i64)>,
 }
 
 /// Matches the leases `$1` and `$2` of relay `$3`, unless they have expired.
@@ -17,6 +30,7 @@ pub const STILL_HELD: &str = "shard = ANY($1) AND token = ($2::bigint[])[array_p
     AND instance = $3 AND expires_at > clock_timestamp()";
 
 pub struct Statements {
+    survey: SqlStr,
     announce: SqlStr,
     renew: SqlStr,
     claim: SqlStr,
@@ -25,31 +39,58 @@ pub struct Statements {
 }
 
 impl Statements {
-    pub fn new(Tables { relays, lease, .. }: &Tables) -> Self {
-        let expiry = "clock_timestamp() + make_interval(secs => $4)";
+    pub fn new(
+        RelayTables { relays, lease, format: formats, .. }: &RelayTables,
+        format: i32,
+    ) -> Self {
+        // The first format lacks these columns. Its statements leave some parameters unused.
+        let since_format_2 = |text: &str| if format >= 2 { text.to_owned() } else { String::new() };
+        let term = "make_interval(secs => $4)";
+        let expiry = format!("clock_timestamp() + {term}");
+        let set_term = since_format_2(&format!(", term = {term}"));
+        let report = since_format_2(", term, progress_at, trouble, trouble_error, trouble_since");
+        let report_values = since_format_2(&format!(
+            ", {term}, now() - make_interval(secs => $5), $3, $6, now() - make_interval(secs => $7)"
+        ));
+        let set_floor = since_format_2(
+            ", floor = ($5::bigint[])[array_position($1, shard)], sequence_file = $6",
+        );
+        let floor =
+            if format >= 2 { "CASE WHEN sequence_file = $6 THEN floor END" } else { "NULL" };
+        let is_live = is_live("other");
         let free =
             format!("UPDATE {lease} SET instance = NULL, owner = NULL, expires_at = 'epoch'");
         Self {
+            survey: sql(format!(
+                "SELECT ARRAY({}), ({}), to_regclass($2) IS NOT NULL",
+                hidden_by_row_security_sql(),
+                Format::query(formats),
+            )),
             announce: sql(format!(
                 "WITH announced AS (
-                     INSERT INTO {relays} (instance, name, expires_at) VALUES ($1, $2, {expiry})
-                     ON CONFLICT (instance) DO UPDATE SET expires_at = excluded.expires_at),
-                 buried AS (
+                     INSERT INTO {relays} (instance, name, expires_at{report})
+                     VALUES ($1, $2, {expiry}{report_values})
+                     ON CONFLICT (instance) DO UPDATE
+                     SET (expires_at{report}) = ROW({expiry}{report_values})),
+                 removed AS (
                      DELETE FROM {relays} WHERE instance = ANY(ARRAY(
-                         SELECT instance FROM {relays} WHERE instance <> $1 AND expires_at <= now()
-                         FOR UPDATE SKIP LOCKED)))
-                 SELECT count(*), count(*) FILTER (WHERE instance < $1), to_regclass($3) IS NOT NULL
-                 FROM {relays} WHERE instance <> $1 AND expires_at > now()"
+                         SELECT instance FROM {relays} AS other
+                         WHERE instance <> $1 AND NOT {is_live} FOR UPDATE SKIP LOCKED)))
+                 SELECT count(*), count(*) FILTER (WHERE instance < $1)
+                 FROM {relays} AS other WHERE instance <> $1 AND {is_live}"
             )),
-            renew: sql(format!("UPDATE {lease} SET expires_at = {expiry} WHERE {STILL_HELD}")),
+            renew: sql(format!(
+                "UPDATE {lease} SET expires_at = {expiry}{set_term}{set_floor} WHERE {STILL_HELD}"
+            )),
             // A relay that has reconnected takes its own leases back without waiting.
             claim: sql(format!(
-                "UPDATE {lease} SET token = token + 1, instance = $1, owner = $2, expires_at = {expiry}
+                "UPDATE {lease}
+                 SET token = token + 1, instance = $1, owner = $2, expires_at = {expiry}{set_term}
                  WHERE shard = ANY(ARRAY(
-                     SELECT shard FROM {lease}
-                     WHERE shard <> ALL($3) AND (expires_at <= clock_timestamp() OR instance = $1)
+                     SELECT shard FROM {lease} AS other
+                     WHERE shard <> ALL($3) AND (NOT {is_live} OR instance = $1)
                      ORDER BY shard LIMIT $5 FOR UPDATE SKIP LOCKED))
-                 RETURNING shard, token"
+                 RETURNING shard, token, ({floor})::bigint"
             )),
             release: sql(format!("{free} WHERE shard = ANY($1) AND instance = $2")),
             leave: sql(format!(
@@ -60,57 +101,91 @@ impl Statements {
 }
 
 impl Store<'_> {
-    /// Says that this relay is alive, and returns how many shards are its fair share.
-    pub async fn announce(&mut self) -> sqlx::Result<usize> {
-        let (others, before, has_archive): (i64, i64, bool) =
-            sqlx::query_as(self.lease_sql.announce.clone())
-                .bind(self.config.instance)
-                .bind(&self.config.name)
-                .bind(self.config.tables.archive.to_string())
-                .bind(self.config.lease.as_secs_f64())
-                .fetch_one(&mut self.connection)
-                .await?;
-        self.has_archive = has_archive;
-        let (relays, rank) = (others as usize + 1, before as usize);
-        Ok(SHARDS / relays + usize::from(rank < SHARDS % relays))
-    }
+    /// Says that this relay is alive and how it is doing, renews `held`, and claims the rest of
+    /// its fair share.
+    pub async fn heartbeat(
+        &mut self,
+        held: &Leases,
+        may_claim: bool,
+        state: &Snapshot,
+    ) -> Result<Heartbeat, Interruption> {
+        self.connection.shorten_lease_if_unneeded();
+        let (config, statements) = (self.config, &self.lease_sql);
+        let lease = self.connection.lease().as_secs_f64();
+        let mut tx = self.connection.begin().await?;
 
-    pub async fn renew(&mut self, leases: &Leases) -> Result<(), Interruption> {
-        let renewed = sqlx::query(self.lease_sql.renew.clone())
-            .bind(&leases.shards)
-            .bind(&leases.tokens)
-            .bind(self.config.instance)
-            .bind(self.config.lease.as_secs_f64())
-            .execute(&mut self.connection)
+        let survey = query(&statements.survey).bind(tables_read(&config.tables));
+        let row = survey.bind(config.tables.archive.to_string()).fetch_one(tx.executor()).await?;
+        refuse_hidden_rows(&row.try_get::<Vec<String>, _>(0)?)?;
+        if row.try_get::<Option<i32>, _>(1)? != Some(self.setup.format) {
+            return Err(Interruption::FormatChanged);
+        }
+        self.has_archive = row.try_get(2)?;
+
+        // Times are sent as ages, so that they are stored by the database's clock.
+        let age = |moment: SystemTime| moment.elapsed().unwrap_or_default().as_secs_f64();
+        let trouble = state.trouble.as_ref();
+        let row = query(&statements.announce)
+            .bind(config.instance)
+            .bind(&config.name)
+            .bind(trouble.map(|trouble| trouble.kind.as_str()))
+            .bind(lease)
+            .bind(state.last_progress.map(age))
+            .bind(trouble.map(|trouble| &trouble.error))
+            .bind(trouble.map(|trouble| age(trouble.since)))
+            .fetch_one(tx.executor())
             .await?;
-        let has_all = renewed.rows_affected() == leases.shards.len() as u64;
-        if has_all { Ok(()) } else { Err(Interruption::LeaseLost) }
-    }
+        let relays = row.try_get::<i64, _>(0)? as usize + 1;
+        let rank = row.try_get::<i64, _>(1)? as usize;
+        let fair_share = SHARDS / relays + usize::from(rank < SHARDS % relays);
 
-    /// Takes up to `count` shards besides `held`, and returns each with its new token.
-    pub async fn claim(&mut self, held: &[i64], count: usize) -> sqlx::Result<Vec<(i64, i64)>> {
-        sqlx::query_as(self.lease_sql.claim.clone())
-            .bind(self.config.instance)
-            .bind(&self.config.name)
-            .bind(held)
-            .bind(self.config.lease.as_secs_f64())
-            .bind(count as i64)
-            .fetch_all(&mut self.connection)
-            .await
+        if !held.shards.is_empty() {
+            let renewed = query(&statements.renew)
+                .bind(&held.shards)
+                .bind(&held.tokens)
+                .bind(config.instance)
+                .bind(lease)
+                .bind(&held.floors)
+                .bind(self.setup.sequence_file)
+                .execute(tx.executor())
+                .await?;
+            if renewed.rows_affected() != held.shards.len() as u64 {
+                return Err(Interruption::LeaseLost);
+            }
+        }
+
+        let mut claimed = Vec::new();
+        if may_claim && held.shards.len() < fair_share {
+            let claim = query(&statements.claim)
+                .bind(config.instance)
+                .bind(&config.name)
+                .bind(&held.shards)
+                .bind(lease)
+                .bind((fair_share - held.shards.len()) as i64)
+                .bind(self.setup.sequence_file);
+            for row in claim.fetch_all(tx.executor()).await? {
+                let floor: Option<i64> = row.try_get(2)?;
+                claimed.push((row.try_get(0)?, row.try_get(1)?, floor.unwrap_or(START)));
+            }
+        }
+        tx.commit().await?;
+        Ok(Heartbeat { fair_share, claimed })
     }
 
     pub async fn release(&mut self, shards: &[i64]) -> sqlx::Result<()> {
-        let release = sqlx::query(self.lease_sql.release.clone());
-        release.bind(shards).bind(self.config.instance).execute(&mut self.connection).await?;
-        Ok(())
+        let mut tx = self.connection.begin().await?;
+        let release = query(&self.lease_sql.release).bind(shards).bind(self.config.instance);
+        release.execute(tx.executor()).await?;
+        tx.commit().await
     }
 
     /// Gives up every lease and disconnects.
     pub async fn leave(mut self) -> sqlx::Result<()> {
+        let mut tx = self.connection.begin().await?;
         // Waiting for the disk here also makes every earlier commit durable.
-        sqlx::query("RESET synchronous_commit").execute(&mut self.connection).await?;
-        let leave = sqlx::query(self.lease_sql.leave.clone());
-        leave.bind(self.config.instance).execute(&mut self.connection).await?;
+        tx.run("SET LOCAL synchronous_commit TO DEFAULT").await?;
+        query(&self.lease_sql.leave).bind(self.config.instance).execute(tx.executor()).await?;
+        tx.commit().await?;
         self.connection.close().await
     }
 }

@@ -6,12 +6,12 @@ mod sinks;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use outbox_contracts::Table;
 use outbox_contracts::relay::{Drained, LineSink, Relay, Sink};
+use outbox_contracts::{Columns, Table, Topics};
 use sqlx::Connection;
 use sqlx::postgres::PgConnectOptions;
 
-pub use self::settings::{Settings, SinkName, Template};
+pub use self::settings::{Flags, Settings, SinkName, Template};
 use crate::database;
 use crate::monitor::Monitor;
 
@@ -20,6 +20,8 @@ const DEFAULT_PORT: &str = "9464";
 pub struct Job {
     pub database: PgConnectOptions,
     pub outbox: Table,
+    pub columns: Columns,
+    pub topics: Topics,
     pub settings: Settings,
     /// Drain and exit, giving up after this long without progress.
     pub once: Option<Duration>,
@@ -91,33 +93,12 @@ async fn bind_monitor(job: &Job) -> Result<Option<Monitor>> {
     }
 }
 
-fn build<S: Sink>(sink: S, Job { database, outbox, settings, .. }: &Job) -> Result<Relay<S>> {
-    let mut builder = Relay::builder(database.clone(), sink).table(outbox.clone());
-    if let Some(name) = &settings.name {
-        builder = builder.name(name);
-    }
-    if let Some(lease) = settings.lease {
-        builder = builder.lease(lease);
-    }
-    if let Some(interval) = settings.poll_interval {
-        builder = builder.poll_interval(interval);
-    }
-    if let Some(events) = settings.batch_size {
-        builder = builder.batch_size(events);
-    }
-    if let Some(attempts) = settings.max_attempts {
-        builder = builder.max_attempts(attempts);
-    }
-    if let Some(delay) = settings.min_backoff {
-        builder = builder.min_backoff(delay);
-    }
-    if let Some(delay) = settings.max_backoff {
-        builder = builder.max_backoff(delay);
-    }
-    if let Some(grace) = settings.shutdown_grace {
-        builder = builder.shutdown_grace(grace);
-    }
-    Ok(builder.build()?)
+fn build<S: Sink>(sink: S, job: &Job) -> Result<Relay<S>> {
+    let builder = Relay::builder(job.database.clone(), sink)
+        .table(job.outbox.clone())
+        .columns(job.columns.clone())
+        .topics(job.topics.clone());
+    Ok(job.settings.apply(builder).build()?)
 }
 
 #[cfg(unix)]

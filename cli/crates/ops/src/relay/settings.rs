@@ -5,60 +5,158 @@ use std::fmt;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
+use clap::{ArgMatches, Command, FromArgMatches};
+use humantime::parse_duration;
+use outbox_contracts::relay::{RelayBuilder, Sink};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::properties::Properties;
 
-#[derive(Clone, Debug, Default, Deserialize)]
+// A field that is not skipped is also a flag of `relay`, and its doc comment is the flag's help.
+#[derive(Clone, Debug, Default, Deserialize, clap::Args)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Settings {
+    /// Where events go. An event leaves the outbox once it is delivered
+    #[arg(long)]
     pub sink: Option<SinkName>,
+
+    #[command(flatten)]
+    pub http: HttpSettings,
+
+    #[command(flatten)]
+    pub kafka: KafkaSettings,
+
+    /// The name that `status` shows for this relay
+    #[arg(long)]
     pub name: Option<String>,
-    /// Whether `sql` and `migrate` create the archive.
-    pub archive: bool,
-    /// Where to serve metrics, health and the dashboard, or `off`.
+
+    /// Serve metrics, health and the dashboard on a loopback PORT, on HOST:PORT, or `off`
+    /// [default: 9464; off with --once]
+    #[arg(long, value_name = "ADDRESS")]
     #[serde(deserialize_with = "address")]
     pub listen: Option<String>,
+
+    /// How long a dead relay keeps its shards [default: 10s]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     #[serde(with = "humantime_serde")]
-    pub lease: Option<Duration>,
+    lease: Option<Duration>,
+
+    /// Rejections before an event is quarantined [default: 10]
+    #[arg(long, value_name = "N")]
+    max_attempts: Option<u32>,
+
+    /// The first wait before a retry [default: 500ms]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     #[serde(with = "humantime_serde")]
-    pub poll_interval: Option<Duration>,
-    pub batch_size: Option<u32>,
-    pub max_attempts: Option<u32>,
+    min_backoff: Option<Duration>,
+
+    /// The longest wait before a retry [default: 60s]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     #[serde(with = "humantime_serde")]
-    pub min_backoff: Option<Duration>,
+    max_backoff: Option<Duration>,
+
+    #[arg(skip)]
     #[serde(with = "humantime_serde")]
-    pub max_backoff: Option<Duration>,
+    poll_interval: Option<Duration>,
+
+    #[arg(skip)]
+    batch_size: Option<u32>,
+
+    #[arg(skip)]
     #[serde(with = "humantime_serde")]
-    pub shutdown_grace: Option<Duration>,
-    pub http: HttpSettings,
-    pub kafka: KafkaSettings,
+    shutdown_grace: Option<Duration>,
+
+    /// Whether `sql` and `migrate` create the archive.
+    #[arg(skip)]
+    pub archive: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+impl Settings {
+    /// Hands the settings that were given to the library, which checks them.
+    pub fn apply<S: Sink>(&self, builder: RelayBuilder<S>) -> RelayBuilder<S> {
+        let builder = set(builder, self.name.clone(), RelayBuilder::name);
+        let builder = set(builder, self.lease, RelayBuilder::lease);
+        let builder = set(builder, self.max_attempts, RelayBuilder::max_attempts);
+        let builder = set(builder, self.min_backoff, RelayBuilder::min_backoff);
+        let builder = set(builder, self.max_backoff, RelayBuilder::max_backoff);
+        let builder = set(builder, self.poll_interval, RelayBuilder::poll_interval);
+        let builder = set(builder, self.batch_size, RelayBuilder::batch_size);
+        set(builder, self.shutdown_grace, RelayBuilder::shutdown_grace)
+    }
+}
+
+/// Calls a builder's `setter` if there is a value.
+pub fn set<B, T>(builder: B, value: Option<T>, setter: fn(B, T) -> B) -> B {
+    match value {
+        Some(value) => setter(builder, value),
+        None => builder,
+    }
+}
+
+/// The flags of [`Settings`], kept until the file has been read.
+pub struct Flags(ArgMatches);
+
+impl Flags {
+    /// The settings from the file, with each flag that was given in its place.
+    pub fn override_file(&self, mut settings: Settings) -> Result<Settings> {
+        settings.update_from_arg_matches(&self.0)?;
+        Ok(settings)
+    }
+}
+
+impl clap::Args for Flags {
+    fn augment_args(command: Command) -> Command {
+        Settings::augment_args(command)
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Settings::augment_args_for_update(command)
+    }
+}
+
+impl FromArgMatches for Flags {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        Ok(Self(matches.clone()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        self.0.clone_from(matches);
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum SinkName {
-    Stdout,
-    Http,
     Kafka,
+    Http,
+    Stdout,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, clap::Args)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct HttpSettings {
+    /// The HTTP sink's endpoint
+    #[arg(long)]
     pub url: Option<Template>,
+    #[arg(skip)]
     #[serde(with = "humantime_serde")]
     pub timeout: Option<Duration>,
+    #[arg(skip)]
     pub concurrency: Option<usize>,
+    #[arg(skip)]
     pub headers: BTreeMap<String, Template>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, clap::Args)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct KafkaSettings {
+    /// The Kafka sink's bootstrap servers
+    #[arg(long, value_name = "HOST:PORT,...")]
     pub brokers: Option<Template>,
+    #[arg(skip)]
     properties: Properties,
 }
 
@@ -88,6 +186,12 @@ pub struct Template(pub String);
 impl Template {
     pub fn expand(&self) -> Result<String> {
         expand(&self.0)
+    }
+}
+
+impl From<String> for Template {
+    fn from(text: String) -> Self {
+        Self(text)
     }
 }
 

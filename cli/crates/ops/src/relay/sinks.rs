@@ -1,11 +1,11 @@
 //! Makes the sink that the settings name.
 
 use anyhow::{Context, Result, ensure};
-use outbox_contracts::relay::HttpSink;
+use outbox_contracts::relay::{HttpSink, HttpSinkBuilder};
 
-use super::settings::HttpSettings;
 #[cfg(feature = "kafka")]
 use super::settings::KafkaSettings;
+use super::settings::{HttpSettings, set};
 
 /// One signing secret, or several apart by spaces while one replaces another.
 const SECRET_VARIABLE: &str = "OUTBOX_WEBHOOK_SECRET";
@@ -13,13 +13,9 @@ const SECRET_VARIABLE: &str = "OUTBOX_WEBHOOK_SECRET";
 pub fn http(settings: &HttpSettings) -> Result<HttpSink> {
     let url =
         settings.url.as_ref().context("the HTTP sink needs --url, or `url` in [relay.http]")?;
-    let mut builder = HttpSink::builder(url.expand()?);
-    if let Some(timeout) = settings.timeout {
-        builder = builder.timeout(timeout);
-    }
-    if let Some(requests) = settings.concurrency {
-        builder = builder.concurrency(requests);
-    }
+    let builder = HttpSink::builder(url.expand()?);
+    let builder = set(builder, settings.timeout, HttpSinkBuilder::timeout);
+    let mut builder = set(builder, settings.concurrency, HttpSinkBuilder::concurrency);
     for (name, value) in &settings.headers {
         builder = builder.header(name, value.expand()?);
     }

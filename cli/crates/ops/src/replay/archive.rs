@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use chrono::{DateTime, Utc};
+use outbox_contracts::Columns;
 use outbox_contracts::internal::RelayTables;
+use outbox_contracts::internal::operator::{Action, Operator, Selection, in_aggregate};
 use sqlx::{AssertSqlSafe, PgConnection};
 use uuid::Uuid;
 
-use super::change::{self, Action, Change, Mode};
-use super::{IN_AGGREGATE, Selection};
-use crate::status::{exists, text};
+use super::change::{Change, Mode};
+use crate::database;
+use crate::status::{exists, polling, text};
 
 /// Ids take 16 bytes each, here and in one statement.
 const MAX_EVENTS: usize = 5_000_000;
@@ -30,37 +32,24 @@ pub struct Period {
 pub async fn resend(
     connection: &mut PgConnection,
     tables: &RelayTables,
+    columns: &Columns,
     selection: &Selection,
     period: &Period,
     mode: &Mode,
     limit: u32,
 ) -> Result<Change> {
-    let RelayTables { outbox, held, archive, .. } = tables;
-    let mut tx = change::begin(connection, tables).await?;
+    let mut tx = database::begin(connection).await?;
+    let operator = Operator::new(tables, columns, polling::check_format(&mut tx, tables).await?);
     require_archive(&mut tx, tables).await?;
     let chosen = choose(&mut tx, tables, selection, period).await?;
-    let waiting = format!(
-        "FROM {archive} AS archived WHERE id = ANY($1) \
-           AND NOT EXISTS (SELECT FROM {held} AS held WHERE held.id = archived.id) \
-           AND NOT EXISTS (SELECT FROM {outbox} AS pending WHERE pending.id = archived.id) \
-         ORDER BY seq"
-    );
-    let sql = match mode {
-        Mode::DryRun => format!("SELECT id {waiting}"),
-        Mode::Apply(_) => format!(
-            "INSERT INTO {outbox} (id, aggregatetype, aggregateid, type, payload, created_at) \
-             SELECT id, aggregatetype, aggregateid, type, payload, created_at {waiting} \
-             ON CONFLICT DO NOTHING RETURNING id"
-        ),
+    let ids = match mode {
+        Mode::DryRun => operator.resendable(&mut tx, &chosen).await?,
+        Mode::Apply(signature) => operator.resend(&mut tx, &chosen, signature).await?,
     };
-    let ids: Vec<Uuid> =
-        sqlx::query_scalar(AssertSqlSafe(sql)).bind(chosen).fetch_all(&mut *tx).await?;
-    if let Mode::Apply(signature) = mode {
-        change::write_audit(&mut tx, tables, Action::Resend, signature, &ids).await?;
-    }
     let listed: Vec<_> = ids.iter().copied().take(limit as usize).collect();
     let sql = format!(
-        "SELECT id, aggregatetype, aggregateid, type FROM {archive} WHERE id = ANY($1) ORDER BY seq"
+        "SELECT id, aggregatetype, aggregateid, type FROM {} WHERE id = ANY($1) ORDER BY seq",
+        tables.archive
     );
     let events = sqlx::query_as(AssertSqlSafe(sql)).bind(listed).fetch_all(&mut *tx).await?;
     tx.commit().await?;
@@ -88,11 +77,12 @@ async fn choose(
 ) -> Result<Vec<Uuid>> {
     let sql = format!(
         "SELECT id, date_part('epoch', now() - delivered_at) FROM {} \
-         WHERE {IN_AGGREGATE} AND (cardinality($3) = 0 OR id = ANY($3)) \
+         WHERE {} AND (cardinality($3) = 0 OR id = ANY($3)) \
            AND ($4::timestamptz IS NULL OR delivered_at >= $4) \
            AND ($5::timestamptz IS NULL OR delivered_at < $5) \
          LIMIT {MAX_EVENTS} + 1",
-        tables.archive
+        tables.archive,
+        in_aggregate(),
     );
     let select = sqlx::query_as(AssertSqlSafe(sql)).bind(&selection.aggregate).bind(&selection.key);
     let select = select.bind(&selection.ids).bind(period.since).bind(period.until);

@@ -2,8 +2,11 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::change::{Action, Change};
-use super::inspect::{Audit, Blocked, Details, Listing, Place};
+use outbox_contracts::internal::operator::Action;
+use serde_json::json;
+
+use super::change::Change;
+use super::inspect::{Audit, Blocked, Details, EventState, Listing};
 use crate::status::text;
 
 /// `replay show` has the rest.
@@ -61,13 +64,13 @@ fn audit_table(rows: &[Audit]) -> String {
 
 impl Display for Details {
     fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
-        let state = match self.place {
-            Place::Pending => "pending, written".to_owned(),
-            Place::Retrying => "retrying, held since".to_owned(),
-            Place::Quarantined => "quarantined, held since".to_owned(),
-            Place::Waiting { behind } => format!("waiting behind {behind}, held since"),
-            Place::Delivered => "delivered".to_owned(),
-            Place::Discarded => "discarded".to_owned(),
+        let state = match self.state {
+            EventState::Pending => "pending, written".to_owned(),
+            EventState::Retrying => "retrying, held since".to_owned(),
+            EventState::Quarantined => "quarantined, held since".to_owned(),
+            EventState::Waiting { behind } => format!("waiting behind {behind}, held since"),
+            EventState::Delivered => "delivered".to_owned(),
+            EventState::Discarded => "discarded".to_owned(),
         };
         let fields = [
             ("id", Some(self.event.id.to_string())),
@@ -76,6 +79,7 @@ impl Display for Details {
             ("type", Some(self.event.name.clone())),
             ("state", Some(format!("{state} {}", text::time(self.since)))),
             ("last error", self.last_error.clone()),
+            ("headers", (!self.headers.is_empty()).then(|| json!(self.headers).to_string())),
             ("payload", Some(self.payload.get().to_owned())),
         ];
         let rows = fields.into_iter().filter_map(|(label, value)| Some([label.to_owned(), value?]));

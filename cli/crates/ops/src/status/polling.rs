@@ -52,15 +52,19 @@ struct Queue {
     oldest_seconds: Option<f64>,
 }
 
-/// Fails unless the relay's tables are there, in the layout that this release knows.
-pub async fn check_format(connection: &mut PgConnection, tables: &RelayTables) -> Result<()> {
+/// Fails unless the relay's tables are there, in a format that this release knows, and returns that.
+pub async fn check_format(connection: &mut PgConnection, tables: &RelayTables) -> Result<i32> {
     let RelayTables { outbox, format, .. } = tables;
     ensure!(
         exists(connection, format).await?,
         "{outbox} is not set up for the polling relay; run `outbox-contracts migrate --delivery \
          polling`, or name your table under [database] in outbox.toml"
     );
-    Ok(RELAY_FORMAT.require_current(read_format(connection, format).await?)?)
+    let found = read_format(connection, format).await?;
+    if found != Some(1) {
+        RELAY_FORMAT.require_current(found)?;
+    }
+    Ok(found.unwrap_or(RELAY_FORMAT.current))
 }
 
 /// Must run within a transaction.

@@ -1,42 +1,20 @@
 //! Kafka, with the records that Debezium's event router would write.
 
+mod lane;
+mod properties;
+
 use std::fmt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::message::{Header, OwnedHeaders};
-use rdkafka::producer::{DeliveryFuture, FutureProducer, FutureRecord, Producer};
-use rdkafka::{ClientConfig, ClientContext};
 use tokio::time::{Instant, timeout_at};
 use uuid::Uuid;
 
+use self::lane::{Lane, Logging, confirm, lock, queue};
 use crate::relay::{Message, RelayError, Sink, SinkError};
 
-const DEFAULTS: [(&str, &str); 7] = [
-    ("client.id", "outbox-contracts"),
-    // Java's partitioner, so that a key keeps its partition in a move to or from Debezium.
-    ("partitioner", "murmur2_random"),
-    ("linger.ms", "2"),
-    ("message.timeout.ms", "30000"),
-    // The topic's own limit decides. librdkafka's default is below what enqueue accepts.
-    ("message.max.bytes", "67108864"),
-    ("queue.buffering.max.kbytes", "65536"),
-    ("topic.metadata.propagation.max.ms", "5000"),
-];
-/// Settings that the guarantees rest on, with the values that keep them.
-const FIXED: [(&str, &[&str]); 6] = [
-    ("acks", &["all", "-1"]),
-    ("request.required.acks", &["all", "-1"]),
-    ("enable.idempotence", &["true"]),
-    ("delivery.report.only.error", &["false"]),
-    ("transactional.id", &[]),
-    // All but `random`, which would spread an aggregate over the partitions.
-    (
-        "partitioner",
-        &["murmur2_random", "murmur2", "consistent_random", "consistent", "fnv1a_random", "fnv1a"],
-    ),
-];
 /// A shorter run is quicker one event at a time.
 const SHORTEST_PIPELINE: usize = 3;
 const PIPELINE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -44,7 +22,7 @@ const PIPELINE_REST: Duration = Duration::from_secs(30);
 
 /// Produces each event to its topic, with `acks=all` and idempotence.
 ///
-/// The key, value, partition and the headers `id` and `eventType` are those that Debezium gives
+/// The key, value, partition and the headers (`id`, `eventType`, then the declared ones) are those that Debezium gives
 /// under the generated connector. A record that the broker refuses is
 /// [rejected](SinkError::rejected), a missing or forbidden topic is
 /// [unclear](SinkError::unclear), and all else is an [outage](SinkError::unavailable).
@@ -56,7 +34,11 @@ pub struct KafkaSink {
     /// fails and write the next; this one stops for good instead, and never times a record out.
     gapless: Lane,
     gapless_rests_until: Mutex<Instant>,
+    logging: Logging,
+    added_headers: Vec<(String, Box<HeaderValue>)>,
 }
+
+type HeaderValue = dyn Fn(&Message) -> Result<Option<Vec<u8>>, SinkError> + Send + Sync;
 
 impl KafkaSink {
     /// Makes a sink for `brokers`, as `host:port,host:port`. `properties` go to librdkafka as
@@ -69,33 +51,14 @@ impl KafkaSink {
         brokers: &str,
         properties: impl IntoIterator<Item = (K, V)>,
     ) -> Result<Self, RelayError> {
-        let mut config: ClientConfig =
-            DEFAULTS.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
-        for (name, value) in properties {
-            let (name, value): (String, String) = (name.into(), value.into());
-            // Properties are applied in no fixed order, so an alias could undo a later setting.
-            let name = match name.as_str() {
-                "delivery.timeout.ms" => "message.timeout.ms",
-                "queue.buffering.max.ms" => "linger.ms",
-                "retries" => "message.send.max.retries",
-                other => other,
-            };
-            if FIXED.iter().any(|(fixed, allowed)| *fixed == name && !allowed.contains(&&*value)) {
-                return Err(RelayError::settings(format!(
-                    "the Kafka property {name} would put events at risk; remove it"
-                )));
-            }
-            config.set(name, value);
-        }
-        config
-            .set("bootstrap.servers", brokers)
-            .set("acks", "all")
-            .set("enable.idempotence", "true");
+        let config = properties::client_config(brokers, properties)?;
+        let logging = Logging::default();
         let sink = Self {
-            shared: Lane::new(&config, &[]),
-            solitary: Lane::new(&config, &[("batch.num.messages", "1")]),
+            shared: Lane::new(&config, &logging, &[]),
+            solitary: Lane::new(&config, &logging, &[("batch.num.messages", "1")]),
             gapless: Lane::new(
                 &config,
+                &logging,
                 &[
                     ("enable.gapless.guarantee", "true"),
                     ("message.timeout.ms", "0"),
@@ -103,6 +66,8 @@ impl KafkaSink {
                 ],
             ),
             gapless_rests_until: Mutex::new(Instant::now()),
+            logging,
+            added_headers: Vec::new(),
         };
         sink.shared.producer().map(drop).map_err(|error| {
             RelayError::settings(match error {
@@ -116,6 +81,36 @@ impl KafkaSink {
         Ok(sink)
     }
 
+    /// Adds a header that is worked out for each event, and may be binary, such as a schema's id.
+    /// `None` leaves it out, and an error fails the event. Debezium sends no such header.
+    #[must_use]
+    pub fn with_header(
+        mut self,
+        name: impl Into<String>,
+        value: impl Fn(&Message) -> Result<Option<Vec<u8>>, SinkError> + Send + Sync + 'static,
+    ) -> Self {
+        self.added_headers.push((name.into(), Box::new(value)));
+        self
+    }
+
+    fn headers(&self, message: &Message) -> Result<OwnedHeaders, SinkError> {
+        let mut buffer = Uuid::encode_buffer();
+        let id: &str = message.id().hyphenated().encode_lower(&mut buffer);
+        let mut headers = OwnedHeaders::new_with_capacity(2 + message.headers().len())
+            .insert(Header { key: "id", value: Some(id) })
+            .insert(Header { key: "eventType", value: Some(message.event_type()) });
+        // Debezium sends an absent header with a null value.
+        for (key, value) in message.headers() {
+            headers = headers.insert(Header { key, value });
+        }
+        for (key, value_for) in &self.added_headers {
+            if let Some(value) = value_for(message)? {
+                headers = headers.insert(Header { key, value: Some(&value) });
+            }
+        }
+        Ok(headers)
+    }
+
     /// Returns how many of `messages` were written, and whether the producer can be trusted after.
     async fn pipeline(&self, messages: &[Message]) -> (usize, bool) {
         let Ok(producer) = self.gapless.producer() else { return (0, false) };
@@ -124,8 +119,16 @@ impl KafkaSink {
         // A broker takes any sequence number from a producer that it has not seen. Once the first
         // record is in, it refuses every batch that would leave a gap.
         for stage in [&messages[..1], &messages[1..]] {
-            let queued: Vec<_> =
-                stage.iter().map_while(|message| queue(&producer, message).ok()).collect();
+            let mut queued = Vec::with_capacity(stage.len());
+            let mut is_sound = true;
+            for message in stage {
+                let Ok(headers) = self.headers(message) else { break };
+                let Ok(delivery) = queue(&producer, message, headers) else {
+                    is_sound = false;
+                    break;
+                };
+                queued.push(delivery);
+            }
             let is_whole = queued.len() == stage.len();
             for delivery in queued {
                 if !matches!(timeout_at(deadline, confirm(delivery)).await, Ok(Ok(()))) {
@@ -134,7 +137,7 @@ impl KafkaSink {
                 written += 1;
             }
             if !is_whole {
-                return (written, false);
+                return (written, is_sound);
             }
         }
         (written, true)
@@ -149,11 +152,14 @@ impl Sink for KafkaSink {
                 message.topic()
             )));
         }
-        match self.shared.send(message).await {
-            Err(error) if is_about_the_record(&error) => self.solitary.send(message).await,
+        let began = Instant::now().into_std();
+        match self.shared.send(message, self.headers(message)?).await {
+            Err(error) if is_about_the_record(&error) => {
+                self.solitary.send(message, self.headers(message)?).await
+            }
             other => other,
         }
-        .map_err(|error| blame(&error, message))
+        .map_err(|error| blame(&error, message, self.logging.problem_since(began)))
     }
 
     async fn send_prefix(&self, messages: &[Message]) -> Result<usize, SinkError> {
@@ -181,72 +187,6 @@ impl Sink for KafkaSink {
     }
 }
 
-/// A producer that is made when it is first needed, and again after it has failed for good.
-struct Lane {
-    config: ClientConfig,
-    producer: Mutex<Option<FutureProducer<Logging>>>,
-}
-
-impl Lane {
-    fn new(base: &ClientConfig, overrides: &[(&str, &str)]) -> Self {
-        let mut config = base.clone();
-        for &(name, value) in overrides {
-            config.set(name, value);
-        }
-        Self { config, producer: Mutex::new(None) }
-    }
-
-    fn producer(&self) -> Result<FutureProducer<Logging>, KafkaError> {
-        let mut slot = lock(&self.producer);
-        match &*slot {
-            Some(producer) => Ok(producer.clone()),
-            None => Ok(slot.insert(self.config.create_with_context(Logging)?).clone()),
-        }
-    }
-
-    fn discard(&self) {
-        // Closing a producer waits for its threads.
-        if let Some(producer) = lock(&self.producer).take() {
-            tokio::task::spawn_blocking(move || drop(producer));
-        }
-    }
-
-    async fn send(&self, message: &Message) -> Result<(), KafkaError> {
-        let producer = self.producer()?;
-        let delivered = async { confirm(queue(&producer, message)?).await }.await;
-        if delivered.is_err() && producer.client().fatal_error().is_some() {
-            self.discard();
-        }
-        delivered
-    }
-}
-
-fn queue(
-    producer: &FutureProducer<Logging>,
-    message: &Message,
-) -> Result<DeliveryFuture, KafkaError> {
-    let mut buffer = Uuid::encode_buffer();
-    let id: &str = message.id().hyphenated().encode_lower(&mut buffer);
-    let headers = OwnedHeaders::new_with_capacity(2)
-        .insert(Header { key: "id", value: Some(id) })
-        .insert(Header { key: "eventType", value: Some(message.event_type()) });
-    let record = FutureRecord::to(message.topic()).key(message.key()).payload(message.payload());
-    producer.send_result(record.headers(headers)).map_err(|(error, _)| error)
-}
-
-/// Waits until the broker has said where the record is.
-async fn confirm(delivery: DeliveryFuture) -> Result<(), KafkaError> {
-    let report = delivery.await.map_err(|_| KafkaError::Canceled)?.map_err(|(error, _)| error)?;
-    require_offset(report.offset)
-}
-
-/// When a batch succeeds, librdkafka reports the earlier ones that await a retry as delivered too.
-/// But a broker takes any sequence number from a producer that it has not seen, so they may never
-/// have been written. Such a report has no offset, and the event has to be sent again.
-fn require_offset(offset: i64) -> Result<(), KafkaError> {
-    if offset < 0 { Err(KafkaError::MessageProduction(Code::NoOffset)) } else { Ok(()) }
-}
-
 fn is_legal(topic: &str) -> bool {
     topic.len() <= 249
         && topic.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
@@ -265,7 +205,8 @@ fn is_about_the_record(error: &KafkaError) -> bool {
     )
 }
 
-fn blame(error: &KafkaError, message: &Message) -> SinkError {
+/// `problem` is what the client reported meanwhile, such as a refused login.
+fn blame(error: &KafkaError, message: &Message, problem: Option<String>) -> SinkError {
     let text = format!("{}: {error}", message.topic());
     match error.rdkafka_error_code() {
         _ if is_about_the_record(error) => SinkError::rejected(text),
@@ -281,21 +222,10 @@ fn blame(error: &KafkaError, message: &Message) -> SinkError {
             | Code::TopicAuthorizationFailed
             | Code::PolicyViolation,
         ) => SinkError::unclear(text),
-        _ => SinkError::unavailable(text),
-    }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// A record only ever times out. The cause, such as a refused login, is reported here.
-#[derive(Clone)]
-struct Logging;
-
-impl ClientContext for Logging {
-    fn error(&self, error: KafkaError, reason: &str) {
-        tracing::warn!(%error, reason, "the Kafka client reports a problem");
+        _ => match problem {
+            Some(problem) => SinkError::unavailable(format!("{text}: {problem}")),
+            None => SinkError::unavailable(text),
+        },
     }
 }
 
@@ -316,8 +246,8 @@ mod tests {
     fn a_report_without_an_offset_is_sent_again_and_counts_no_try() {
         const OFFSET_INVALID: i64 = -1001;
         let message = Message::new(Uuid::nil(), "order", "1", "Placed", "{}");
-        let error = require_offset(OFFSET_INVALID).unwrap_err();
-        assert_eq!(blame(&error, &message).kind(), SinkErrorKind::Unavailable);
-        assert!(require_offset(0).is_ok());
+        let error = lane::require_offset(OFFSET_INVALID).unwrap_err();
+        assert_eq!(blame(&error, &message, None).kind(), SinkErrorKind::Unavailable);
+        assert!(lane::require_offset(0).is_ok());
     }
 }

@@ -1,38 +1,38 @@
 //! One POST for each event, signed as <https://www.standardwebhooks.com> describes.
 
+mod answer;
+mod headers;
+mod tls;
+
 use std::fmt;
 use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
-use chrono::{DateTime, NaiveDateTime, Utc};
+use chrono::Utc;
 use hmac::{Hmac, KeyInit, Mac};
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, Response, StatusCode, Url, redirect};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Client, Url, redirect};
 use sha2::Sha256;
 
 use crate::causes::with_causes;
 use crate::relay::{Message, RelayError, Sink, SinkError};
-
-/// What a header cannot carry unchanged, besides all that is not ASCII.
-const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
-/// A connection is reused only once its answer is read. A longer one is not worth that.
-const MAX_ANSWER_BYTES: usize = 64 << 10;
 
 /// Posts each event's payload to one URL, with its id as `Idempotency-Key`.
 ///
 /// | Answer | Meaning |
 /// |---|---|
 /// | 2xx | Delivered. |
-/// | No connection, 3xx, 401, 405, 407, 408, 421, 425, 426, 429, 502, 503 | [Unavailable](SinkError::unavailable). |
-/// | Any other 4xx | [Rejected](SinkError::rejected). |
-/// | 403, 404, 409, 410, any other 5xx, a timeout or a lost answer | [Unclear](SinkError::unclear). |
+/// | No connection | [Unavailable](SinkError::unavailable). |
+/// | 3xx, 401, 405, 407, 408, 421, 425, 426, 429, 502, 503 | [Busy](SinkError::busy). |
+/// | 413, 422 | [Rejected](SinkError::rejected). |
+/// | Any other status, a timeout or a lost answer | [Unclear](SinkError::unclear). |
 ///
-/// `Retry-After` is honoured. Redirects are not followed.
+/// `Retry-After` is honoured for the event's aggregate. Redirects are not followed.
 pub struct HttpSink {
     client: Client,
     url: Url,
+    headers: HeaderMap,
     signers: Vec<Hmac<Sha256>>,
     concurrency: usize,
 }
@@ -66,13 +66,14 @@ impl HttpSinkBuilder {
         self
     }
 
-    /// Adds a header to every request. Its value appears in no log or error.
+    /// Adds a header to every request, in place of any that an event has with the same name.
+    /// Its value appears in no log or error.
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.headers.push((name.into(), value.into()));
         self
     }
 
-    /// Checks the settings. If the process has no default rustls provider, ring becomes it.
+    /// Checks the settings. TLS uses the process's default rustls provider, or else ring.
     ///
     /// # Errors
     ///
@@ -101,24 +102,18 @@ impl HttpSinkBuilder {
             value.set_sensitive(true);
             headers.insert(parsed, value);
         }
-        // The other provider needs more of a C toolchain than this crate asks for.
-        #[allow(deprecated)]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let mut client = Client::builder()
+        let tls = tls::config(url.scheme() == "https")
+            .map_err(|error| invalid(&format!("cannot set up TLS: {error}")))?;
+        let client = Client::builder()
             .user_agent(concat!("outbox-contracts/", env!("CARGO_PKG_VERSION")))
-            .default_headers(headers)
+            .tls_backend_preconfigured(tls)
             .redirect(redirect::Policy::none())
             // Shorter, so that a host which is down is told from a request that is slow.
             .connect_timeout(self.timeout / 2)
-            .timeout(self.timeout);
-        if url.scheme() == "http" {
-            // Loading the system's roots fails in an image that has none, and none is needed.
-            client = client.tls_certs_only([]);
-        }
-        let client = client
+            .timeout(self.timeout)
             .build()
             .map_err(|error| invalid(&format!("cannot set up HTTP: {}", describe(error))))?;
-        Ok(HttpSink { client, url, signers, concurrency: self.concurrency })
+        Ok(HttpSink { client, url, headers, signers, concurrency: self.concurrency })
     }
 }
 
@@ -138,24 +133,22 @@ impl HttpSink {
 impl Sink for HttpSink {
     async fn send(&self, message: &Message) -> Result<(), SinkError> {
         let (id, timestamp) = (message.id().to_string(), Utc::now().timestamp());
-        let escape = |text| utf8_percent_encode(text, ESCAPED).to_string();
-        let mut request = (self.client.post(self.url.clone()))
-            .header(header::CONTENT_TYPE, "application/json")
-            .header("idempotency-key", &id)
-            .header("webhook-id", &id)
-            .header("webhook-timestamp", timestamp)
-            .header("outbox-topic", escape(message.topic()))
-            .header("outbox-key", escape(message.key()))
-            .header("outbox-event-type", escape(message.event_type()));
+        let mut headers = headers::of(message)?;
+        headers.extend(self.headers.clone());
+        headers::set(&mut headers, "idempotency-key", &id)?;
+        headers::set(&mut headers, "webhook-id", &id)?;
+        headers::set(&mut headers, "webhook-timestamp", &timestamp.to_string())?;
         if !self.signers.is_empty() {
             let signatures: Vec<String> = (self.signers.iter())
                 .map(|signer| sign(signer.clone(), &id, timestamp, message.payload()))
                 .collect();
-            request = request.header("webhook-signature", signatures.join(" "));
+            headers::set(&mut headers, "webhook-signature", &signatures.join(" "))?;
         }
+        let request = self.client.post(self.url.clone()).headers(headers);
         match request.body(message.payload().to_owned()).send().await {
-            Ok(response) => judge(response).await,
+            Ok(response) => answer::judge(response).await,
             Err(error) if error.is_connect() => Err(SinkError::unavailable(describe(error))),
+            Err(error) if error.is_timeout() => Err(SinkError::timed_out(describe(error))),
             Err(error) => Err(SinkError::unclear(describe(error))),
         }
     }
@@ -163,55 +156,6 @@ impl Sink for HttpSink {
     fn concurrency(&self) -> usize {
         self.concurrency
     }
-}
-
-/// The body stays out of the error, since it may echo a credential.
-async fn judge(mut response: Response) -> Result<(), SinkError> {
-    let status = response.status();
-    let wait = response.headers().get(header::RETRY_AFTER).and_then(retry_after);
-    let mut read = 0;
-    while let (true, Ok(Some(chunk))) = (read < MAX_ANSWER_BYTES, response.chunk().await) {
-        read += chunk.len();
-    }
-    if status.is_success() {
-        return Ok(());
-    }
-    let error = blame(status);
-    Err(match wait {
-        Some(wait) => error.with_retry_after(wait),
-        None => error,
-    })
-}
-
-fn blame(status: StatusCode) -> SinkError {
-    let text = format!("HTTP {status}");
-    match status.as_u16() {
-        300..=399 | 401 | 405 | 407 | 408 | 421 | 425 | 426 | 429 | 502 | 503 => {
-            SinkError::unavailable(text)
-        }
-        // A wrong URL or credential gives these for every event, and must not quarantine them all.
-        // A receiver gives 409 while it is still working on the same idempotency key.
-        403 | 404 | 409 | 410 => SinkError::unclear(text),
-        400..=499 => SinkError::rejected(text),
-        _ => SinkError::unclear(text),
-    }
-}
-
-/// Reads either form: seconds, or a date.
-fn retry_after(value: &HeaderValue) -> Option<Duration> {
-    let text = value.to_str().ok()?.trim();
-    text.parse()
-        .map(Duration::from_secs)
-        .ok()
-        .or_else(|| (http_date(text)? - Utc::now()).to_std().ok())
-}
-
-/// RFC 9110 has a recipient accept its two obsolete formats as well.
-fn http_date(text: &str) -> Option<DateTime<Utc>> {
-    let obsolete = |format| Some(NaiveDateTime::parse_from_str(text, format).ok()?.and_utc());
-    (DateTime::parse_from_rfc2822(text).ok().map(|date| date.to_utc()))
-        .or_else(|| obsolete("%A, %d-%b-%y %T GMT"))
-        .or_else(|| obsolete("%a %b %e %T %Y"))
 }
 
 fn signer(secret: &str) -> Option<Hmac<Sha256>> {
@@ -256,16 +200,5 @@ mod tests {
         let (id, payload) = ("msg_p5jXN8AQM9LWM0D4loKWxJek", r#"{"test": 2432232314}"#);
         let signature = sign(signer, id, 1_614_265_330, payload);
         assert_eq!(signature, "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE=");
-    }
-
-    #[test]
-    fn a_date_is_read_in_each_of_the_three_formats() {
-        for text in [
-            "Tue, 05 Jan 2027 10:20:30 GMT",
-            "Tuesday, 05-Jan-27 10:20:30 GMT",
-            "Tue Jan  5 10:20:30 2027",
-        ] {
-            assert_eq!(http_date(text), Some("2027-01-05T10:20:30Z".parse().unwrap()), "{text}");
-        }
     }
 }

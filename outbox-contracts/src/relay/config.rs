@@ -1,0 +1,27 @@
+//! A relay's settings, once they are checked.
+
+use std::time::Duration;
+
+use sqlx::postgres::PgConnectOptions;
+use uuid::Uuid;
+
+use crate::backoff::Backoff;
+use crate::tables::RelayTables;
+use crate::{Columns, Topics};
+
+pub struct Config {
+    pub database: PgConnectOptions,
+    pub tables: RelayTables,
+    pub columns: Columns,
+    pub topics: Topics,
+    /// Tells apart relays that share a name, and a relay from its own earlier life.
+    pub instance: Uuid,
+    pub name: String,
+    pub lease: Duration,
+    pub poll_interval: Duration,
+    pub batch_size: u32,
+    pub max_attempts: u32,
+    pub backoff: Backoff,
+    pub send_timeout: Duration,
+    pub shutdown_grace: Duration,
+}

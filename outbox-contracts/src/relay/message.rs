@@ -1,0 +1,123 @@
+//! An event on its way to a sink.
+
+use std::fmt;
+
+use uuid::Uuid;
+
+use crate::Topics;
+
+/// An event on its way to a sink.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Message {
+    id: Uuid,
+    /// The parts that `Part` lists, in one allocation, since thousands are in flight.
+    text: Box<str>,
+    /// Where each part ends.
+    ends: [usize; 5],
+    headers: Vec<(String, Option<String>)>,
+    /// Its place in the table that it was read from.
+    pub(super) seq: i64,
+    /// A `text` column may hold anything.
+    pub(super) is_surely_json: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Part {
+    Topic,
+    Aggregate,
+    Key,
+    Type,
+    Payload,
+}
+
+impl Message {
+    /// Makes a message from an outbox row's columns, as a test of a sink needs to.
+    #[must_use]
+    pub fn new(id: Uuid, aggregate: &str, key: &str, event_type: &str, payload: &str) -> Self {
+        let topic = Topics::default().name(aggregate);
+        Self::from_parts(id, [&topic, aggregate, key, event_type, payload])
+    }
+
+    /// Takes the topic, aggregate, key, type and payload.
+    pub(super) fn from_parts(id: Uuid, parts: [&str; 5]) -> Self {
+        let mut ends = parts.map(str::len);
+        for index in 1..ends.len() {
+            ends[index] += ends[index - 1];
+        }
+        let text = parts.concat().into();
+        Self { id, text, ends, headers: Vec::new(), seq: 0, is_surely_json: true }
+    }
+
+    /// Adds a header. `None` is a declared header that this event does not have.
+    #[must_use]
+    pub fn with_header(mut self, name: impl Into<String>, value: Option<String>) -> Self {
+        self.headers.push((name.into(), value));
+        self
+    }
+
+    /// The event's id, which is the same on every delivery.
+    #[must_use]
+    pub fn id(&self) -> Uuid {
+        self.id
+    }
+
+    /// The topic of its aggregate: by default `outbox.event.<aggregate>`.
+    #[must_use]
+    pub fn topic(&self) -> &str {
+        self.part(Part::Topic)
+    }
+
+    /// The `aggregatetype` column.
+    #[must_use]
+    pub fn aggregate(&self) -> &str {
+        self.part(Part::Aggregate)
+    }
+
+    /// The `aggregateid` column.
+    #[must_use]
+    pub fn key(&self) -> &str {
+        self.part(Part::Key)
+    }
+
+    /// The `type` column.
+    #[must_use]
+    pub fn event_type(&self) -> &str {
+        self.part(Part::Type)
+    }
+
+    /// The payload as PostgreSQL prints it, which is what Debezium sends.
+    #[must_use]
+    pub fn payload(&self) -> &str {
+        self.part(Part::Payload)
+    }
+
+    /// Every declared header, in the order of declaration. `None` means absent.
+    pub fn headers(&self) -> impl ExactSizeIterator<Item = (&str, Option<&str>)> {
+        self.headers.iter().map(|(name, value)| (name.as_str(), value.as_deref()))
+    }
+
+    /// Roughly the memory that it takes.
+    pub(super) fn size(&self) -> usize {
+        let headers: usize = self.headers().map(|(_, value)| value.map_or(0, str::len)).sum();
+        self.payload().len() + headers
+    }
+
+    fn part(&self, part: Part) -> &str {
+        let index = part as usize;
+        let start = if index == 0 { 0 } else { self.ends[index - 1] };
+        &self.text[start..self.ends[index]]
+    }
+}
+
+impl fmt::Debug for Message {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (formatter.debug_struct("Message"))
+            .field("id", &self.id)
+            .field("topic", &self.topic())
+            .field("key", &self.key())
+            .field("event_type", &self.event_type())
+            .field("headers", &self.headers)
+            .field("payload", &self.payload())
+            .finish()
+    }
+}

@@ -1,0 +1,101 @@
+//! One producer, and how a record goes through it.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::message::OwnedHeaders;
+use rdkafka::producer::{DeliveryFuture, FutureProducer, FutureRecord, Producer};
+use rdkafka::{ClientConfig, ClientContext};
+
+use crate::relay::Message;
+
+/// A producer that is made when it is first needed, and again after it has failed for good.
+pub struct Lane {
+    config: ClientConfig,
+    logging: Logging,
+    producer: Mutex<Option<FutureProducer<Logging>>>,
+}
+
+impl Lane {
+    pub fn new(base: &ClientConfig, logging: &Logging, overrides: &[(&str, &str)]) -> Self {
+        let mut config = base.clone();
+        for &(name, value) in overrides {
+            config.set(name, value);
+        }
+        Self { config, logging: logging.clone(), producer: Mutex::new(None) }
+    }
+
+    pub fn producer(&self) -> Result<FutureProducer<Logging>, KafkaError> {
+        let mut slot = lock(&self.producer);
+        match &*slot {
+            Some(producer) => Ok(producer.clone()),
+            None => Ok(slot.insert(self.config.create_with_context(self.logging.clone())?).clone()),
+        }
+    }
+
+    pub fn discard(&self) {
+        // Closing a producer waits for its threads.
+        if let Some(producer) = lock(&self.producer).take() {
+            tokio::task::spawn_blocking(move || drop(producer));
+        }
+    }
+
+    pub async fn send(&self, message: &Message, headers: OwnedHeaders) -> Result<(), KafkaError> {
+        let producer = self.producer()?;
+        let delivered = async { confirm(queue(&producer, message, headers)?).await }.await;
+        if delivered.is_err() && producer.client().fatal_error().is_some() {
+            self.discard();
+        }
+        delivered
+    }
+}
+
+pub fn queue(
+    producer: &FutureProducer<Logging>,
+    message: &Message,
+    headers: OwnedHeaders,
+) -> Result<DeliveryFuture, KafkaError> {
+    let record = FutureRecord::to(message.topic()).key(message.key()).payload(message.payload());
+    producer.send_result(record.headers(headers)).map_err(|(error, _)| error)
+}
+
+/// Waits until the broker has said where the record is.
+pub async fn confirm(delivery: DeliveryFuture) -> Result<(), KafkaError> {
+    let report = delivery.await.map_err(|_| KafkaError::Canceled)?.map_err(|(error, _)| error)?;
+    require_offset(report.offset)
+}
+
+/// When a batch succeeds, librdkafka reports the earlier ones that await a retry as delivered too.
+/// But a broker takes any sequence number from a producer that it has not seen, so they may never
+/// have been written. Such a report has no offset, and the event has to be sent again.
+pub fn require_offset(offset: i64) -> Result<(), KafkaError> {
+    if offset < 0 { Err(KafkaError::MessageProduction(Code::NoOffset)) } else { Ok(()) }
+}
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A record only ever times out. The cause, such as a refused login, is reported here.
+#[derive(Clone, Default)]
+pub struct Logging {
+    last_problem: Arc<Mutex<Option<(Instant, String)>>>,
+}
+
+impl Logging {
+    /// What the client reported after `moment`, if anything.
+    pub fn problem_since(&self, moment: Instant) -> Option<String> {
+        lock(&self.last_problem).clone().filter(|(at, _)| *at > moment).map(|(_, reason)| reason)
+    }
+}
+
+impl ClientContext for Logging {
+    fn error(&self, error: KafkaError, reason: &str) {
+        tracing::warn!(%error, reason, "the Kafka client reports a problem");
+        // This one only sums up the others.
+        if error.rdkafka_error_code() != Some(Code::AllBrokersDown) {
+            *lock(&self.last_problem) = Some((Instant::now(), reason.to_owned()));
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! Turns a row into a message.
+
+use std::collections::BTreeMap;
+
+use sqlx::Row;
+use sqlx::postgres::PgRow;
+
+use crate::PayloadType;
+use crate::relay::Message;
+use crate::relay::config::Config;
+
+/// The index of the first column after those that `EventSql` selects for a message.
+pub const AFTER_MESSAGE: usize = 7;
+
+pub fn message(row: &PgRow, config: &Config) -> sqlx::Result<Message> {
+    let text = |column: usize| row.try_get_unchecked::<&str, _>(column);
+    let topic = config.topics.name(text(2)?);
+    let parts = [&topic, text(2)?, text(3)?, text(4)?, text(5)?];
+    let mut message = Message::from_parts(row.try_get(1)?, parts);
+    message.seq = row.try_get(0)?;
+    message.is_surely_json = config.columns.payload_type() != PayloadType::Text;
+
+    let mut stored: BTreeMap<String, String> = match row.try_get(6)? {
+        Some(json) => serde_json::from_str(json).map_err(sqlx::Error::decode)?,
+        None => BTreeMap::new(),
+    };
+    for (name, _) in config.columns.headers() {
+        message = message.with_header(name, stored.remove(name));
+    }
+    // A held event keeps a header that is no longer declared.
+    for (name, value) in stored {
+        message = message.with_header(name, Some(value));
+    }
+    Ok(message)
+}
