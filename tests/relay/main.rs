@@ -2,8 +2,10 @@
 
 mod command;
 mod delivery;
+mod evidence;
 mod failures;
 mod http;
+mod isolation;
 mod kafka;
 mod leases;
 mod parity;
@@ -12,3 +14,4 @@ mod scale;
 mod setup;
 mod support;
 mod tls;
+mod upgrade;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
 
 use outbox_contracts::relay::{Message, Sink, SinkError};
 use outbox_contracts_tests::{Cluster, Database, eventually};
@@ -75,6 +76,46 @@ async fn an_old_snapshot_does_not_make_the_relay_reread_dead_rows() {
     // Starting each read at the bottom would make it over 100.
     let reads = reads_per_event(&database, 60_000).await;
     assert!((2.0..8.0).contains(&reads), "{reads} reads for each event");
+}
+
+/// The relay restarts, with and without the floors that it stored, under the shortest lease.
+#[tokio::test]
+async fn dead_rows_that_an_old_snapshot_keeps_do_not_stop_a_restarted_relay() {
+    let (database, sink) = (outbox().await, Recorder::new());
+    let mut reader = database.connect().await;
+    let snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM outbox";
+    reader.execute(snapshot).await.unwrap();
+    fill(&database, 0..300_000, 1000).await;
+    database.execute("DELETE FROM outbox").await;
+
+    // With no floors, the first read takes longer than this lease allows a statement.
+    let hasty = || relay(&database, sink.clone()).lease(Duration::from_millis(100));
+    for n in [1, 2] {
+        insert(database.pool(), "a", n).await;
+        let running = Running::start(hasty());
+        sink.wait_for("a", n).await;
+        wait_for_count(&database, "outbox_lease WHERE floor >= 300000", 16).await;
+        running.stop().await;
+    }
+}
+
+#[tokio::test]
+async fn a_restarted_sequence_delays_and_reorders_nothing() {
+    let (database, sink) = (outbox().await, Recorder::new());
+    let running = Running::start(relay(&database, sink.clone()));
+    fill(&database, 0..100, 1).await;
+    wait_for_count(&database, "outbox_lease WHERE floor = 100", 16).await;
+
+    // The refill passes the old last value, so the sequence is never seen to be lower.
+    let refill = "TRUNCATE outbox RESTART IDENTITY;
+        INSERT INTO outbox (id, aggregatetype, aggregateid, type, payload)
+        SELECT gen_random_uuid(), 'order', 'k0', 'Counted', jsonb_build_object('n', n)
+        FROM generate_series(100, 399) AS n";
+    database.execute(refill).await;
+
+    wait_for_count(&database, "outbox", 0).await;
+    running.stop().await;
+    assert_complete(sink.accepted(), 400);
 }
 
 /// Notes the most payload bytes that it is offered at once.

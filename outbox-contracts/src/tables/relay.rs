@@ -14,19 +14,22 @@
 //! - **Discard** deletes from `held`. If the head went, it resets `blocked` as replay does and
 //!   clears `last_error`. It may delete the `blocked` row if nothing is held any more; otherwise
 //!   the relay does. An event that is not quarantined may be in flight, and arrive all the same.
-//! - **Resend** copies the six columns from `archive` into the outbox, `ORDER BY seq`, with
+//! - **Resend** copies the event from `archive` into the outbox, `ORDER BY seq`, with
 //!   `ON CONFLICT DO NOTHING`. The copy must draw a new `seq`: relays do not look behind them.
 //! - Never move a held row back to the outbox, where it would follow its own successors, and
 //!   never delete a `blocked` row that still has held rows.
 
 use super::columns::Columns;
-use super::ddl::create_index;
+use super::ddl::{create_index, has_column};
+use super::event_sql::{long_name, short_name};
 use super::format::Format;
 use super::order::{self, SHARD_OF_ROW, SHARDS};
+use super::sql_text::{do_block, literal};
 use super::table::{Table, companion};
 
-/// The layout of the tables. A relay refuses any other.
-pub const RELAY_FORMAT: Format = Format { what: "the relay's tables", current: 1 };
+/// The layout of the tables. A relay also runs on the first, if it has no need of the second's
+/// headers and raw payloads, so that relays can be upgraded before the tables.
+pub const RELAY_FORMAT: Format = Format { what: "the relay's tables", current: 2 };
 
 /// The names of an outbox's companion tables.
 #[derive(Clone, Debug)]
@@ -81,7 +84,8 @@ pub fn setup_sql(outbox: &Table) -> String {
 pub fn setup_sql_for(outbox: &Table, columns: &Columns) -> String {
     let tables = RelayTables::of(outbox);
     let format = RELAY_FORMAT.record_sql(&tables.format);
-    [format, order::setup_sql(outbox, columns), companions_sql(&tables)].join("\n")
+    [format, order::setup_sql(outbox, columns), companions_sql(&tables), format_2_sql(&tables)]
+        .join("\n")
 }
 
 fn companions_sql(tables: &RelayTables) -> String {
@@ -155,6 +159,60 @@ CREATE TABLE IF NOT EXISTS {audit} (
     )
 }
 
+/// The columns that format 2 adds to every table that keeps events.
+const EVENT_COLUMNS_2: &str = "ADD headers jsonb,
+            ADD raw_payload text, -- a json or text payload, byte for byte, in place of payload
+            ADD long_aggregatetype text, -- the whole name, where an index had no room for it
+            ADD long_aggregateid text";
+
+/// Adds columns only, so it rewrites no table. Tables are locked in the order that relays use.
+fn format_2_sql(tables: &RelayTables) -> String {
+    let RelayTables { relays, lease, held, blocked, audit, .. } = tables;
+    let (aggregate, key) = (short_name("aggregatetype"), short_name("aggregateid"));
+    let (long_aggregate, long_key) = (long_name("aggregatetype"), long_name("aggregateid"));
+    let shorten = format!("aggregatetype = {aggregate},\n            aggregateid = {key}");
+    let is_long = format!("coalesce({long_aggregate},\n            {long_key}) IS NOT NULL");
+    let upgrade = do_block(&format!(
+        "    IF NOT {} THEN
+        ALTER TABLE {relays} ADD term interval NOT NULL DEFAULT '1 day', -- how long a row lasts
+            ADD progress_at timestamptz,
+            ADD trouble text,
+            ADD trouble_error text,
+            ADD trouble_since timestamptz;
+        -- A relay that knows only format 1 would leave headers out. This stops its heartbeat.
+        ALTER TABLE {relays} ALTER term DROP DEFAULT;
+        ALTER TABLE {lease} ADD term interval,
+            ADD floor bigint, -- the shard has no event at or below this seq,
+            ADD sequence_file oid; -- unless the sequence was restarted and is in another file
+        ALTER TABLE {held} {EVENT_COLUMNS_2};
+        ALTER TABLE {audit} {EVENT_COLUMNS_2};
+        UPDATE {blocked} SET {shorten}
+        WHERE {is_long};
+        UPDATE {held} SET {shorten},
+            long_aggregatetype = {long_aggregate},
+            long_aggregateid = {long_key}
+        WHERE {is_long};
+    END IF;",
+        has_column(relays, "term"),
+    ));
+    format!(
+        "-- Format 2: headers, any payload and key, and each relay's progress.\n{upgrade}\n{}\n",
+        archive_format_2_sql(&tables.archive)
+    )
+}
+
+fn archive_format_2_sql(archive: &Table) -> String {
+    do_block(&format!(
+        "    IF to_regclass({}) IS NOT NULL THEN
+      IF NOT {} THEN
+        ALTER TABLE {archive} {EVENT_COLUMNS_2};
+      END IF;
+    END IF;",
+        literal(&archive.to_string()),
+        has_column(archive, "headers"),
+    ))
+}
+
 /// The SQL that creates the table in which relays keep a copy of each delivered event.
 ///
 /// Run it after [`setup_sql`]. It can be run again.
@@ -169,6 +227,7 @@ pub fn archive_sql(outbox: &Table) -> String {
     );
     let by_time =
         create_index("INDEX", outbox, "archive_time", &format!("{archive} (delivered_at)"));
+    let format_2 = archive_format_2_sql(&archive);
     format!(
         "-- While this table exists, relays copy each event here on its first delivery.
 CREATE TABLE IF NOT EXISTS {archive} (
@@ -178,6 +237,7 @@ CREATE TABLE IF NOT EXISTS {archive} (
 );
 {by_key}
 {by_time}
+{format_2}
 "
     )
 }
