@@ -21,7 +21,7 @@ pub struct Config {
     pub waivers: Vec<outbox_store::settings::Waiver>,
     pub topics: outbox_contracts::Topics,
     database: outbox_ops::deployment::Settings,
-    pub debezium: outbox_ops::setup::Settings,
+    pub debezium: outbox_ops::debezium::Settings,
     pub relay: outbox_ops::relay::Settings,
     pub cleanup: outbox_ops::cleanup::Settings,
     pub status: outbox_ops::status::Settings,
@@ -34,7 +34,7 @@ impl Config {
 
     /// The one way to the tables, columns and delivery. `delivery` is the command's flag.
     pub fn deployment(&self, delivery: Option<Delivery>) -> Result<Deployment> {
-        Deployment::resolve(&self.database, delivery)
+        Deployment::resolve(&self.database, &self.topics, delivery)
     }
 }
 

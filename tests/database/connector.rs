@@ -81,6 +81,11 @@ fn refuses_settings_that_would_leak_or_disagree() {
         ("[debezium.properties]\n'slot.name' = 'other'", "cannot set \"slot.name\""),
         ("[debezium.properties]\na.b = 1\n'a.b' = 2", "a.b is set twice"),
         ("[debezium.properties]\na = 2030-01-31", "a must be a string"),
+        ("[debezium.properties]\nslot.drop.on.stop = true", "loses the events"),
+        ("[debezium.properties]\nproducer.override.acks = 0", "Kafka may not have"),
+        ("[debezium.properties]\n'column.truncate.to.5.chars' = '.*payload'", "alters"),
+        ("[database.columns]\ntype = 'a:b'", "cannot send the column"),
+        ("[database]\nheaders = ['id']", "set by the delivery"),
         ("[debezium]\nslot = 'Not-Plain'", "lower-case letters"),
         ("[debezium]\npublication = \"it's\"", "lower-case letters"),
         ("[debezium]\nname = 'a b'", "name is"),
@@ -89,4 +94,12 @@ fn refuses_settings_that_would_leak_or_disagree() {
         connector(settings, URL).exits(2).says(reason);
     }
     connector("", "postgres:///shop?host=/run/postgresql").exits(2).says("Unix socket");
+}
+
+#[test]
+fn keeps_the_urls_certificates_and_notes_a_property_that_it_does_not_know() {
+    let url = format!("{URL}&sslrootcert=/certs/my%20ca.pem");
+    let output = connector("[debezium.properties]\nsome.later.option = 1", &url).exits(0);
+    assert_eq!(output.json()["config"]["database.sslrootcert"], "/certs/my ca.pem");
+    output.says("some.later.option is not known to be harmless");
 }

@@ -46,6 +46,25 @@ async fn each_harmful_property_is_found() {
             json!("type:envelope"),
             "connector-router",
         ),
+        ("column.truncate.to.5.chars", json!("public.outbox.payload"), "connector-columns"),
+        ("column.mask.with.3.chars", json!(".*aggregateid"), "connector-columns"),
+        ("column.exclude.list", json!("public.outbox.type"), "connector-columns"),
+        ("column.include.list", json!("public.outbox.(id|payload)"), "connector-columns"),
+        (
+            "transforms.outbox.table.fields.additional.placement",
+            json!("type:header:eventType,tenant:header"),
+            "connector-router",
+        ),
+        ("transforms.outbox.route.topic.replacement", json!("events"), "connector-router"),
+        ("offset.mismatch.strategy", json!("trust_slot"), "connector-loses-events"),
+        ("internal.log.position.check.enable", json!(false), "connector-loses-events"),
+        ("snapshot.mode", json!("when_needed"), "connector-loses-events"),
+        ("event.processing.failure.handling.mode", json!("ignore"), "connector-loses-events"),
+        ("lsn.flush.mode", json!("manual"), "connector-loses-events"),
+        ("flush.lsn.source", json!(false), "connector-loses-events"),
+        ("producer.override.partitioner.ignore.keys", json!(true), "connector-loses-events"),
+        ("heartbeat.action.query", json!("INSERT INTO beat(at) VALUES (now())"), "heartbeats"),
+        ("publication.autocreate.mode", json!("filtered"), "connector-mismatch"),
         ("database.password", json!("hunter2"), "plain-secret"),
     ] {
         save(&db, &connector, key, value);
@@ -69,9 +88,11 @@ async fn harmless_differences_are_not() {
         ("header.converter", Value::Null),
         ("database.user", json!("${file:/secrets/db.properties:user}")),
         ("heartbeat.interval.ms", json!(500)),
+        ("column.exclude.list", json!("public.outbox.created_at")),
+        ("producer.override.acks", json!("all")),
     ] {
         save(&db, &connector, key, value);
-        run(&db, DOCTOR).await.exits(0);
+        run(&db, DOCTOR).await.exits(0).says("no findings");
     }
     let bare = format!("\u{feff}{:#}", connector["config"]).replace('\n', "\r\n");
     fs::write(db.folder().join("c.json"), bare).unwrap();
@@ -84,5 +105,51 @@ async fn a_file_that_is_no_connector_cannot_be_checked() {
     for text in ["", "[]", "{}", r#"{"config": 1}"#, &"[".repeat(100_000)] {
         fs::write(db.folder().join("c.json"), text).unwrap();
         run(&db, DOCTOR).await.exits(2).says("c.json");
+    }
+}
+
+#[tokio::test]
+async fn what_is_not_known_to_be_harmless_is_a_note() {
+    let db = migrated().await;
+    let connector = run(&db, "connector").await.json();
+    for (key, value) in [
+        ("some.later.option", "hunter2"),
+        ("snapshot.mode", "custom"),
+        ("transforms", "outbox, mine"),
+        ("transforms.outbox.route.tombstone.on.empty.payload", "true"),
+    ] {
+        save(&db, &connector, key, json!(value));
+        let output = run(&db, DOCTOR).await.exits(0).says("note[connector-unknown]");
+        assert!(!output.stdout.contains("hunter2"));
+    }
+}
+
+#[tokio::test]
+async fn a_second_captured_table_is_found_unless_the_router_skips_it() {
+    let db = migrated().await;
+    db.execute("CREATE TABLE orders (); ALTER PUBLICATION dbz_outbox ADD TABLE orders").await;
+    let mut connector = run(&db, "connector").await.json();
+    connector["config"]["table.include.list"] = json!("public.o.*");
+    save(&db, &connector, "name", json!("mine"));
+    run(&db, DOCTOR).await.exits(1).says("captures public.orders too");
+    save(&db, &connector, "transforms.outbox.predicate", json!("isOutbox"));
+    run(&db, DOCTOR).await.exits(0);
+}
+
+#[tokio::test]
+async fn a_connector_that_predates_the_teams_own_columns_topics_or_headers_is_found() {
+    for (settings, text) in [
+        ("[database.columns]\naggregateid = 'key'", "table.field.event.key"),
+        ("[database]\nheaders = ['tenant']", "does not send the header tenant"),
+        ("[topics]\nprefix = 'staging.'", r#"not "staging.outbox.event.example""#),
+        ("[topics.overrides]\norder = 'orders'", r#"not "orders""#),
+    ] {
+        let db = Database::new().await;
+        save(&db, &run(&db, "connector").await.json(), "name", json!("old"));
+        db.configure(settings);
+        run(&db, "migrate").await.exits(0);
+        run(&db, DOCTOR).await.exits(1).says(text);
+        save(&db, &run(&db, "connector").await.json(), "name", json!("new"));
+        run(&db, DOCTOR).await.exits(0).says("no findings");
     }
 }

@@ -64,6 +64,9 @@ async fn a_slot_lags_is_lost_and_is_replaced_without_losing_a_row() {
     write_wal(&db, 5).await;
     finds(&db, "--max-slot-lag-mib 32", "slot-lag", "MiB of WAL").await;
     finds_no(&db, "", "slot-lag").await;
+    db.configure("[status]\nmax-slot-lag-mib = 32");
+    finds(&db, "", "slot-lag", "MiB of WAL").await;
+    finds_no(&db, "--max-slot-lag-mib 1024", "slot-lag").await;
 
     set(&db, "max_slot_wal_keep_size", "1MB").await;
     finds(&db, "", "slot-lag", "next checkpoint").await;
@@ -127,4 +130,10 @@ async fn failover_slots() {
     finds(&protected, "", "slot-failover", "not a physical slot").await;
     set(&db, "synchronized_standby_slots", "standby").await;
     finds_no(&protected, "", "slot-failover").await;
+    finds(&protected, "", "standby-inactive", "no standby is reading the slot standby").await;
+    finds_no(&db, "", "slot-timeout").await;
+    if postgres_version() >= 18 {
+        set(&db, "idle_replication_slot_timeout", "1d").await;
+        finds(&db, "", "slot-timeout", "is 1d").await;
+    }
 }

@@ -1,10 +1,13 @@
 //! `sql`, `connector`, `migrate`, `doctor` and `cleanup`, on every supported PostgreSQL.
 
+mod adoption;
+mod advice;
 mod cleanup;
 mod connector;
 mod doctor_connector;
 mod doctor_objects;
 mod doctor_server;
+mod hosted;
 mod manual;
 mod migrate;
 mod sql;

@@ -39,18 +39,23 @@ pub struct Stack {
     pub cluster: Cluster,
 }
 
+/// The database and the connector's configuration, before any worker runs.
+pub async fn migrated(settings: &str) -> (Cluster, Database, Value) {
+    let mut cluster = Cluster::start(&["max_slot_wal_keep_size = 5GB"]).await;
+    let access = "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n";
+    fs::write(cluster.data().join("pg_hba.conf"), access).unwrap();
+    cluster.restart().await;
+    let db = cluster.database().await;
+    db.configure(&format!("{settings}\n[debezium]\nheartbeat = '500ms'"));
+    db.run(&["migrate", "--inbox"]).await.exits(0);
+    db.execute(&format!("ALTER ROLE debezium PASSWORD '{}'", Connect::PASSWORD)).await;
+    let connector = db.run(&["connector"]).await.exits(0).json();
+    (cluster, db, connector)
+}
+
 impl Stack {
     pub async fn start(kafka: Kafka, settings: &str) -> Self {
-        let mut cluster = Cluster::start(&["max_slot_wal_keep_size = 5GB"]).await;
-        let access =
-            "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n";
-        fs::write(cluster.data().join("pg_hba.conf"), access).unwrap();
-        cluster.restart().await;
-        let db = cluster.database().await;
-        db.configure(&format!("{settings}\n[debezium]\nheartbeat = '500ms'"));
-        db.run(&["migrate", "--inbox"]).await.exits(0);
-        db.execute(&format!("ALTER ROLE debezium PASSWORD '{}'", Connect::PASSWORD)).await;
-        let connector = db.run(&["connector"]).await.exits(0).json();
+        let (cluster, db, connector) = migrated(settings).await;
         let worker = Connect::start(&kafka, &connector).await;
         Self { worker, connector, kafka, db, cluster }
     }

@@ -1,5 +1,7 @@
 //! The commands through a real PgBouncer, whose server connections the application shares.
 
+mod setup;
+
 use outbox_contracts_tests::{Database, Pooler, SERVER_CONNECTIONS};
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{Connection, Executor, PgConnection, Row};

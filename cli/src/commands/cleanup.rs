@@ -51,10 +51,7 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     let tables = context.block_on(async {
         let connection = &mut database::connect(&args.database.options()?).await?;
         match args.target {
-            Target::Outbox => {
-                let delivery = deployment.delivery();
-                cleanup.outbox(connection, &deployment.outbox, delivery, &config.debezium).await
-            }
+            Target::Outbox => cleanup.outbox(connection, &deployment, &config.debezium).await,
             Target::Inbox => Ok(vec![cleanup.inbox(connection, &deployment.inbox).await?]),
         }
     })?;

@@ -1,14 +1,14 @@
 //! `outbox-contracts connector`
 
 use anyhow::Result;
-use outbox_ops::{database, setup};
+use outbox_ops::debezium;
 
 use super::Outcome;
 use crate::context::Context;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Gives the host, port, database and SSL mode. Nothing connects to it
+    /// Gives the host, port, database and TLS settings. Nothing connects to it
     #[arg(long, env = "DATABASE_URL", hide_env_values = true, value_name = "URL")]
     database_url: Option<String>,
 }
@@ -23,8 +23,8 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
             .note(format!("no database is named, so this is for {EXAMPLE_URL}; set DATABASE_URL"));
         EXAMPLE_URL
     });
-    let server = database::options(url)?;
-    let connector = setup::connector(&config.debezium, &config.deployment(None)?.outbox, &server)?;
-    context.print(format!("{connector:#}\n"))?;
+    let connector = debezium::connector(&config.debezium, &config.deployment(None)?, url)?;
+    connector.notes.iter().for_each(|note| context.note(note));
+    context.print(format!("{:#}\n", connector.body))?;
     Ok(Outcome::Fine)
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use clap::builder::PossibleValuesParser;
+use outbox_diagnostics::{Area, Rule, Severity};
 use outbox_ops::database;
 use outbox_ops::doctor::{self, Connector, Inspection};
 use outbox_store::files;
@@ -25,9 +26,9 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     connector: Option<PathBuf>,
 
-    /// The most WAL that the slot may hold back
-    #[arg(long, default_value_t = 1024, value_name = "MIB")]
-    max_slot_lag_mib: u32,
+    /// The most WAL that the slot may hold back [default: as under [status], or else 1024]
+    #[arg(long, value_name = "MIB")]
+    max_slot_lag_mib: Option<u64>,
 
     /// The longest that a transaction may be open
     #[arg(long, default_value = "5m", value_name = "DURATION")]
@@ -35,7 +36,7 @@ pub struct Args {
 
     /// Leave out the findings of this rule; can be repeated
     #[arg(long, value_name = "RULE", hide_possible_values = true)]
-    #[arg(value_parser = PossibleValuesParser::new(doctor::RULES))]
+    #[arg(value_parser = PossibleValuesParser::new(Area::Doctor.rules().map(Rule::id)))]
     allow: Vec<String>,
 
     /// How to write the findings
@@ -47,25 +48,25 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     let config = context.project()?.config;
     let deployment = config.deployment(args.delivery.delivery)?;
     let connector = args.connector.as_deref().map(read_connector).transpose()?;
+    let max_lag_mib = args.max_slot_lag_mib.unwrap_or(config.status.max_slot_lag_mib);
     let inspection = Inspection {
-        outbox: &deployment.outbox,
-        delivery: deployment.delivery(),
+        deployment: &deployment,
         debezium: &config.debezium,
         connector: connector.as_ref(),
-        max_lag_bytes: i64::from(args.max_slot_lag_mib) << 20,
+        max_lag_bytes: i64::try_from(max_lag_mib.saturating_mul(1 << 20)).unwrap_or(i64::MAX),
         max_transaction_age: *args.max_transaction_age,
     };
     let mut findings = context.block_on(async {
         let mut connection = database::connect(&args.database.options()?).await?;
         doctor::inspect(&mut connection, &inspection).await
     })?;
-    findings.retain(|finding| !args.allow.iter().any(|rule| rule == finding.rule));
+    findings.retain(|finding| !args.allow.iter().any(|rule| rule == finding.rule.id()));
     context.print(match args.format {
         Format::Json => format!("{:#}\n", json!({ "findings": findings })),
         Format::Human if findings.is_empty() => "no findings\n".to_owned(),
         Format::Human => findings.iter().map(|finding| format!("{finding}\n\n")).collect(),
     })?;
-    Ok(Outcome::failing_if(!findings.is_empty()))
+    Ok(Outcome::failing_if(findings.iter().any(|finding| finding.severity != Severity::Note)))
 }
 
 fn read_connector(path: &Path) -> Result<Connector> {

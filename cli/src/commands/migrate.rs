@@ -1,6 +1,6 @@
 //! `outbox-contracts migrate`
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use outbox_ops::database;
 use outbox_ops::setup::{self, ExistingRows, MigrateOptions};
 
@@ -20,33 +20,41 @@ pub struct Args {
     #[arg(long)]
     no_slot: bool,
 
-    /// What to do with rows that are older than the slot
-    #[arg(long, value_enum, default_value_t, value_name = "ACTION")]
-    existing_rows: Existing,
+    /// What to do with the rows that the table has [default: Debezium keeps them, the relay sends them]
+    #[arg(long, value_enum, value_name = "ACTION")]
+    existing_rows: Option<Existing>,
+
+    /// Send only the rows for which this SQL is true, such as "published_at IS NULL", and take the others as delivered
+    #[arg(long, value_name = "CONDITION")]
+    pending: Option<String>,
 }
 
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
+#[derive(Clone, Copy, clap::ValueEnum)]
 enum Existing {
-    /// Leave them unsent, and safe from `cleanup`
-    #[default]
+    /// Leave them unsent, and safe from `cleanup` (Debezium only)
     Keep,
-    /// Send them through Debezium, with their ids
+    /// Send them, with their ids
     Send,
-    /// Consumers already have them, so `cleanup` may delete them
+    /// Consumers already have them: `cleanup` may delete them or, for the relay, they move to another table
     Delivered,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     let plan = args.plan.plan(&context.project()?.config)?;
-    let existing_rows = match args.existing_rows {
-        Existing::Keep => ExistingRows::Keep,
-        Existing::Send => ExistingRows::Send,
-        Existing::Delivered => ExistingRows::Delivered,
+    let existing_rows = match (args.existing_rows, args.pending) {
+        (Some(Existing::Keep), Some(_)) => {
+            bail!("--pending sends rows, and --existing-rows keep does not; remove one")
+        }
+        (_, Some(condition)) => ExistingRows::Pending(condition),
+        (Some(Existing::Keep), None) => ExistingRows::Keep,
+        (Some(Existing::Send), None) => ExistingRows::Send,
+        (Some(Existing::Delivered), None) => ExistingRows::Delivered,
+        (None, None) => ExistingRows::Unstated,
     };
     let options = MigrateOptions { create_slot: !args.no_slot, existing_rows };
     context.block_on(async {
         let connection = database::connect(&args.database.options()?).await?;
-        setup::migrate(connection, &plan, options, &|line| context.note(line)).await
+        setup::migrate(connection, &plan, &options, &|line| context.note(line)).await
     })?;
     Ok(Outcome::Fine)
 }

@@ -20,6 +20,10 @@ pub struct Args {
     /// Write sqlx migrations into this folder, never changing one that is there
     #[arg(long, value_name = "FOLDER", num_args = 0..=1, default_missing_value = "migrations")]
     migrations: Option<PathBuf>,
+
+    /// Print the grants for the application's, the relay's and an operator's roles instead
+    #[arg(long, conflicts_with = "migrations")]
+    grants: bool,
 }
 
 /// What to set up. `sql` and `migrate` share these, so that they cannot disagree.
@@ -35,6 +39,10 @@ pub struct PlanArgs {
     /// Set up the inbox and no outbox, for a database that only consumes
     #[arg(long, conflicts_with_all = ["inbox", "delivery"])]
     inbox_only: bool,
+
+    /// Set up the table of remote effects as well
+    #[arg(long)]
+    effects: bool,
 }
 
 #[derive(clap::Args)]
@@ -48,13 +56,14 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     let plan = args.plan.plan(&context.project()?.config)?;
     match args.migrations {
         Some(folder) => write_migrations(&plan, &folder, context)?,
+        None if args.grants => context.print(setup::grants(&plan))?,
         None => context.print(plan.script()?)?,
     }
     Ok(Outcome::Fine)
 }
 
 fn write_migrations(plan: &Plan, folder: &Path, context: &Context) -> Result<()> {
-    for migration in setup::migration_files(folder, plan.parts()?, files::read_text)? {
+    for migration in setup::migration_files(folder, plan.printed_parts()?, files::read_text)? {
         match migration {
             Migration::Present(path) => context.print(format!("unchanged {}\n", path.display()))?,
             Migration::New(path, sql) => {
@@ -68,12 +77,11 @@ fn write_migrations(plan: &Plan, folder: &Path, context: &Context) -> Result<()>
 
 impl PlanArgs {
     pub fn plan(&self, config: &Config) -> Result<Plan> {
-        let deployment = config.deployment(self.delivery.delivery)?;
         Ok(Plan {
-            delivery: deployment.delivery(),
-            outbox: (!self.inbox_only).then_some(deployment.outbox),
-            columns: deployment.columns,
-            inbox: (self.inbox || self.inbox_only).then_some(deployment.inbox),
+            deployment: config.deployment(self.delivery.delivery)?,
+            has_outbox: !self.inbox_only,
+            has_inbox: self.inbox || self.inbox_only,
+            has_effects: self.effects,
             archive: config.relay.archive,
             debezium: config.debezium.clone(),
         })

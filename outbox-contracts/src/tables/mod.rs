@@ -11,6 +11,7 @@ pub mod order;
 pub mod outbox;
 pub mod relay;
 mod relay_checks;
+pub mod row_order;
 mod sql_columns;
 mod sql_text;
 mod table;

@@ -8,15 +8,19 @@ use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
 use humantime::format_duration;
 use outbox_contracts::Table;
-use outbox_contracts::internal::{Format, INBOX_FORMAT, RELAY_FORMAT, RelayTables, companion};
+use outbox_contracts::internal::{
+    Format, INBOX_FORMAT, RELAY_FORMAT, RelayTables, SqlColumns, companion,
+};
+use outbox_diagnostics::Severity;
 use serde::{Deserialize, Serialize};
 use sqlx::{AssertSqlSafe, Connection, PgConnection, PgTransaction};
 use uuid::Uuid;
 
-use crate::database::{Delivery, read_format};
-use crate::doctor::table::Shape;
-use crate::doctor::{self, Finding, refuse_errors};
-use crate::setup::{self, Coverage, Slot, Stream};
+use crate::database::{self, read_format};
+use crate::debezium::{self, Coverage, Slot, Stream};
+use crate::deployment::{Delivery, Deployment};
+use crate::doctor::{self, refuse_errors};
+use crate::shape::{Shape, exists};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// Any longer and the cut-off would leave the range of a timestamp.
@@ -72,25 +76,44 @@ impl Cleanup<'_> {
     pub async fn outbox(
         &self,
         connection: &mut PgConnection,
-        outbox: &Table,
-        delivery: Delivery,
-        debezium: &setup::Settings,
+        deployment: &Deployment,
+        debezium: &debezium::Settings,
     ) -> Result<Vec<Swept>> {
         let retention = self.older_than.unwrap_or(self.settings.outbox_retention);
-        let cutoff = cutoff(connection, retention).await?;
-        require_table(connection, outbox).await?;
-        let mut swept = Vec::new();
+        let mut tx = database::begin(connection).await?;
+        let cutoff = cutoff(&mut tx, retention).await?;
+        require_table(&mut tx, deployment).await?;
         // Relays delete what they deliver, so under polling all that is left is undelivered.
-        if delivery == Delivery::Debezium {
-            let stream = debezium.stream(outbox, &doctor::database_name(connection).await?)?;
-            require_working_slot(connection, &stream)
-                .await
-                .context("nothing was deleted, since there is no telling what was delivered")?;
-            swept.push(self.delete_confirmed(connection, &stream, cutoff).await?);
+        let mut stream = None;
+        if deployment.delivery() == Delivery::Debezium {
+            ensure!(
+                deployment.columns.has_created_at() || retention.is_zero(),
+                "{} does not say how old its rows are; give it a column for created_at, or delete \
+                 all that is delivered with --older-than 0s",
+                deployment.outbox,
+            );
+            stream = Some(debezium.stream(deployment, &database::name(&mut tx).await?)?);
         }
-        let RelayTables { archive, format, .. } = RelayTables::of(outbox);
-        if Shape::read(connection, &archive).await?.is_some() {
-            require_format(connection, &format, RELAY_FORMAT).await?;
+        let mut coverage = None;
+        if let Some(stream) = &stream {
+            let working = require_working_slot(&mut tx, stream).await;
+            coverage = Some(
+                working
+                    .context("nothing was deleted, since there is no telling what was delivered")?,
+            );
+        }
+        let RelayTables { archive, format, .. } = RelayTables::of(&deployment.outbox);
+        let has_archive = exists(&mut tx, &archive).await?;
+        if has_archive {
+            require_format(&mut tx, &format, RELAY_FORMAT).await?;
+        }
+        tx.commit().await?;
+
+        let mut swept = Vec::new();
+        if let Some((stream, coverage)) = stream.as_ref().zip(coverage) {
+            swept.push(self.delete_confirmed(connection, stream, &coverage, cutoff).await?);
+        }
+        if has_archive {
             swept.push(self.delete_by_age(connection, &archive, "delivered_at", cutoff).await?);
         }
         Ok(swept)
@@ -107,10 +130,12 @@ impl Cleanup<'_> {
             format_duration(retention),
             format_duration(self.settings.replay_window),
         );
-        let exists = Shape::read(connection, inbox).await?.is_some();
-        ensure!(exists, "there is no table {inbox}; run `outbox-contracts migrate --inbox`");
-        require_format(connection, &companion(inbox, "format"), INBOX_FORMAT).await?;
-        let cutoff = cutoff(connection, retention).await?;
+        let mut tx = database::begin(connection).await?;
+        let has_inbox = exists(&mut tx, inbox).await?;
+        ensure!(has_inbox, "there is no table {inbox}; run `outbox-contracts migrate --inbox`");
+        require_format(&mut tx, &companion(inbox, "format"), INBOX_FORMAT).await?;
+        let cutoff = cutoff(&mut tx, retention).await?;
+        tx.commit().await?;
         self.delete_by_age(connection, inbox, "processed_at", cutoff).await
     }
 
@@ -125,9 +150,11 @@ impl Cleanup<'_> {
         &self,
         connection: &mut PgConnection,
         stream: &Stream,
+        coverage: &Coverage<'_>,
         cutoff: DateTime<Utc>,
     ) -> Result<Swept> {
-        let (outbox, covered) = (&stream.outbox, Coverage::of(stream).covers_event());
+        let (outbox, covered) = (&stream.outbox, coverage.covers_event());
+        let (id, time) = (SqlColumns::of(&stream.columns).id, coverage.time_of_event());
         let doomed = "FROM batch WHERE is_old AND is_delivered";
         let delete = if self.dry_run {
             format!("SELECT {doomed}")
@@ -135,7 +162,7 @@ impl Cleanup<'_> {
             // A `ctid` is unique only within a partition, and an adopted table may repeat an id.
             format!(
                 "DELETE FROM {outbox} WHERE ctid = ANY (ARRAY(SELECT ctid {doomed}))
-                     AND id = ANY (ARRAY(SELECT id {doomed})) RETURNING 1"
+                     AND {id} = ANY (ARRAY(SELECT id {doomed})) RETURNING 1"
             )
         };
         let sql = format!(
@@ -143,10 +170,10 @@ impl Cleanup<'_> {
                  SELECT age(catalog_xmin) AS age FROM pg_replication_slots
                  WHERE slot_name = $1 AND database = current_database() AND wal_status <> 'lost'
              ), batch AS MATERIALIZED (
-                 SELECT id, ctid, created_at < $2 AS is_old, {covered}
+                 SELECT {id} AS id, ctid, {time} < $2 AS is_old, {covered}
                      AND coalesce(age(xmin) NOT BETWEEN 0 AND (SELECT age FROM slot), false)
                      AND EXISTS (SELECT FROM slot WHERE age IS NOT NULL) AS is_delivered
-                 FROM {outbox} AS event WHERE id >= $3 ORDER BY id LIMIT $4
+                 FROM {outbox} AS event WHERE {id} >= $3 ORDER BY 1 LIMIT $4
              ), deleted AS ({delete})
              SELECT (SELECT count(*) FROM deleted),
                     (SELECT count(*) FROM batch WHERE is_old AND NOT is_delivered),
@@ -178,7 +205,9 @@ impl Cleanup<'_> {
         let mut swept = self.nothing_yet(table);
         if self.dry_run {
             let count = AssertSqlSafe(format!("SELECT count(*) FROM {table} WHERE {time} < $1"));
-            swept.deleted = sqlx::query_scalar(count).bind(cutoff).fetch_one(connection).await?;
+            let mut tx = database::begin(connection).await?;
+            swept.deleted = sqlx::query_scalar(count).bind(cutoff).fetch_one(&mut *tx).await?;
+            tx.commit().await?;
             return Ok(swept);
         }
         // Each batch starts where the last one ended, to skip the index's dead entries.
@@ -225,7 +254,7 @@ impl fmt::Display for Swept {
 
 /// With stale statistics the planner would read the whole table for every batch.
 async fn begin_batch(connection: &mut PgConnection) -> Result<PgTransaction<'_>> {
-    let begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL jit = off;
+    let begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL jit = off; SET LOCAL row_security = off;
         SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_sort = off";
     Ok(connection.begin_with(begin).await?)
 }
@@ -236,21 +265,29 @@ async fn cutoff(connection: &mut PgConnection, retention: Duration) -> Result<Da
     Ok(cutoff.bind(retention.min(MAX_RETENTION).as_secs_f64()).fetch_one(connection).await?)
 }
 
-async fn require_table(connection: &mut PgConnection, outbox: &Table) -> Result<()> {
-    let shape = Shape::read(connection, outbox).await?;
-    refuse_errors(shape.map_or(vec![doctor::table::missing(outbox)], |shape| shape.findings()))
+async fn require_table(tx: &mut PgConnection, deployment: &Deployment) -> Result<()> {
+    match Shape::read(tx, &deployment.outbox).await? {
+        None => refuse_errors(&[doctor::table::missing(&deployment.outbox)]),
+        Some(shape) => refuse_errors(&doctor::table::usability(&shape, deployment)),
+    }
 }
 
 /// Heartbeats move a slot on even when it is not being sent the outbox.
-async fn require_working_slot(connection: &mut PgConnection, stream: &Stream) -> Result<()> {
-    if Slot::read(connection, &stream.slot).await?.is_none() {
-        return refuse_errors(vec![doctor::slot::missing(stream)]);
+async fn require_working_slot<'a>(
+    tx: &mut PgConnection,
+    stream: &'a Stream,
+) -> Result<Coverage<'a>> {
+    refuse_errors(doctor::server::too_old(tx).await?.as_slice())?;
+    if Slot::read(tx, &stream.slot).await?.is_none() {
+        refuse_errors(&[doctor::slot::missing(stream)])?;
     }
-    refuse_errors(doctor::slot::obstacles(connection, stream).await?)?;
-    refuse_errors(doctor::publication::check(connection, stream).await?)?;
-    let Finding { message, help, .. } = doctor::slot::unrecorded(stream);
-    ensure!(Coverage::of(stream).is_current(connection).await?, "{message}\n  help: {help}");
-    Ok(())
+    refuse_errors(&doctor::slot::obstacles(tx, stream).await?)?;
+    refuse_errors(&doctor::publication::check(tx, stream).await?)?;
+    let coverage = Coverage::open(tx, stream).await?;
+    if !coverage.is_current(tx).await? {
+        refuse_errors(&[doctor::slot::unrecorded(stream).with_severity(Severity::Error)])?;
+    }
+    Ok(coverage)
 }
 
 async fn require_format(connection: &mut PgConnection, table: &Table, known: Format) -> Result<()> {

@@ -13,6 +13,7 @@ use sqlx::{AssertSqlSafe, Connection, PgConnection, PgTransaction};
 
 pub use crate::deployment::Delivery;
 
+pub(crate) const INSUFFICIENT_PRIVILEGE: &str = "42501";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Reads a database URL. The error never repeats it, since it may hold a password.
@@ -63,4 +64,18 @@ pub async fn begin(connection: &mut PgConnection) -> Result<PgTransaction<'_>> {
 /// The version that a table such as `outbox_format` holds.
 pub async fn read_format(connection: &mut PgConnection, table: &Table) -> Result<Option<i32>> {
     Ok(sqlx::query_scalar(AssertSqlSafe(Format::query(table))).fetch_one(connection).await?)
+}
+
+pub async fn name(connection: &mut PgConnection) -> Result<String> {
+    Ok(sqlx::query_scalar("SELECT current_database()::text").fetch_one(connection).await?)
+}
+
+/// The SQLSTATE, if the error is PostgreSQL's.
+pub(crate) fn code(error: &sqlx::Error) -> Option<String> {
+    Some(error.as_database_error()?.code()?.into_owned())
+}
+
+/// Whether the user lacks a privilege, or row-level security is in the way.
+pub(crate) fn is_refused(error: &anyhow::Error) -> bool {
+    error.downcast_ref().and_then(code).as_deref() == Some(INSUFFICIENT_PRIVILEGE)
 }

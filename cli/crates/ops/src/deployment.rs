@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
-use outbox_contracts::{Column, Columns, PayloadType, Table};
+use anyhow::{Context, Result, ensure};
+use outbox_contracts::{Column, Columns, PayloadType, Table, Topics};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -13,8 +13,10 @@ use serde_json::Value;
 pub struct Deployment {
     pub outbox: Table,
     pub columns: Columns,
+    pub topics: Topics,
     pub inbox: Table,
     pub effects: Table,
+    pub roles: Roles,
     /// `None` if neither a flag nor the settings name one.
     pub stated_delivery: Option<Delivery>,
 }
@@ -26,15 +28,34 @@ pub enum Delivery {
     Polling,
 }
 
+/// `[database.roles]`: whom `sql --grants` names, and whose rights `doctor` checks.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Roles {
+    pub application: Option<String>,
+    pub relay: Option<String>,
+    pub operator: Option<String>,
+}
+
 impl Deployment {
     /// Checks the settings. A delivery from the command line overrules theirs.
-    pub fn resolve(settings: &Settings, delivery: Option<Delivery>) -> Result<Self> {
+    pub fn resolve(
+        settings: &Settings,
+        topics: &Topics,
+        delivery: Option<Delivery>,
+    ) -> Result<Self> {
+        let Roles { application, relay, operator } = &settings.roles;
+        for role in [application, relay, operator].into_iter().flatten() {
+            check_role("[database.roles]", role)?;
+        }
         let table = |key: &str, name: &str| {
             Table::new(&settings.schema, name).with_context(|| format!("[database] {key}"))
         };
         Ok(Self {
             outbox: table("table", &settings.table)?,
             columns: settings.columns().context("[database] headers and columns")?,
+            topics: topics.clone(),
+            roles: settings.roles.clone(),
             inbox: table("inbox-table", &settings.inbox_table)?,
             effects: table("effects-table", &settings.effects_table)?,
             stated_delivery: delivery.or(settings.delivery),
@@ -45,6 +66,15 @@ impl Deployment {
     pub fn delivery(&self) -> Delivery {
         self.stated_delivery.unwrap_or(Delivery::Debezium)
     }
+}
+
+/// PostgreSQL would cut a longer name in silence.
+pub(crate) fn check_role(setting: &str, role: &str) -> Result<()> {
+    ensure!(
+        (1..=63).contains(&role.len()) && !role.contains(char::is_control),
+        "{setting} is {role:?}; use 1 to 63 bytes and no control character"
+    );
+    Ok(())
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -61,6 +91,7 @@ pub struct Settings {
     /// Headers that have another column.
     header_columns: BTreeMap<String, String>,
     columns: ColumnNames,
+    roles: Roles,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -105,6 +136,7 @@ impl Default for Settings {
             headers: Vec::new(),
             header_columns: BTreeMap::new(),
             columns: ColumnNames::default(),
+            roles: Roles::default(),
         }
     }
 }

@@ -4,6 +4,7 @@
 
 pub mod cleanup;
 pub mod database;
+pub mod debezium;
 pub mod deployment;
 pub mod doctor;
 pub mod monitor;
@@ -11,4 +12,5 @@ mod properties;
 pub mod relay;
 pub mod replay;
 pub mod setup;
+mod shape;
 pub mod status;

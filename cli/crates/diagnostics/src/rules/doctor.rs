@@ -87,6 +87,12 @@ super::table::rules! {
         summary: "The tables of the polling relay are missing, or have another format than this release uses.",
         safe_way: "run `outbox-contracts migrate`, or upgrade outbox-contracts if the tables are newer",
     }
+    RowSecurity {
+        id: "row-security",
+        level: Error,
+        summary: "Row-level security hides rows of the outbox, or of the relay's tables, from the relay. It only warns while `relay` under [database.roles] does not say which role that is.",
+        safe_way: "give the relay's role a policy `USING (true)`, or keep the outbox in a schema that no API exposes",
+    }
     PublicationMissing {
         id: "publication-missing",
         level: Error,
@@ -147,6 +153,12 @@ super::table::rules! {
         summary: "The server has discarded WAL that the slot had not sent, so the connector cannot resume. `status` reports it too.",
         safe_way: "stop `cleanup` and the connector, delete the connector's offsets, drop the slot, run `outbox-contracts migrate --existing-rows send` and resume the connector",
     }
+    SlotTimeout {
+        id: "slot-timeout",
+        level: Warning,
+        summary: "`idle_replication_slot_timeout` is set, so the server invalidates the slot if the connector is down that long.",
+        safe_way: "set it to 0, and limit the slot with `max_slot_wal_keep_size`",
+    }
     UnsentRows {
         id: "unsent-rows",
         level: Warning,
@@ -158,6 +170,12 @@ super::table::rules! {
         level: Warning,
         summary: "The slot may not survive the promotion of a standby. It is an error when delivery waits for a standby that does not exist.",
         safe_way: "apply the setting that the finding gives; the standby's own settings are not checked",
+    }
+    StandbyInactive {
+        id: "standby-inactive",
+        level: Error,
+        summary: "`synchronized_standby_slots` lists a slot that no standby is reading, so the server sends Debezium nothing.",
+        safe_way: "start that standby, or take its slot off the list",
     }
     ConnectorMismatch {
         id: "connector-mismatch",
@@ -171,11 +189,23 @@ super::table::rules! {
         summary: "The connector's filters leave out the outbox, so its events are skipped and confirmed.",
         safe_way: "use the list that `outbox-contracts connector` prints",
     }
+    ConnectorColumns {
+        id: "connector-columns",
+        level: Error,
+        summary: "A setting of the connector truncates, masks or leaves out a column that messages are made from.",
+        safe_way: "remove the setting",
+    }
     ConnectorLosesEvents {
         id: "connector-loses-events",
         level: Error,
         summary: "A setting of the connector, such as `errors.tolerance = all`, can drop events in silence.",
         safe_way: "remove the setting",
+    }
+    ConnectorUnknown {
+        id: "connector-unknown",
+        level: Note,
+        summary: "A setting of the connector is not known to be harmless. This changes no exit code.",
+        safe_way: "make sure that it drops, alters and reorders no event, or remove it",
     }
     ConnectorRouter {
         id: "connector-router",

@@ -33,6 +33,8 @@ pub struct Rule {
 pub enum Level {
     /// It passes.
     Additive,
+    /// It passes, and is only worth knowing.
+    Note,
     /// It passes, and something should be tidied.
     Warning,
     /// It fails until a file, a declaration or a setting is put right.
@@ -49,7 +51,7 @@ pub enum Level {
 impl Level {
     pub fn severity(self) -> Severity {
         match self {
-            Self::Additive => Severity::Note,
+            Self::Additive | Self::Note => Severity::Note,
             Self::Warning => Severity::Warning,
             Self::Error | Self::Inaccurate | Self::Undecided | Self::Breaking => Severity::Error,
         }
@@ -60,6 +62,7 @@ impl fmt::Display for Level {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {
             Self::Additive => "additive",
+            Self::Note => "note",
             Self::Warning => "warning",
             Self::Error | Self::Inaccurate => "error",
             Self::Undecided => "undecided",

@@ -1,14 +1,17 @@
 //! Whether the slot would survive the promotion of a standby. PostgreSQL 17 and later.
 
 use anyhow::Result;
+use outbox_diagnostics::{Diagnostic, Rule};
 use sqlx::PgConnection;
 
-use super::Finding;
-use crate::setup::{Slot, Stream};
+use crate::debezium::{Slot, Stream};
 
-const RULE: &str = "slot-failover";
+const RULE: Rule = Rule::SlotFailover;
 
-pub(super) async fn check(connection: &mut PgConnection, stream: &Stream) -> Result<Vec<Finding>> {
+pub(super) async fn check(
+    connection: &mut PgConnection,
+    stream: &Stream,
+) -> Result<Vec<Diagnostic>> {
     let name = &stream.slot;
     let slot = Slot::read(connection, name).await?.filter(|slot| slot.is_in_this_database);
     let Some(is_failover) = slot.and_then(|slot| slot.failover) else { return Ok(Vec::new()) };
@@ -17,10 +20,15 @@ pub(super) async fn check(connection: &mut PgConnection, stream: &Stream) -> Res
         "SELECT ARRAY(SELECT slot_name::text FROM pg_replication_slots
                       WHERE slot_type = 'physical' AND NOT temporary ORDER BY 1),
                 EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'walsender' AND datid IS NULL),
-                current_setting('synchronized_standby_slots')",
+                current_setting('synchronized_standby_slots'),
+                ARRAY(SELECT slot_name::text FROM pg_replication_slots WHERE NOT active)",
     );
-    let (physical_slots, is_streaming, awaited): (Vec<String>, bool, String) =
-        query.fetch_one(connection).await?;
+    let (physical_slots, is_streaming, awaited, inactive): (
+        Vec<String>,
+        bool,
+        String,
+        Vec<String>,
+    ) = query.fetch_one(connection).await?;
     let has_standby = is_streaming || !physical_slots.is_empty();
     let awaited = awaited.split(',').map(|slot| slot.trim().trim_matches('"').to_lowercase());
     let awaited: Vec<String> = awaited.filter(|slot| !slot.is_empty()).collect();
@@ -30,7 +38,7 @@ pub(super) async fn check(connection: &mut PgConnection, stream: &Stream) -> Res
     let mut findings = Vec::new();
     if !is_failover {
         if has_standby || stream.failover {
-            findings.push(Finding::warning(
+            findings.push(Diagnostic::warning(
                 RULE,
                 format!("the slot {name} is not a failover slot, so promoting a standby loses it"),
                 format!(
@@ -44,11 +52,18 @@ pub(super) async fn check(connection: &mut PgConnection, stream: &Stream) -> Res
             "synchronized_standby_slots lists {wrong}, which is not a physical slot, so delivery \
              waits for ever"
         );
-        findings.push(Finding::error(RULE, message, list_standbys));
+        findings.push(Diagnostic::error(RULE, message, list_standbys));
+    } else if let Some(standby) = awaited.iter().find(|slot| inactive.contains(slot)) {
+        let message = format!(
+            "no standby is reading the slot {standby}, which synchronized_standby_slots lists, so \
+             no event is sent"
+        );
+        let fix = "start that standby, or take its slot off the list and reload the server";
+        findings.push(Diagnostic::error(Rule::StandbyInactive, message, fix));
     } else if has_standby && awaited.is_empty() {
         let message = "synchronized_standby_slots is empty, so Debezium can send events that a \
                        promoted standby never had";
-        findings.push(Finding::warning(RULE, message, list_standbys));
+        findings.push(Diagnostic::warning(RULE, message, list_standbys));
     }
     Ok(findings)
 }

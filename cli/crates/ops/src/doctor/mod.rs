@@ -1,34 +1,34 @@
 //! Finding the faults in a set-up, most of which leave the connector RUNNING and silent.
 //!
-//! Nothing here writes to the database.
+//! Nothing here writes to the database. Each check takes a connection that is in a transaction.
 
-pub(crate) mod connector;
+pub(crate) mod columns;
+mod connector;
 mod failover;
-mod finding;
 pub(crate) mod publication;
-mod role;
-mod server;
+mod relay;
+pub(crate) mod role;
+pub(crate) mod server;
 pub(crate) mod slot;
 pub(crate) mod table;
 
 use std::time::Duration;
 
-use anyhow::Result;
-use outbox_contracts::Table;
+use anyhow::{Result, bail};
+use outbox_diagnostics::Diagnostic;
 use sqlx::PgConnection;
 
 pub use self::connector::Connector;
-pub use self::finding::{Finding, Level, RULES};
-pub(crate) use self::finding::{as_list, refuse_errors};
-use crate::database::Delivery;
-use crate::setup::Settings;
+use crate::database;
+use crate::debezium::Settings;
+use crate::deployment::{Delivery, Deployment};
+use crate::shape::Shape;
 
 const MIGRATE: &str = "run `outbox-contracts migrate`";
 
 /// What to inspect, and how much is too much.
 pub struct Inspection<'a> {
-    pub outbox: &'a Table,
-    pub delivery: Delivery,
+    pub deployment: &'a Deployment,
     pub debezium: &'a Settings,
     pub connector: Option<&'a Connector>,
     pub max_lag_bytes: i64,
@@ -36,33 +36,66 @@ pub struct Inspection<'a> {
 }
 
 /// Every finding, errors first.
-pub async fn inspect(connection: &mut PgConnection, what: &Inspection<'_>) -> Result<Vec<Finding>> {
-    let mut findings = table::check(connection, what.outbox, what.delivery).await?;
-    let is_table_usable = findings.iter().all(|finding| finding.level != Level::Error);
-    findings.extend(server::long_transactions(connection, what.max_transaction_age).await?);
-    let database = database_name(connection).await?;
-    let stream = what.debezium.stream(what.outbox, &database)?;
-    match what.delivery {
+pub async fn inspect(
+    connection: &mut PgConnection,
+    what: &Inspection<'_>,
+) -> Result<Vec<Diagnostic>> {
+    let mut transaction = database::begin(connection).await?;
+    let (tx, deployment) = (&mut *transaction, what.deployment);
+    let needs_decoding = deployment.delivery() == Delivery::Debezium || what.connector.is_some();
+    // The other checks read catalogues that an older server lacks.
+    if needs_decoding && let Some(too_old) = server::too_old(tx).await? {
+        return Ok(vec![too_old]);
+    }
+    let shape = Shape::read(tx, &deployment.outbox).await?;
+    let mut findings = table::check(tx, shape.as_ref(), deployment).await?;
+    let is_table_usable = !findings.iter().any(Diagnostic::is_error);
+    findings.extend(server::long_transactions(tx, what.max_transaction_age).await?);
+    let database = database::name(tx).await?;
+    let stream = what.debezium.stream(deployment, &database)?;
+    match deployment.delivery() {
         Delivery::Debezium => {
-            findings.extend(slot::obstacles(connection, &stream).await?);
-            findings.extend(server::wal_limits(connection, &stream).await?);
-            findings.extend(role::check(connection, &stream.role).await?);
-            findings.extend(publication::check(connection, &stream).await?);
-            findings.extend(slot::health(connection, &stream, what.max_lag_bytes).await?);
-            findings.extend(failover::check(connection, &stream).await?);
+            findings.extend(slot::obstacles(tx, &stream).await?);
+            findings.extend(server::wal_limits(tx, &stream).await?);
+            findings.extend(role::check(tx, &stream.role).await?);
+            findings.extend(publication::check(tx, &stream).await?);
+            findings.extend(slot::health(tx, &stream, what.max_lag_bytes).await?);
+            findings.extend(failover::check(tx, &stream).await?);
             if is_table_usable {
-                findings.extend(slot::unsent_rows(connection, &stream).await?);
+                findings.extend(slot::unsent_rows(tx, &stream).await?);
             }
         }
-        Delivery::Polling => findings.extend(slot::left_behind(connection, &stream).await?),
+        Delivery::Polling => {
+            if let Some(shape) = &shape {
+                findings.extend(relay::check(tx, shape, deployment).await?);
+            }
+            findings.extend(slot::left_behind(tx, &stream).await?);
+        }
     }
     if let Some(connector) = what.connector {
-        findings.extend(connector.findings(&stream, &database));
+        let published = publication::tables(tx, &stream.publication).await?;
+        let source = connector::Source {
+            stream: &stream,
+            database: &database,
+            shape: shape.as_ref(),
+            published,
+        };
+        findings.extend(connector::check(connector, &source));
     }
-    findings.sort_by_key(|finding| finding.level);
+    transaction.commit().await?;
+    findings.sort_by_key(|finding| finding.severity);
     Ok(findings)
 }
 
-pub(crate) async fn database_name(connection: &mut PgConnection) -> Result<String> {
-    Ok(sqlx::query_scalar("SELECT current_database()::text").fetch_one(connection).await?)
+/// For the commands that must not go on past a fault.
+pub(crate) fn refuse_errors(findings: &[Diagnostic]) -> Result<()> {
+    let mut lines = Vec::new();
+    for error in findings.iter().filter(|finding| finding.is_error()) {
+        lines.push(error.message.clone());
+        lines.extend(error.help.iter().map(|help| format!("  help: {help}")));
+    }
+    if !lines.is_empty() {
+        bail!("{}", lines.join("\n"));
+    }
+    Ok(())
 }

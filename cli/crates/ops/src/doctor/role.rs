@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 use outbox_contracts::internal::quote_identifier;
+use outbox_diagnostics::{Diagnostic, Rule};
 use sqlx::{PgConnection, Row};
 
-use super::{Finding, MIGRATE};
+use super::MIGRATE;
 
 /// Amazon RDS grants replication through a role. PostgreSQL 17 gave the function one more argument.
 const QUERY: &str = "
@@ -20,18 +21,25 @@ const QUERY: &str = "
             AND NOT has_function_privilege(r.oid, f.oid, 'EXECUTE') LIMIT 1) AS denied_function
     FROM pg_roles r WHERE rolname = $1";
 
-pub(super) async fn check(connection: &mut PgConnection, name: &str) -> Result<Vec<Finding>> {
+pub(crate) async fn check(connection: &mut PgConnection, name: &str) -> Result<Vec<Diagnostic>> {
     let role = quote_identifier(name);
     let Some(row) = sqlx::query(QUERY).bind(name).fetch_optional(connection).await? else {
-        return Ok(vec![Finding::error(
-            "role-missing",
-            format!("there is no role {role}"),
-            MIGRATE,
-        )]);
+        return Ok(vec![
+            Diagnostic::error(
+                Rule::RoleMissing,
+                format!("there is no role {role}"),
+                format!("{MIGRATE} as a user who can create roles"),
+            )
+            .help(format!("or have an administrator run CREATE ROLE {role} LOGIN REPLICATION;")),
+        ]);
     };
     let mut findings = Vec::new();
     let mut lacks = |what: &str, fix: String| {
-        findings.push(Finding::error("role-privileges", format!("the role {role} {what}"), fix));
+        findings.push(Diagnostic::error(
+            Rule::RolePrivileges,
+            format!("the role {role} {what}"),
+            fix,
+        ));
     };
     if !row.try_get::<bool, _>("can_log_in")? {
         lacks("cannot log in", format!("ALTER ROLE {role} LOGIN;"));
@@ -58,8 +66,8 @@ pub(super) async fn check(connection: &mut PgConnection, name: &str) -> Result<V
         lacks("cannot send heartbeats", format!("GRANT EXECUTE ON FUNCTION {function} TO {role};"));
     }
     if row.try_get("rolsuper")? {
-        findings.push(Finding::warning(
-            "role-superuser",
+        findings.push(Diagnostic::warning(
+            Rule::RoleSuperuser,
             format!("the role {role} is a superuser, which Debezium does not need"),
             format!("name a role of its own in [debezium] role, and {MIGRATE}"),
         ));

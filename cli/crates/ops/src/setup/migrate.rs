@@ -1,16 +1,18 @@
-//! Applying the set-up to a database: table, publication, then slot.
+//! Applying the set-up to a database.
 
 use anyhow::{Context, Result, ensure};
-use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use sqlx::{Connection, PgConnection};
 
-use super::{Coverage, ExistingRows, Part, Plan, Slot, Stream};
-use crate::database::Delivery;
+use super::existing_rows::ExistingRows;
+use super::sql::Plan;
+use super::steps::Steps;
+use super::{polling, privileges, streaming};
+use crate::database;
+use crate::deployment::Delivery;
 use crate::doctor::{self, refuse_errors};
+use crate::shape::Shape;
 
-/// The advisory lock under which migrations of one database take turns: "outboxmg" in ASCII.
-const MIGRATION_LOCK: i64 = 0x6f75_7462_6f78_6d67;
-
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct MigrateOptions {
     /// A slot that nothing reads keeps WAL for ever, so a development database goes without.
     pub create_slot: bool,
@@ -18,118 +20,65 @@ pub struct MigrateOptions {
 }
 
 /// Brings the database up to `plan`, telling `report` what it does. It can be run again after any
-/// failure. The connection is consumed, since closing it is what releases the lock.
+/// failure, and looks for every reason to refuse before it changes anything.
 pub async fn migrate(
-    mut connection: PgConnection,
+    connection: PgConnection,
     plan: &Plan,
-    options: MigrateOptions,
+    options: &MigrateOptions,
     report: &dyn Fn(String),
 ) -> Result<()> {
+    let (deployment, existing) = (&plan.deployment, &options.existing_rows);
     let parts = plan.parts()?;
-    let lock = sqlx::query("SELECT pg_advisory_lock($1)").bind(MIGRATION_LOCK);
-    lock.execute(&mut connection).await?;
+    let delivery = plan.has_outbox.then(|| deployment.delivery());
+    let mut steps = Steps { connection, report };
 
+    let mut tx = steps.begin().await?;
     let mut stream = None;
-    if let Some(outbox) = &plan.outbox {
-        if let Some(table) = doctor::table::Shape::read(&mut connection, outbox).await? {
-            refuse_errors(table.findings()).context("cannot adopt the existing outbox")?;
-        }
-        if plan.delivery == Delivery::Debezium && options.create_slot {
-            let database = doctor::database_name(&mut connection).await?;
-            stream = Some(plan.debezium.stream(outbox, &database)?);
+    if delivery == Some(Delivery::Debezium) {
+        refuse_errors(doctor::server::too_old(&mut tx).await?.as_slice())?;
+        if options.create_slot {
+            stream = Some(plan.debezium.stream(deployment, &database::name(&mut tx).await?)?);
         }
     }
-    match &stream {
-        Some(stream) => refuse_errors(doctor::slot::obstacles(&mut connection, stream).await?)?,
-        None => ensure!(
-            options.existing_rows == ExistingRows::Keep,
-            "--existing-rows applies only where a slot is set up for Debezium"
-        ),
+    ensure!(
+        stream.is_some() || delivery == Some(Delivery::Polling) || existing.leaves_them(),
+        "--existing-rows applies only where a slot or the polling relay is set up"
+    );
+    let mut shape = None;
+    if plan.has_outbox {
+        shape = Shape::read(&mut tx, &deployment.outbox).await?;
     }
-
-    apply(&mut connection, &parts).await?;
-    for table in plan.outbox.iter().chain(&plan.inbox) {
-        report(format!("{table} is set up"));
+    if let Some(shape) = &shape {
+        let findings = doctor::table::usability(shape, deployment);
+        refuse_errors(&findings).context("cannot adopt the existing outbox")?;
+        findings.iter().for_each(|warning| report(warning.to_string()));
+        existing.check_condition(&mut tx, &deployment.outbox).await?;
     }
     if let Some(stream) = &stream {
-        refuse_errors(doctor::publication::check(&mut connection, stream).await?)?;
-        set_up_slot(&mut connection, stream, report).await?;
-        settle_existing_rows(&mut connection, stream, options.existing_rows, report).await?;
+        streaming::check(&mut tx, stream, shape.as_ref(), existing).await?;
     }
-    Ok(connection.close().await?)
-}
+    privileges::check(&mut tx, plan, stream.as_ref()).await?;
+    let mut adoption = None;
+    if let (Some(Delivery::Polling), Some(shape)) = (delivery, &shape) {
+        adoption = Some(polling::Adoption::check(&mut tx, plan, shape, existing).await?);
+    }
+    tx.commit().await?;
 
-async fn apply(connection: &mut PgConnection, parts: &[Part]) -> Result<()> {
-    let mut transaction = connection.begin().await?;
-    // While a statement waits for a table's lock, the application's writers wait behind it.
-    sqlx::query("SET LOCAL lock_timeout = '10s'").execute(&mut *transaction).await?;
-    for Part { name, sql } in parts {
-        let applied = sqlx::raw_sql(AssertSqlSafe(sql.as_str())).execute(&mut *transaction).await;
-        if let Err(error) = applied {
-            let context =
-                format!("nothing was changed, since the {name} SQL failed{}", hint(&error));
-            return Err(error).context(context);
-        }
+    if let Some(adoption) = &adoption {
+        adoption.prepare(&mut steps).await?;
     }
-    Ok(transaction.commit().await?)
-}
-
-fn hint(error: &sqlx::Error) -> &'static str {
-    const INSUFFICIENT_PRIVILEGE: &str = "42501";
-    const LOCK_NOT_AVAILABLE: &str = "55P03";
-    match error.as_database_error().and_then(|error| error.code()).as_deref() {
-        Some(INSUFFICIENT_PRIVILEGE) => {
-            " (connect as an administrator, or give one the output of `outbox-contracts sql`)"
-        }
-        Some(LOCK_NOT_AVAILABLE) => " (a long transaction is using the table; try again after it)",
-        _ => "",
+    steps.apply(&parts).await?;
+    for table in plan.tables() {
+        report(format!("{table} is set up"));
     }
-}
-
-async fn set_up_slot(
-    connection: &mut PgConnection,
-    stream: &Stream,
-    report: &dyn Fn(String),
-) -> Result<()> {
-    let (coverage, name) = (Coverage::of(stream), &stream.slot);
-    let is_recorded = coverage.is_current(connection).await?;
-    let exists = Slot::read(connection, name).await?.is_some();
-    if !(exists && is_recorded) {
-        // Forgetting comes first, so that an interruption cannot pair a new slot with the record
-        // of an old one.
-        coverage.forget(connection).await?;
-        if !exists {
-            report(format!("creating the slot {name}, once open transactions have ended"));
-            Slot::create(connection, stream).await?;
-        }
-        coverage.begin(connection).await?;
+    if let Some(adoption) = &adoption {
+        adoption.report_backlog(&mut steps).await?;
     }
-    report(format!("the slot {name} is set up"));
-    Ok(())
-}
-
-async fn settle_existing_rows(
-    connection: &mut PgConnection,
-    stream: &Stream,
-    existing_rows: ExistingRows,
-    report: &dyn Fn(String),
-) -> Result<()> {
-    let coverage = Coverage::of(stream);
-    match existing_rows {
-        ExistingRows::Keep => {
-            if let Some(finding) = doctor::slot::unsent_rows(connection, stream).await? {
-                report(finding.to_string());
-            }
-        }
-        ExistingRows::Send => {
-            let sent = coverage.send_uncovered(connection).await?;
-            report(format!("existing rows handed to the slot: {sent}"));
-        }
-        ExistingRows::Delivered => {
-            let rows = coverage.uncovered(connection).await?;
-            coverage.cover_all(connection).await?;
-            report(format!("existing rows taken as delivered: {rows}"));
-        }
+    if delivery == Some(Delivery::Debezium) {
+        streaming::check_role(&mut steps, &plan.debezium.role, stream.is_some()).await?;
     }
-    Ok(())
+    if let Some(stream) = &stream {
+        streaming::set_up(&mut steps, stream, existing).await?;
+    }
+    Ok(steps.connection.close().await?)
 }

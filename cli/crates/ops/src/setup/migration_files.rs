@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::Part;
+use super::sql::Part;
 
 /// Versions below this are counted (`0007`), and the rest are times (`20260131120000`).
 const FIRST_TIMESTAMP: u64 = 1_000_000_000;

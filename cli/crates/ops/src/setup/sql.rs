@@ -1,11 +1,12 @@
 //! The set-up SQL. Every part can be run again, and then takes no lock that stops a writer.
 
 use anyhow::Result;
-use outbox_contracts::internal::{do_block, literal, quote_identifier};
-use outbox_contracts::{Columns, Table};
+use outbox_contracts::internal::{RelayTables, do_block, literal, quote_identifier};
+use outbox_contracts::{Table, effect, inbox, relay};
 
-use super::Settings;
-use crate::database::Delivery;
+use crate::debezium::Settings;
+use crate::deployment::{Delivery, Deployment};
+use crate::shape::known_names;
 
 const SERVER_SETTINGS: &str = "\
 -- Debezium needs these server settings. The first three take effect after a restart.
@@ -15,14 +16,17 @@ const SERVER_SETTINGS: &str = "\
 --   max_slot_wal_keep_size = 50GB  what the disk can spare: with no limit a stopped connector
 --                                  fills it, and past the limit the slot is lost";
 
+/// The name of the part for the polling relay.
+pub(super) const POLLING: &str = "outbox_polling";
+
 /// What to set up.
 #[derive(Clone, Debug)]
 pub struct Plan {
-    /// `None` in a database that only consumes.
-    pub outbox: Option<Table>,
-    pub columns: Columns,
-    pub inbox: Option<Table>,
-    pub delivery: Delivery,
+    pub deployment: Deployment,
+    /// False in a database that only consumes.
+    pub has_outbox: bool,
+    pub has_inbox: bool,
+    pub has_effects: bool,
     /// Whether the polling relay keeps what it has delivered.
     pub archive: bool,
     pub debezium: Settings,
@@ -37,34 +41,80 @@ pub struct Part {
 
 impl Plan {
     /// The parts, in the order in which they must run.
-    pub fn parts(&self) -> Result<Vec<Part>> {
+    pub(super) fn parts(&self) -> Result<Vec<Part>> {
+        let Deployment { outbox, columns, inbox, effects, .. } = &self.deployment;
         let mut parts = Vec::new();
-        let mut add = |name, sql| parts.push(Part { name, sql });
-        if let Some(outbox) = &self.outbox {
-            add("outbox", schema(outbox) + &outbox_contracts::setup_sql(outbox, &self.columns));
-            match self.delivery {
+        if self.has_outbox {
+            parts.push(self.outbox_part());
+            parts.push(match self.deployment.delivery() {
                 Delivery::Debezium => {
                     self.debezium.validate()?;
-                    add("outbox_debezium", debezium(outbox, &self.debezium));
+                    Part { name: "outbox_debezium", sql: debezium(outbox, &self.debezium) }
                 }
                 Delivery::Polling => {
-                    let mut sql =
-                        vec![outbox_contracts::relay::setup_sql_for(outbox, &self.columns)];
-                    sql.extend(self.archive.then(|| outbox_contracts::relay::archive_sql(outbox)));
-                    add("outbox_polling", sql.join("\n"));
+                    let mut sql = vec![relay::setup_sql_for(outbox, columns)];
+                    sql.extend(self.archive.then(|| relay::archive_sql(outbox)));
+                    Part { name: POLLING, sql: sql.join("\n") }
                 }
-            }
+            });
         }
-        if let Some(inbox) = &self.inbox {
-            add("inbox", schema(inbox) + &outbox_contracts::inbox::setup_sql(inbox));
+        if self.has_inbox {
+            parts.push(Part { name: "inbox", sql: schema(inbox) + &inbox::setup_sql(inbox) });
+        }
+        if self.has_effects {
+            parts
+                .push(Part { name: "effects", sql: schema(effects) + &effect::setup_sql(effects) });
         }
         Ok(parts)
     }
 
-    /// All the parts as one script.
-    pub fn script(&self) -> Result<String> {
-        Ok(self.parts()?.into_iter().map(|part| part.sql).collect::<Vec<_>>().join("\n"))
+    /// The parts for another tool to run. It cannot ask what to do with existing rows, so they
+    /// stop where `migrate` would ask.
+    pub fn printed_parts(&self) -> Result<Vec<Part>> {
+        let mut parts = self.parts()?;
+        for part in parts.iter_mut().filter(|part| part.name == POLLING) {
+            part.sql.insert_str(0, &refuse_unknown_rows(&self.deployment));
+        }
+        Ok(parts)
     }
+
+    /// All the printed parts as one script.
+    pub fn script(&self) -> Result<String> {
+        let parts: Vec<String> = self.printed_parts()?.into_iter().map(|part| part.sql).collect();
+        Ok(parts.join("\n"))
+    }
+
+    pub(super) fn outbox_part(&self) -> Part {
+        let Deployment { outbox, columns, .. } = &self.deployment;
+        Part { name: "outbox", sql: schema(outbox) + &outbox_contracts::setup_sql(outbox, columns) }
+    }
+
+    /// The main table of each thing that is set up.
+    pub(super) fn tables(&self) -> Vec<&Table> {
+        let Deployment { outbox, inbox, effects, .. } = &self.deployment;
+        let wanted =
+            [(self.has_outbox, outbox), (self.has_inbox, inbox), (self.has_effects, effects)];
+        wanted.into_iter().filter_map(|(is_wanted, table)| is_wanted.then_some(table)).collect()
+    }
+}
+
+fn refuse_unknown_rows(Deployment { outbox, columns, .. }: &Deployment) -> String {
+    let known: Vec<String> = known_names(columns).into_iter().map(literal).collect();
+    let refusal = block(&format!(
+        "    IF to_regclass({}) IS NULL AND EXISTS (SELECT FROM {outbox})
+       AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = {}::regclass
+                   AND attnum > 0 AND NOT attisdropped
+                   AND attname NOT IN ({})) THEN
+        RAISE 'the outbox has rows, and columns that may say which are delivered already'
+            USING HINT = 'Run `outbox-contracts migrate --delivery polling` first.';
+    END IF;",
+        literal(&RelayTables::of(outbox).format.to_string()),
+        literal(&outbox.to_string()),
+        known.join(", "),
+    ));
+    format!(
+        "-- The relay sends every row, so delivered ones must not be left in the table.\n{refusal}\n"
+    )
 }
 
 /// `CREATE SCHEMA IF NOT EXISTS` would ask for a privilege even with nothing to do.
@@ -103,17 +153,24 @@ fn role(role: &str) -> String {
     block(&format!(
         "    IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = {name}) THEN
         BEGIN
-            IF to_regrole('rds_replication') IS NULL THEN
+            BEGIN
                 CREATE ROLE {quoted} LOGIN REPLICATION;
-            ELSE -- Amazon RDS gives this role in place of the attribute.
+            EXCEPTION WHEN insufficient_privilege THEN
                 CREATE ROLE {quoted} LOGIN;
-                GRANT rds_replication TO {quoted};
-            END IF;
+                IF to_regrole('rds_replication') IS NULL THEN
+                    RAISE WARNING 'have an administrator run ALTER ROLE % REPLICATION', quote_ident({name});
+                ELSE -- Amazon RDS gives this role in place of the attribute.
+                    GRANT rds_replication TO {quoted};
+                END IF;
+            END;
         EXCEPTION WHEN duplicate_object OR unique_violation THEN
             NULL; -- Another database's set-up has just created it.
+        WHEN insufficient_privilege THEN
+            RAISE WARNING 'have an administrator run CREATE ROLE % LOGIN REPLICATION', quote_ident({name});
         END;
     END IF;
-    IF NOT has_database_privilege({name}, current_database(), 'CONNECT') THEN
+    IF EXISTS (SELECT FROM pg_roles WHERE rolname = {name}
+               AND NOT has_database_privilege(oid, current_database(), 'CONNECT')) THEN
         EXECUTE format('GRANT CONNECT ON DATABASE %I TO %I', current_database(), {name});
     END IF;"
     ))
@@ -129,6 +186,7 @@ fn publication(outbox: &Table, publication: &str) -> String {
     END IF;
     IF NOT EXISTS (SELECT FROM pg_publication_tables WHERE pubname = {name}
                    AND schemaname = {} AND tablename = {})
+       AND NOT EXISTS (SELECT FROM pg_publication WHERE pubname = {name} AND puballtables)
        AND NOT EXISTS (SELECT FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid
                        WHERE pubname = {name} AND prrelid = {table}::regclass) THEN
         LOCK TABLE {outbox} IN SHARE MODE; -- No transaction may be half published.

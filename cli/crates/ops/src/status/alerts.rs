@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use outbox_diagnostics::Severity as Level;
 use serde::{Deserialize, Serialize};
 
 use super::polling::Polling;
 use super::slot::Slot;
 use super::{Status, text};
-use crate::doctor::{Level, as_list};
 
 /// The `[status]` section of `outbox.toml`. A figure over its limit is an alert.
 #[derive(Clone, Debug, Deserialize)]
@@ -162,4 +162,9 @@ fn slot_lag(slot: &Slot, limits: &Settings) -> Option<Alert> {
         ),
         help: "check the connector's task and heartbeats with `outbox-contracts doctor`",
     })
+}
+
+/// Every report gives `help` as a list, so that one script can read them all.
+fn as_list<S: serde::Serializer>(help: &str, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq([help])
 }

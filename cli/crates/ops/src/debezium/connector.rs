@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail, ensure};
-use outbox_contracts::Table;
-use outbox_contracts::internal::TOPIC_PREFIX;
+use outbox_diagnostics::Diagnostic;
 use serde_json::{Value, json};
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
 
-use super::Settings;
-use crate::doctor::connector::is_exposed_secret;
+use super::routing::{self, pattern};
+use super::secrets::is_exposed_secret;
+use super::settings::Settings;
+use super::{filters, known};
+use crate::database;
+use crate::deployment::Deployment;
 
-pub(crate) const ROUTER: &str = "io.debezium.transforms.outbox.EventRouter";
 pub(crate) const STRING_CONVERTER: &str = "org.apache.kafka.connect.storage.StringConverter";
 
 const FIXED: &[(&str, &str)] = &[
@@ -29,20 +31,31 @@ const FIXED: &[(&str, &str)] = &[
     // The slot moves only on a change that it decodes, so an idle outbox needs one made.
     ("heartbeat.action.query", "SELECT pg_logical_emit_message(true, 'outbox_heartbeat', '')"),
     ("message.prefix.exclude.list", ".*"),
-    // The payload goes through as text. Expanding it drops nulls and rounds numbers.
+    // These pass text through unchanged.
     ("key.converter", STRING_CONVERTER),
     ("value.converter", STRING_CONVERTER),
     ("header.converter", STRING_CONVERTER),
-    ("transforms", "outbox"),
-    ("transforms.outbox.type", ROUTER),
-    ("transforms.outbox.table.expand.json.payload", "false"),
-    ("transforms.outbox.table.fields.additional.placement", "type:header:eventType"),
 ];
 
-/// The body of `POST /connectors`. Of `server` it uses the host, port, database and SSL mode.
-pub fn connector(settings: &Settings, outbox: &Table, server: &PgConnectOptions) -> Result<Value> {
+/// The files of a database URL, under libpq's and sqlx's names, and Debezium's property for each.
+const SSL_FILES: [(&[&str], &str); 3] = [
+    (&["sslrootcert", "ssl-root-cert", "ssl-ca"], "database.sslrootcert"),
+    (&["sslcert", "ssl-cert"], "database.sslcert"),
+    (&["sslkey", "ssl-key"], "database.sslkey"),
+];
+
+pub struct Generated {
+    /// The body of `POST /connectors`.
+    pub body: Value,
+    /// What the user should know of their own properties.
+    pub notes: Vec<Diagnostic>,
+}
+
+/// Of `url` it uses the host, port, database and TLS settings, and never the credentials.
+pub fn connector(settings: &Settings, deployment: &Deployment, url: &str) -> Result<Generated> {
+    let (server, outbox) = (&database::options(url)?, &deployment.outbox);
     let database = server.get_database().unwrap_or(server.get_username());
-    let stream = settings.stream(outbox, database)?;
+    let stream = settings.stream(deployment, database)?;
     let name = settings.name.as_ref().unwrap_or(&stream.slot);
     let is_topic_character = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '_' | '-');
     ensure!(
@@ -55,6 +68,7 @@ pub fn connector(settings: &Settings, outbox: &Table, server: &PgConnectOptions)
         "[debezium] heartbeat must be between 1ms and 24h; without one the slot falls behind"
     );
 
+    let transforms = routing::transforms(&stream.columns, &stream.topics)?;
     let mut config: BTreeMap<&str, String> =
         FIXED.iter().map(|(key, value)| (*key, (*value).to_owned())).collect();
     config.extend([
@@ -68,18 +82,30 @@ pub fn connector(settings: &Settings, outbox: &Table, server: &PgConnectOptions)
         ("publication.name", stream.publication.clone()),
         ("table.include.list", pattern(&format!("{}.{}", outbox.schema(), outbox.name()))),
         ("heartbeat.interval.ms", heartbeat.to_string()),
-        ("transforms.outbox.route.topic.replacement", format!("{TOPIC_PREFIX}${{routedByValue}}")),
     ]);
     config.extend(stream.failover.then(|| ("slot.failover", "true".to_owned())));
+    config.extend(transforms.iter().map(|(key, value)| (key.as_str(), value.clone())));
+    let mut notes = Vec::new();
     for (key, value) in settings.properties.iter() {
         ensure!(
             config.insert(key, value.to_owned()).is_none(),
             "[debezium.properties] cannot set {key:?}, which has to agree with the SQL and the \
              message format; remove it"
         );
+        for finding in
+            known::judge(key, value).into_iter().chain(filters::judge(key, value, &stream))
+        {
+            ensure!(!finding.is_error(), "[debezium.properties]: {}; remove it", finding.message);
+            notes.push(finding);
+        }
     }
     if let Some(mode) = ssl_mode(server) {
         config.entry("database.sslmode").or_insert_with(|| mode.to_owned());
+    }
+    for (parameter, file) in url::Url::parse(url).iter().flat_map(url::Url::query_pairs) {
+        if let Some((_, key)) = SSL_FILES.iter().find(|(names, _)| names.contains(&&*parameter)) {
+            config.entry(key).or_insert_with(|| file.into_owned());
+        }
     }
     if let Some((key, _)) = config.iter().find(|(key, value)| is_exposed_secret(key, value)) {
         bail!(
@@ -87,7 +113,7 @@ pub fn connector(settings: &Settings, outbox: &Table, server: &PgConnectOptions)
              worker resolves, such as ${{env:NAME}} or ${{file:PATH:KEY}}"
         );
     }
-    Ok(json!({ "name": name, "config": config }))
+    Ok(Generated { body: json!({ "name": name, "config": config }), notes })
 }
 
 fn host(settings: &Settings, server: &PgConnectOptions) -> Result<String> {
@@ -111,15 +137,4 @@ fn ssl_mode(server: &PgConnectOptions) -> Option<&'static str> {
         PgSslMode::VerifyCa => Some("verify-ca"),
         PgSslMode::VerifyFull => Some("verify-full"),
     }
-}
-
-/// A Java pattern that matches `text`, and that survives being split at commas and trimmed.
-fn pattern(text: &str) -> String {
-    let escape = |character: char| match character {
-        '.' => "\\.".to_owned(),
-        '_' | '-' | 'a'..='z' | 'A'..='Z' | '0'..='9' => character.to_string(),
-        _ if character.is_ascii() => format!("\\x{:02x}", u32::from(character)),
-        _ => character.to_string(),
-    };
-    text.chars().map(escape).collect()
 }

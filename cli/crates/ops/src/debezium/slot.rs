@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use sqlx::{PgConnection, Row};
 
-use super::Stream;
+use super::settings::Stream;
 
 /// A row of `pg_replication_slots`.
 #[derive(Clone, Debug)]
@@ -53,7 +53,7 @@ impl Slot {
     }
 
     /// Waits for every open writing transaction of the server to end.
-    pub(super) async fn create(connection: &mut PgConnection, stream: &Stream) -> Result<()> {
+    pub(crate) async fn create(connection: &mut PgConnection, stream: &Stream) -> Result<()> {
         let sql = if stream.failover {
             "SELECT FROM pg_create_logical_replication_slot($1::name, 'pgoutput', failover => true)"
         } else {

@@ -3,13 +3,25 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use outbox_contracts::Table;
+use outbox_contracts::{Columns, Table, Topics};
 use serde::Deserialize;
 
-use super::Stream;
+use crate::deployment::{Deployment, check_role};
 use crate::properties::Properties;
 
 const MAX_NAME_BYTES: usize = 63;
+
+/// An outbox, and the names under which Debezium reads it.
+#[derive(Clone, Debug)]
+pub struct Stream {
+    pub outbox: Table,
+    pub columns: Columns,
+    pub topics: Topics,
+    pub role: String,
+    pub publication: String,
+    pub slot: String,
+    pub failover: bool,
+}
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -59,23 +71,21 @@ impl Settings {
         })
     }
 
-    pub fn stream(&self, outbox: &Table, database: &str) -> Result<Stream> {
+    pub fn stream(&self, deployment: &Deployment, database: &str) -> Result<Stream> {
         self.validate()?;
         Ok(Stream {
-            outbox: outbox.clone(),
+            outbox: deployment.outbox.clone(),
+            columns: deployment.columns.clone(),
+            topics: deployment.topics.clone(),
             role: self.role.clone(),
             publication: self.publication.clone(),
-            slot: self.slot_name(outbox, database),
+            slot: self.slot_name(&deployment.outbox, database),
             failover: self.failover,
         })
     }
 
-    pub(super) fn validate(&self) -> Result<()> {
-        let role = &self.role;
-        ensure!(
-            (1..=MAX_NAME_BYTES).contains(&role.len()) && !role.contains(char::is_control),
-            "[debezium] role is {role:?}; use 1 to {MAX_NAME_BYTES} bytes and no control character"
-        );
+    pub(crate) fn validate(&self) -> Result<()> {
+        check_role("[debezium] role", &self.role)?;
         // PostgreSQL asks this of a slot. Debezium passes the publication's name on unquoted.
         for (key, name) in [("publication", Some(&self.publication)), ("slot", self.slot.as_ref())]
         {

@@ -1,0 +1,94 @@
+//! The connector's transforms, which turn a row into a message: its topic, key, headers and value.
+
+use anyhow::{Result, ensure};
+use outbox_contracts::{Column, Columns, Topics};
+
+pub const ROUTER: &str = "io.debezium.transforms.outbox.EventRouter";
+pub const RENAMER: &str = "org.apache.kafka.connect.transforms.RegexRouter";
+pub const PLACEMENT: &str = "table.fields.additional.placement";
+/// The header that holds the `type` column.
+pub const TYPE_HEADER: &str = "eventType";
+/// The router's options that name a column. Their defaults are our default names.
+pub const COLUMN_OPTIONS: [(&str, Column); 4] = [
+    ("route.by.field", Column::AggregateType),
+    ("table.field.event.id", Column::Id),
+    ("table.field.event.key", Column::AggregateId),
+    ("table.field.event.payload", Column::Payload),
+];
+/// Marks a topic that still has to be renamed. No real topic has a slash.
+const UNNAMED: &str = "outbox/";
+
+/// The property `transforms`, and the options of each transform.
+pub fn transforms(columns: &Columns, topics: &Topics) -> Result<Vec<(String, String)>> {
+    for name in std::iter::once(columns.name(Column::Type)).chain(columns.headers().map(|it| it.1))
+    {
+        ensure!(
+            !name.contains([',', ':']) && name.trim() == name,
+            "Debezium cannot send the column {name:?} as a header; give it a name with no comma, \
+             colon or outer space"
+        );
+    }
+    let mut router = vec![
+        ("type", ROUTER.to_owned()),
+        // The payload goes through as text. Expanding it drops nulls and rounds numbers.
+        ("table.expand.json.payload", "false".to_owned()),
+        (PLACEMENT, placement(columns)),
+    ];
+    for (option, column) in COLUMN_OPTIONS {
+        if columns.name(column) != column.default_name() {
+            router.push((option, columns.name(column).to_owned()));
+        }
+    }
+    if columns.headers().len() > 0 {
+        // The WAL may still hold rows from before a header's column was added.
+        router.push(("table.field.additional.missing", "ignore".to_owned()));
+    }
+
+    // Each renaming's pattern and replacement. The last one takes the aggregates that are left.
+    let mut renamings = Vec::new();
+    for (aggregate, topic) in topics.overrides() {
+        renamings.push((pattern(&format!("{UNNAMED}{aggregate}")), topic.to_string()));
+    }
+    if renamings.is_empty() {
+        router.push(("route.topic.replacement", topics.pattern("${routedByValue}")));
+    } else {
+        router.push(("route.topic.replacement", format!("{UNNAMED}${{routedByValue}}")));
+        let rest = format!("{}(?<aggregate>.*)", pattern(UNNAMED));
+        renamings.push((rest, topics.pattern("${aggregate}")));
+    }
+
+    let mut transforms = vec![("outbox".to_owned(), router)];
+    for (number, (regex, replacement)) in (1..).zip(renamings) {
+        let options =
+            [("type", RENAMER.to_owned()), ("regex", regex), ("replacement", replacement)];
+        transforms.push((format!("topic{number}"), options.to_vec()));
+    }
+    let names: Vec<&str> = transforms.iter().map(|(name, _)| name.as_str()).collect();
+    let mut properties = vec![("transforms".to_owned(), names.join(","))];
+    for (name, options) in transforms {
+        for (option, value) in options {
+            properties.push((format!("transforms.{name}.{option}"), value));
+        }
+    }
+    Ok(properties)
+}
+
+/// Which column goes into which header.
+pub fn placement(columns: &Columns) -> String {
+    let mut placement = format!("{}:header:{TYPE_HEADER}", columns.name(Column::Type));
+    for (header, column) in columns.headers() {
+        placement += &format!(",{column}:header:{header}");
+    }
+    placement
+}
+
+/// A Java pattern that matches `text`, and that survives being split at commas and trimmed.
+pub fn pattern(text: &str) -> String {
+    let escape = |character: char| match character {
+        '.' => "\\.".to_owned(),
+        '_' | '-' | '/' | 'a'..='z' | 'A'..='Z' | '0'..='9' => character.to_string(),
+        _ if character.is_ascii() => format!("\\x{:02x}", u32::from(character)),
+        _ => character.to_string(),
+    };
+    text.chars().map(escape).collect()
+}

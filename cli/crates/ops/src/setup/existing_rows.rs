@@ -1,0 +1,117 @@
+//! The rows that an outbox has when it is adopted: which to send, and in what order.
+
+use anyhow::{Context, Result, bail};
+use outbox_contracts::internal::{do_block, row_order};
+use outbox_contracts::{Columns, Table};
+use sqlx::{AssertSqlSafe, PgConnection};
+
+use crate::shape::FoundColumn;
+
+/// What to do with rows from before the set-up.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ExistingRows {
+    /// The user has not said. Debezium then keeps them, and the relay sends them.
+    Unstated,
+    /// Neither send them nor let `cleanup` delete them.
+    Keep,
+    /// Send them, with their ids.
+    Send,
+    /// They have reached consumers some other way.
+    Delivered,
+    /// Send those for which this SQL condition is true. The others have been delivered.
+    Pending(String),
+}
+
+impl ExistingRows {
+    pub(super) fn leaves_them(&self) -> bool {
+        matches!(self, Self::Unstated | Self::Keep)
+    }
+
+    /// The SQL condition that a row is still to be sent. It is never null.
+    pub(super) fn is_pending(&self) -> String {
+        match self {
+            // The line break ends a comment in it.
+            Self::Pending(condition) => format!("(({condition}\n) IS TRUE)"),
+            Self::Delivered => "false".to_owned(),
+            _ => "true".to_owned(),
+        }
+    }
+
+    /// Has PostgreSQL read the user's condition, before anything is changed.
+    pub(super) async fn check_condition(
+        &self,
+        tx: &mut PgConnection,
+        outbox: &Table,
+    ) -> Result<()> {
+        if let Self::Pending(_) = self {
+            let sql = format!("SELECT FROM {outbox} AS event WHERE {} LIMIT 0", self.is_pending());
+            let checked = sqlx::query(AssertSqlSafe(sql)).execute(tx).await;
+            checked.with_context(|| format!("--pending is no condition on a row of {outbox}"))?;
+        }
+        Ok(())
+    }
+
+    /// A column that we do not know may say that a row has been published already.
+    pub(super) fn require_stated(
+        &self,
+        outbox: &Table,
+        rows: i64,
+        unknown: &[&FoundColumn],
+    ) -> Result<()> {
+        if *self != Self::Unstated || rows == 0 || unknown.is_empty() {
+            return Ok(());
+        }
+        let names: Vec<&str> = unknown.iter().map(|column| column.name.as_str()).collect();
+        let condition = unknown.iter().find_map(|column| likely_condition(column));
+        bail!(
+            "{outbox} has rows ({rows}), and columns that may say which are delivered already \
+             ({}), so nothing was changed; stop the old publisher, and add one of these\n  \
+             help: --existing-rows send --pending \"{}\" sends only the rows that match\n  \
+             help: --existing-rows send sends them all\n  \
+             help: --existing-rows delivered sends none",
+            names.join(", "),
+            condition.as_deref().unwrap_or("CONDITION"),
+        )
+    }
+}
+
+/// What "not yet published" usually looks like, if this column is likely to say.
+fn likely_condition(column: &FoundColumn) -> Option<String> {
+    let name = &column.name;
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
+    let words = ["published", "sent", "processed", "delivered", "dispatched", "relayed"];
+    if !is_plain || !name.split('_').any(|word| words.contains(&word)) {
+        return None;
+    }
+    match column.type_name.as_str() {
+        "boolean" => Some(format!("{name} IS NOT TRUE")),
+        _ => (!column.not_null).then(|| format!("{name} IS NULL")),
+    }
+}
+
+pub(super) async fn count(tx: &mut PgConnection, outbox: &Table, condition: &str) -> Result<i64> {
+    let sql = format!("SELECT count(*) FROM {outbox} AS event WHERE {condition}");
+    Ok(sqlx::query_scalar(AssertSqlSafe(sql)).fetch_one(tx).await?)
+}
+
+/// The `ORDER BY` list that puts the outbox's rows in the order of their writing.
+pub(super) async fn choose_order(
+    tx: &mut PgConnection,
+    outbox: &Table,
+    columns: &Columns,
+    report: &dyn Fn(String),
+) -> Result<String> {
+    let choose = do_block(&row_order::choose(outbox, columns));
+    sqlx::raw_sql(AssertSqlSafe(choose)).execute(&mut *tx).await?;
+    chosen_order(tx, report).await
+}
+
+/// Reads the choice that this transaction has made, and warns if it is a guess.
+pub(super) async fn chosen_order(tx: &mut PgConnection, report: &dyn Fn(String)) -> Result<String> {
+    let sql = format!("SELECT {}, {}", row_order::ORDER_BY, row_order::IS_GUESSED);
+    let (order, is_guessed) = sqlx::query_as(AssertSqlSafe(sql)).fetch_one(tx).await?;
+    if is_guessed {
+        report(format!("warning: {}", row_order::GUESS_WARNING));
+    }
+    Ok(order)
+}
