@@ -1,6 +1,6 @@
 //! The comparison from end to end.
 
-use crate::diff::Changes;
+use crate::diff::PairGraph;
 use crate::solve::Solver;
 use crate::terms::Terms;
 use crate::{
@@ -13,9 +13,9 @@ pub fn compare(old: &Schema, new: &Schema, options: &Options) -> Result<Comparis
     let mut has_unlisted_breaks = false;
     let mut doubt = approximation(old, new);
     if old.graph().fingerprint() != new.graph().fingerprint() {
-        let terms = Terms::new();
+        let terms = Terms::new(&[old.graph(), new.graph()]);
         let solver = Solver::new(&terms);
-        let changes = Changes::between(&solver, terms.root(old.graph()), terms.root(new.graph()));
+        let changes = PairGraph::between(&solver, terms.root(old.graph()), terms.root(new.graph()));
         (findings, has_unlisted_breaks) = proof::findings(&solver, &changes, [old, new], options);
         match terms.budget.check() {
             // No further work could undo a break that was proved in time.
@@ -56,7 +56,7 @@ fn approximation(old: &Schema, new: &Schema) -> Option<String> {
     if let Some(literal) = old.rounded().difference(new.rounded()) {
         return Some(format!("the number {literal:.60}, which has more digits than a float holds"));
     }
-    let (keyword, place) =
-        [new, old].into_iter().find_map(|it| it.graph().approximation.as_ref())?;
-    (old.json() != new.json()).then(|| format!("`{keyword}` at {place} among several resources"))
+    let has_unread_scopes = old.graph().has_unread_scopes || new.graph().has_unread_scopes;
+    (has_unread_scopes && old.json() != new.json())
+        .then(|| "`$dynamicRef` among so many resources".to_owned())
 }

@@ -35,6 +35,7 @@ mod proof;
 mod read;
 mod samples;
 mod schema;
+mod size;
 mod solve;
 mod terms;
 mod validate;

@@ -6,8 +6,9 @@ use crate::Map;
 use crate::decimal::Decimal;
 use crate::kind::Kind;
 use crate::read::Graph;
+use crate::size::Size;
 use crate::solve::Solver;
-use crate::terms::{Bound, Scalar, Shape, Size, Term, Terms, canonical};
+use crate::terms::{Bound, Scalar, Shape, Term, Terms, canonical};
 
 /// The most samples of one value.
 const MAX_SAMPLES: usize = 256;
@@ -19,7 +20,7 @@ const MAX_DEPTH: usize = 12;
 const MAX_EXPLORED: usize = 2_000;
 
 pub(crate) fn of(graph: &Graph) -> Vec<Value> {
-    let terms = Terms::new();
+    let terms = Terms::new(&[graph]);
     let solver = Solver::new(&terms);
     let mut sampler = Sampler { solver: &solver, terms: &terms, open: Vec::new(), explored: 0 };
     sampler.values(terms.root(graph), "")
@@ -195,6 +196,11 @@ fn interleave(lists: Vec<Vec<Value>>) -> Vec<Value> {
 
 fn distinct(values: Vec<Value>) -> Vec<Value> {
     let mut seen = Map::default();
-    let fresh = values.into_iter().filter(|value| seen.insert(canonical(value), ()).is_none());
-    fresh.take(MAX_SAMPLES).collect()
+    let mut kept = Vec::new();
+    for value in values {
+        if kept.len() < MAX_SAMPLES && seen.insert(canonical(&value), ()).is_none() {
+            kept.push(value);
+        }
+    }
+    kept
 }

@@ -8,7 +8,7 @@ use super::field;
 use super::manifest::Read;
 
 /// One finding in the change from one schema to the next.
-pub(super) struct Change<'a> {
+pub(super) struct Impact<'a> {
     old: Place<'a>,
     new: Place<'a>,
     steps: Vec<Segment>,
@@ -17,7 +17,7 @@ pub(super) struct Change<'a> {
     definition: Option<(&'a str, usize)>,
 }
 
-impl<'a> Change<'a> {
+impl<'a> Impact<'a> {
     pub fn new(old_schema: &'a Value, new_schema: &'a Value, path: &Path) -> Self {
         let (old, new) = (Place::root(old_schema), Place::root(new_schema));
         let mut steps = path.segments().to_vec();
@@ -27,8 +27,8 @@ impl<'a> Change<'a> {
         let is_edited = |reference: &&str| {
             tree::resolve(old_schema, reference) != tree::resolve(new_schema, reference)
         };
-        let trail = old.along(&steps);
-        let definition = (trail.iter().enumerate().rev())
+        let places = old.along(&steps);
+        let definition = (places.iter().enumerate().rev())
             .find_map(|(depth, place)| Some((place.references().find(is_edited)?, depth)))
             .filter(|(definition, _)| has_unreported_uses(&old, definition));
         Self { old, new, steps, definition }
@@ -57,13 +57,13 @@ impl<'a> Change<'a> {
     fn shares_definition(&self, field: &[Segment]) -> bool {
         let Some((definition, depth)) = self.definition else { return false };
         let within = &self.steps[depth..];
-        let trail = self.old.along(field);
-        let passes_through = trail.iter().enumerate().any(|(depth, place)| {
+        let places = self.old.along(field);
+        let passes_through = places.iter().enumerate().any(|(depth, place)| {
             place.references().any(|used| used == definition)
                 && field::overlap(within, &field[depth..])
         });
         passes_through
-            || trail.get(field.len()).is_some_and(|end| end.definitions().contains_key(definition))
+            || places.get(field.len()).is_some_and(|end| end.definitions().contains_key(definition))
     }
 
     /// A finding's path names no variant, so one inside a union spares a field only if the

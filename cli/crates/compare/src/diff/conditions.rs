@@ -1,12 +1,12 @@
 //! Compares the `if`, `not` and dependencies of two shapes.
 
-use super::{Both, Change, Match, SIDES, Slot, Walk, outline};
+use super::{Both, Claim, MatchedShapes, Position, SIDES, Walk, sketch};
 use crate::kind::Kind;
 use crate::terms::{Condition, Shape, Term};
 use crate::{Rule, Side};
 
 impl<'a> Walk<'_, 'a> {
-    pub(super) fn conditions(&mut self, matched: &Match<'a>) {
+    pub(super) fn conditions(&mut self, matched: &MatchedShapes<'a>) {
         let Both { mut old, mut new } = Both::each(|side| {
             let shared = &matched.shapes[side.other()].conditions;
             let own = matched.shapes[side].conditions.iter().copied();
@@ -18,15 +18,16 @@ impl<'a> Walk<'_, 'a> {
         // Where only a consequence changed, the change has a place inside it.
         let has_consequence =
             |it: &Condition| it.then != Term::NEVER && !matched.shapes.old.kind.is_scalar();
-        old.retain(|before| {
+        for before in std::mem::take(&mut old) {
             let same_case = |it: &Condition| it.when == before.when && has_consequence(it);
-            let found = new.iter().position(same_case).filter(|_| has_consequence(before));
-            if let Some(at) = found {
-                let then = Both { old: before.then, new: new.remove(at).then };
-                self.consequences(matched, before.when, then);
+            match new.iter().position(same_case).filter(|_| has_consequence(&before)) {
+                Some(at) => {
+                    let then = Both { old: before.then, new: new.remove(at).then };
+                    self.consequences(matched, before.when, then);
+                }
+                None => old.push(before),
             }
-            found.is_none()
-        });
+        }
         if new.is_empty() {
             for gone in old.extract_if(.., |it| has_consequence(it)) {
                 self.consequences(matched, gone.when, Both { old: gone.then, new: Term::ANY });
@@ -47,10 +48,9 @@ impl<'a> Walk<'_, 'a> {
                 proofs.push(self.proof(matched, side, None, shape));
             }
         }
-        let texts =
-            unmatched.map(|it| outline::conditions(self.terms, matched.shapes.old.kind, it));
+        let texts = unmatched.map(|it| sketch::conditions(self.terms, matched.shapes.old.kind, it));
         let variant = matched.variant.clone();
-        self.report(Change { proofs, variant, ..Change::new(Rule::ConditionChanged, texts) });
+        self.report(Claim { proofs, variant, ..Claim::new(Rule::ConditionChanged, texts) });
     }
 
     /// Whether a condition applies only to objects that hold one of the chosen properties.
@@ -66,14 +66,14 @@ impl<'a> Walk<'_, 'a> {
     }
 
     /// No old message has such a property.
-    fn is_added(&self, matched: &Match<'a>, name: &str) -> bool {
+    fn is_added(&self, matched: &MatchedShapes<'a>, name: &str) -> bool {
         matched.shapes.old.member(name).is_none()
             && matched.shapes.new.member(name).is_some_and(|it| it.declared)
             && self.was_free(matched, name)
     }
 
     /// No new message has such a property, and its removal is a finding of its own.
-    fn is_removed(&self, matched: &Match<'a>, name: &str) -> bool {
+    fn is_removed(&self, matched: &MatchedShapes<'a>, name: &str) -> bool {
         matched.shapes.new.member(name).is_none()
             && matched.shapes.old.member(name).is_some_and(|it| it.declared)
             && self.terms.property(&matched.shapes.new, name) == Term::ANY
@@ -81,12 +81,16 @@ impl<'a> Walk<'_, 'a> {
     }
 
     /// Compares two consequences on the values that both sides otherwise accept.
-    fn consequences(&mut self, matched: &Match<'a>, when: Term, then: Both<Term>) {
+    fn consequences(&mut self, matched: &MatchedShapes<'a>, when: Term, then: Both<Term>) {
         let Some(mut common) = self.terms.meet(&matched.shapes.old, &matched.shapes.new) else {
             return;
         };
         common.conditions.clear();
         let common = self.terms.shape(common);
-        self.descend(matched, Slot::Itself, then.map(|&then| self.terms.all([common, when, then])));
+        self.descend(
+            matched,
+            Position::Itself,
+            then.map(|&then| self.terms.all([common, when, then])),
+        );
     }
 }

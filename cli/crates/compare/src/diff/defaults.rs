@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Both, Change, SIDES, Stated, Walk};
+use super::{Both, Claim, SIDES, StatedChange, Walk};
 use crate::kind::Kind;
 use crate::terms::{Term, canonical};
 use crate::{Breaks, Rule, Side};
@@ -17,8 +17,11 @@ impl Walk<'_, '_> {
         let gained = stated.new.iter().find(|&&new| !stated.old.iter().any(|&old| agree(old, new)));
         if let (Some(&old), Some(&new)) = (lost, gained) {
             let texts = Both { old, new }.map(|value| canonical(value));
-            let stated = Some(Stated { breaks: Breaks::BOTH, within: (Side::New, terms.new) });
-            self.report(Change { stated, ..Change::new(Rule::DefaultChanged, texts) });
+            let stated = Some(StatedChange {
+                breaks: Breaks::BOTH,
+                within: SIDES.map(|side| (side, terms[side])).into(),
+            });
+            self.report(Claim { stated, ..Claim::new(Rule::DefaultChanged, texts) });
         }
     }
 

@@ -6,13 +6,14 @@
 use std::fmt::Display;
 use std::rc::Rc;
 
-use super::{Both, Change, outline};
+use super::{Both, Claim, sketch};
 use crate::Rule;
 use crate::decimal::Decimal;
 use crate::kind::Kind;
-use crate::terms::{Facet, Scalars, Shape, Size, Term, Terms};
+use crate::size::Size;
+use crate::terms::{Facet, Scalars, Shape, Term, Terms};
 
-impl Change {
+impl Claim {
     /// What happened, worded to follow the path.
     pub fn predicate(&self) -> String {
         let Both { old, new } = self.texts.map(|text| shortened(text.clone()));
@@ -53,7 +54,7 @@ pub(super) fn facet(terms: &Terms, facet: Facet, shapes: &Both<Rc<Shape>>) -> (R
         Facet::Count => (Rule::ConditionChanged, &|shape| {
             let counts = shape.counts.iter();
             let counts =
-                counts.map(|it| format!("{} of {}", span(it.size), outline::term(terms, it.term)));
+                counts.map(|it| format!("{} of {}", span(it.size), sketch::term(terms, it.term)));
             format!("containing [{}]", counts.collect::<Vec<_>>().join(", "))
         }),
     };

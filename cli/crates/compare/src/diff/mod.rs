@@ -9,8 +9,8 @@ mod conditions;
 mod defaults;
 mod describe;
 mod objects;
-mod outline;
 mod scalars;
+mod sketch;
 mod unions;
 
 use std::borrow::Cow;
@@ -50,18 +50,18 @@ impl<T> std::ops::Index<Side> for Both<T> {
 }
 
 /// The pairs that differ. The first is the two roots.
-pub(crate) struct Changes<'a> {
+pub(crate) struct PairGraph<'a> {
     pub pairs: Vec<Pair<'a>>,
 }
 
 pub(crate) struct Pair<'a> {
     pub terms: Both<Term>,
-    pub changes: Vec<Change>,
+    pub changes: Vec<Claim>,
     pub edges: Vec<Edge<'a>>,
 }
 
 /// Something that looks different.
-pub(crate) struct Change {
+pub(crate) struct Claim {
     pub rule: Rule,
     /// The property that it concerns, if not the value as a whole.
     pub property: Option<String>,
@@ -70,19 +70,29 @@ pub(crate) struct Change {
     /// Sets of values that one side accepts and the other rejects, if they are not empty.
     pub proofs: Vec<(Side, Term)>,
     /// A change of meaning that counts even if no value shows it.
-    pub stated: Option<Stated>,
+    pub stated: Option<StatedChange>,
     pub variant: Option<String>,
+    /// Whether it counts only on paths where a condition further out declares the property.
+    pub needs_outer_declaration: bool,
 }
 
-pub(crate) struct Stated {
+pub(crate) struct StatedChange {
     pub breaks: Breaks,
-    /// It counts if one of these values can occur on this side.
-    pub within: (Side, Term),
+    /// It counts if any of these values can occur on the side that it is listed with.
+    pub within: Vec<(Side, Term)>,
 }
 
-impl Change {
+impl Claim {
     fn new(rule: Rule, texts: Both<String>) -> Self {
-        Self { rule, property: None, texts, proofs: Vec::new(), stated: None, variant: None }
+        Self {
+            rule,
+            property: None,
+            texts,
+            proofs: Vec::new(),
+            stated: None,
+            variant: None,
+            needs_outer_declaration: false,
+        }
     }
 
     /// A change that has no place but the payload as a whole.
@@ -97,15 +107,15 @@ impl Change {
 /// The way from a pair to a pair inside it.
 pub(crate) struct Edge<'a> {
     pub to: usize,
-    pub slot: Slot<'a>,
+    pub position: Position<'a>,
     pub shapes: Both<Rc<Shape<'a>>>,
     /// For each side, the opposite side's other branches, which a proof must avoid too.
-    pub rivals: Both<Term>,
+    pub overlapping_branches: Both<Term>,
     pub variant: Option<String>,
 }
 
 /// Where the inner pair's values go.
-pub(crate) enum Slot<'a> {
+pub(crate) enum Position<'a> {
     Member(Cow<'a, str>),
     /// Under one of these keys.
     Entry(Term),
@@ -116,7 +126,7 @@ pub(crate) enum Slot<'a> {
     Itself,
 }
 
-impl Slot<'_> {
+impl Position<'_> {
     pub fn segment(&self) -> Option<Segment> {
         match self {
             Self::Member(name) => Some(Segment::Property(name.to_string())),
@@ -129,22 +139,22 @@ impl Slot<'_> {
 }
 
 /// Two shapes that are taken to be the same branch, before and after.
-struct Match<'a> {
+struct MatchedShapes<'a> {
     shapes: Both<Rc<Shape<'a>>>,
-    rivals: Both<Vec<Rival<'a>>>,
+    overlapping_branches: Both<Vec<OverlappingBranch<'a>>>,
     /// Whether both unions have as many branches, so that none was merely split or merged.
     aligned: bool,
     variant: Option<String>,
 }
 
 /// A branch of the opposite side that may overlap a matched one.
-struct Rival<'a> {
+struct OverlappingBranch<'a> {
     shape: Rc<Shape<'a>>,
     /// Whether both sides have it.
     unchanged: bool,
 }
 
-impl<'a> Changes<'a> {
+impl<'a> PairGraph<'a> {
     pub fn between(solver: &Solver<'_, 'a>, old: Term, new: Term) -> Self {
         let mut walk = Walk {
             solver,
@@ -180,7 +190,7 @@ impl<'a> Walk<'_, 'a> {
     }
 
     fn compare(&mut self, terms: Both<Term>) {
-        let mut lone = Vec::new();
+        let mut one_sided_kinds = Vec::new();
         let kinds = terms.map(|&term| self.terms.kinds(term));
         for kind in Kinds::or(kinds.old, kinds.new).iter() {
             let shapes = terms.map(|&term| self.terms.shapes(term, kind));
@@ -188,12 +198,12 @@ impl<'a> Walk<'_, 'a> {
                 continue;
             }
             match SIDES.into_iter().find(|side| shapes[side.other()].is_empty()) {
-                Some(side) => lone.push((side, self.union(shapes[side].iter()))),
+                Some(side) => one_sided_kinds.push((side, self.union(shapes[side].iter()))),
                 None if kind.is_scalar() => self.scalars(terms, kind, &shapes),
                 None => self.unions(&shapes),
             }
         }
-        self.types(terms, lone);
+        self.types(terms, one_sided_kinds);
         self.defaults(terms);
     }
 
@@ -201,7 +211,7 @@ impl<'a> Walk<'_, 'a> {
         if !proofs.is_empty() {
             proofs.sort_by_key(|(side, _)| *side == Side::Old);
             let texts = terms.map(|&term| describe::types(self.terms, term));
-            self.report(Change { proofs, ..Change::new(Rule::TypeChanged, texts) });
+            self.report(Claim { proofs, ..Claim::new(Rule::TypeChanged, texts) });
         }
     }
 
@@ -212,14 +222,14 @@ impl<'a> Walk<'_, 'a> {
         self.terms.any(shapes.map(|shape| self.terms.shape(shape.clone())))
     }
 
-    fn report(&mut self, change: Change) {
+    fn report(&mut self, change: Claim) {
         if !change.proofs.is_empty() || change.stated.is_some() {
             self.pairs[self.current].changes.push(change);
         }
     }
 
     /// Compares two matched arrays or objects.
-    fn structures(&mut self, matched: &Match<'a>) {
+    fn structures(&mut self, matched: &MatchedShapes<'a>) {
         self.facets(matched);
         match matched.shapes.old.kind {
             Kind::Object => self.objects(matched),
@@ -229,11 +239,12 @@ impl<'a> Walk<'_, 'a> {
     }
 
     /// Reports the changed constraints on the value itself, one change for each rule.
-    fn facets(&mut self, matched: &Match<'a>) {
+    fn facets(&mut self, matched: &MatchedShapes<'a>) {
         let mut by_facet: Vec<(Facet, Vec<_>)> = Vec::new();
         for side in SIDES {
-            let escapes = self.terms.facets(&matched.shapes[side], &matched.shapes[side.other()]);
-            for (facet, shape) in escapes {
+            let counterexamples =
+                self.terms.facets(&matched.shapes[side], &matched.shapes[side.other()]);
+            for (facet, shape) in counterexamples {
                 let proof = self.proof(matched, side, None, shape);
                 match by_facet.iter_mut().find(|(known, _)| *known == facet) {
                     Some((_, proofs)) => proofs.push(proof),
@@ -244,19 +255,19 @@ impl<'a> Walk<'_, 'a> {
         for (facet, proofs) in by_facet {
             let (rule, texts) = describe::facet(self.terms, facet, &matched.shapes);
             let variant = matched.variant.clone();
-            self.report(Change { proofs, variant, ..Change::new(rule, texts) });
+            self.report(Claim { proofs, variant, ..Claim::new(rule, texts) });
         }
     }
 
     /// The values of a narrowed shape that no other branch of the opposite side accepts.
     fn proof(
         &self,
-        matched: &Match<'a>,
+        matched: &MatchedShapes<'a>,
         side: Side,
         property: Option<&str>,
         mut shape: Shape<'a>,
     ) -> (Side, Term) {
-        shape.exclude(self.rivals(&matched.rivals[side], property));
+        shape.exclude(self.overlapping_branches(&matched.overlapping_branches[side], property));
         (side, self.terms.shape(shape))
     }
 
@@ -264,25 +275,31 @@ impl<'a> Walk<'_, 'a> {
     ///
     /// An unchanged branch that knows nothing of the changed property cannot. It accepts the
     /// payload only by dropping that property, as a flattened `Option` does.
-    fn rivals(&self, rivals: &[Rival<'a>], property: Option<&str>) -> Term {
+    fn overlapping_branches(
+        &self,
+        overlapping_branches: &[OverlappingBranch<'a>],
+        property: Option<&str>,
+    ) -> Term {
         let ignores = |shape: &Shape<'a>, name: &str| {
             shape.member(name).is_none() && self.terms.property(shape, name) == Term::ANY
         };
-        let counts = |rival: &&Rival<'a>| {
-            !(rival.unchanged && property.is_some_and(|name| ignores(&rival.shape, name)))
+        let counts = |branch: &&OverlappingBranch<'a>| {
+            !(branch.unchanged && property.is_some_and(|name| ignores(&branch.shape, name)))
         };
-        self.union(rivals.iter().filter(counts).map(|rival| &rival.shape))
+        self.union(overlapping_branches.iter().filter(counts).map(|branch| &branch.shape))
     }
 
-    /// Goes on to compare what lies in a slot of two matched shapes.
-    fn descend(&mut self, matched: &Match<'a>, slot: Slot<'a>, terms: Both<Term>) {
+    /// Goes on to compare what lies in a position of two matched shapes.
+    fn descend(&mut self, matched: &MatchedShapes<'a>, position: Position<'a>, terms: Both<Term>) {
         if terms.old == terms.new {
             return;
         }
-        let property = if let Slot::Member(name) = &slot { Some(&**name) } else { None };
-        let rivals = matched.rivals.map(|rivals| self.rivals(rivals, property));
+        let property = if let Position::Member(name) = &position { Some(&**name) } else { None };
+        let overlapping_branches = matched
+            .overlapping_branches
+            .map(|overlapping_branches| self.overlapping_branches(overlapping_branches, property));
         let (shapes, variant) = (matched.shapes.clone(), matched.variant.clone());
-        let edge = Edge { to: self.pair(terms), slot, shapes, rivals, variant };
+        let edge = Edge { to: self.pair(terms), position, shapes, overlapping_branches, variant };
         self.pairs[self.current].edges.push(edge);
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use super::{Both, Change, Match, Rival, SIDES, Stated, Walk, describe};
+use super::{Both, Claim, MatchedShapes, OverlappingBranch, SIDES, StatedChange, Walk, describe};
 use crate::kind::Kind;
 use crate::terms::{Scalars, Shape, Shapes, Term, canonical};
 use crate::{Breaks, Rule, Side};
@@ -19,12 +19,17 @@ impl<'a> Walk<'_, 'a> {
             // Any counterpart would be sound, since a proof has to avoid all the others too.
             for at in 0..ranges.old.len().max(ranges.new.len()) {
                 let own = ranges.map(|ranges| ranges[at.min(ranges.len() - 1)].clone());
-                let rivals = Both::each(|side| {
+                let overlapping_branches = Both::each(|side| {
                     let others = shapes[side.other()].iter().cloned();
                     let others = others.filter(|shape| !Rc::ptr_eq(shape, &own[side.other()]));
-                    others.map(|shape| Rival { shape, unchanged: false }).collect()
+                    others.map(|shape| OverlappingBranch { shape, unchanged: false }).collect()
                 });
-                let matched = Match { shapes: own, rivals, aligned: false, variant: None };
+                let matched = MatchedShapes {
+                    shapes: own,
+                    overlapping_branches,
+                    aligned: false,
+                    variant: None,
+                };
                 self.facets(&matched);
                 self.conditions(&matched);
             }
@@ -55,15 +60,15 @@ impl<'a> Walk<'_, 'a> {
             let proofs: Vec<_> = sides().map(|side| proof(self, side)).collect();
             if !proofs.is_empty() {
                 let texts = terms.map(|&term| describe::values(self.terms, term, kind));
-                self.report(Change { proofs, ..Change::new(Rule::ValuesChanged, texts) });
+                self.report(Claim { proofs, ..Claim::new(Rule::ValuesChanged, texts) });
             }
             return;
         }
         for side in sides() {
             let rule =
                 if side == Side::New { Rule::EnumValueAdded } else { Rule::EnumValueRemoved };
-            let change = Change::new(rule, only_on(side, describe::list(lost[side].iter())));
-            self.report(Change { proofs: vec![proof(self, side)], ..change });
+            let change = Claim::new(rule, only_on(side, describe::list(lost[side].iter())));
+            self.report(Claim { proofs: vec![proof(self, side)], ..change });
         }
     }
 
@@ -72,9 +77,9 @@ impl<'a> Walk<'_, 'a> {
         for side in SIDES.into_iter().filter(|&side| !ranges[side].is_empty()) {
             let free = self.terms.without(self.union(ranges[side].iter()), terms[side.other()]);
             let texts = terms.map(|&term| describe::values(self.terms, term, kind));
-            self.report(Change {
+            self.report(Claim {
                 proofs: vec![(side, free)],
-                ..Change::new(Rule::ValuesChanged, texts)
+                ..Claim::new(Rule::ValuesChanged, texts)
             });
         }
     }
@@ -92,11 +97,14 @@ impl<'a> Walk<'_, 'a> {
             replay: !labels.new.is_subset(&labels.old),
         };
         let mut change =
-            Change::new(Rule::FormatChanged, labels.map(|it| describe::labels(it.iter().copied())));
+            Claim::new(Rule::FormatChanged, labels.map(|it| describe::labels(it.iter().copied())));
         let changes = &mut self.pairs[self.current].changes;
         let asserted = changes.extract_if(first_change.., |it| it.rule == Rule::FormatChanged);
         change.proofs = asserted.flat_map(|it| it.proofs).collect();
-        change.stated = Some(Stated { breaks, within: (Side::New, self.union(shapes.new.iter())) });
+        change.stated = Some(StatedChange {
+            breaks,
+            within: SIDES.map(|side| (side, self.union(shapes[side].iter()))).into(),
+        });
         self.report(change);
     }
 
@@ -113,11 +121,11 @@ impl<'a> Walk<'_, 'a> {
             (Side::New, Rule::OpenEnumValueAdded, Breaks::NONE),
             (Side::Old, Rule::OpenEnumValueRemoved, Breaks::readers_of(Side::Old)),
         ] {
-            let lone: Vec<_> = known[side].difference(&known[side.other()]).collect();
-            if !lone.is_empty() {
-                let change = Change::new(rule, only_on(side, describe::list(lone.into_iter())));
-                let stated = Some(Stated { breaks, within: (side, terms[side]) });
-                self.report(Change { stated, ..change });
+            let one_sided: Vec<_> = known[side].difference(&known[side.other()]).collect();
+            if !one_sided.is_empty() {
+                let change = Claim::new(rule, only_on(side, describe::list(one_sided.into_iter())));
+                let stated = Some(StatedChange { breaks, within: vec![(side, terms[side])] });
+                self.report(Claim { stated, ..change });
             }
         }
     }
@@ -125,14 +133,14 @@ impl<'a> Walk<'_, 'a> {
     /// An integer that became a float has a new range and format too, but that is one change.
     fn fold_into_type_change(&mut self, first_change: usize) {
         let changes = &mut self.pairs[self.current].changes;
-        let is_real = |change: &Change| {
+        let is_real = |change: &Claim| {
             change.rule == Rule::TypeChanged
                 && change.proofs.iter().any(|&(_, proof)| self.solver.is_inhabited(proof))
         };
         if let Some(at) = changes[first_change..].iter().position(is_real) {
             let mut whole = changes.remove(first_change + at);
             let is_part =
-                |it: &mut Change| matches!(it.rule, Rule::RangeChanged | Rule::FormatChanged);
+                |it: &mut Claim| matches!(it.rule, Rule::RangeChanged | Rule::FormatChanged);
             whole
                 .proofs
                 .extend(changes.extract_if(first_change.., is_part).flat_map(|it| it.proofs));

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::rc::Rc;
 
 use super::scalars::only_on;
-use super::{Both, Change, Match, Rival, Stated, Walk, describe};
+use super::{Both, Claim, MatchedShapes, OverlappingBranch, StatedChange, Walk, describe};
 use crate::kind::Kind;
 use crate::terms::{Shape, Shapes, Tags, Term};
 use crate::{Breaks, Rule, Side};
@@ -31,11 +31,17 @@ impl<'a> Branches<'a> {
         others
     }
 
-    fn rivals(&self, at: usize, partner: Option<usize>) -> Vec<Rival<'a>> {
+    fn overlapping_branches(
+        &self,
+        at: usize,
+        partner: Option<usize>,
+    ) -> Vec<OverlappingBranch<'a>> {
         let others = self.opposite(at).into_iter().filter(|&other| Some(other) != partner);
-        let rival =
-            |it: usize| Rival { shape: self.shapes[it].clone(), unchanged: self.unchanged[it] };
-        others.map(rival).collect()
+        let branch = |it: usize| OverlappingBranch {
+            shape: self.shapes[it].clone(),
+            unchanged: self.unchanged[it],
+        };
+        others.map(branch).collect()
     }
 }
 
@@ -43,8 +49,13 @@ impl<'a> Walk<'_, 'a> {
     pub(super) fn unions(&mut self, shapes: &Both<Shapes<'a>>) {
         if let ([old], [new]) = (&shapes.old[..], &shapes.new[..]) {
             let shapes = Both { old: old.clone(), new: new.clone() };
-            let rivals = Both::default();
-            return self.structures(&Match { shapes, rivals, aligned: true, variant: None });
+            let overlapping_branches = Both::default();
+            return self.structures(&MatchedShapes {
+                shapes,
+                overlapping_branches,
+                aligned: true,
+                variant: None,
+            });
         }
         let mut branches = self.branches(shapes);
         let is_changed = |at: usize| {
@@ -53,7 +64,8 @@ impl<'a> Walk<'_, 'a> {
         let changed: Vec<_> = (0..branches.shapes.len()).map(is_changed).collect();
         let mut is_matched = vec![false; changed.len()];
         let matches = self.matches(&branches, &changed);
-        // An edit beside a flattened `Option` touches its catch-all too, which stays a catch-all.
+        // A flattened `Option` has a branch for `None`, which accepts nearly anything. Editing a
+        // field beside it edits that branch too, but the branch still counts as unchanged.
         for &(old, new) in matches.iter().filter(|_| shapes.old.len().min(shapes.new.len()) > 1) {
             if self.requires_the_same(&branches.shapes[old], &branches.shapes[new]) {
                 (branches.unchanged[old], branches.unchanged[new]) = (true, true);
@@ -62,11 +74,11 @@ impl<'a> Walk<'_, 'a> {
         for (old, new) in matches {
             (is_matched[old], is_matched[new]) = (true, true);
             let tag = branches.tags.property.as_ref().zip(branches.tags.get(new));
-            self.structures(&Match {
+            self.structures(&MatchedShapes {
                 shapes: Both { old, new }.map(|&at| branches.shapes[at].clone()),
-                rivals: Both {
-                    old: branches.rivals(old, Some(new)),
-                    new: branches.rivals(new, Some(old)),
+                overlapping_branches: Both {
+                    old: branches.overlapping_branches(old, Some(new)),
+                    new: branches.overlapping_branches(new, Some(old)),
                 },
                 aligned: shapes.old.len() == shapes.new.len(),
                 variant: tag
@@ -74,7 +86,7 @@ impl<'a> Walk<'_, 'a> {
             });
         }
         for at in (0..changed.len()).filter(|&at| changed[at] && !is_matched[at]) {
-            self.lone_branch(&branches, at);
+            self.one_sided_branch(&branches, at);
         }
     }
 
@@ -181,7 +193,7 @@ impl<'a> Walk<'_, 'a> {
     }
 
     /// Reports a branch that has no counterpart.
-    fn lone_branch(&mut self, branches: &Branches<'a>, at: usize) {
+    fn one_sided_branch(&mut self, branches: &Branches<'a>, at: usize) {
         let (side, shape) = (branches.side(at), &branches.shapes[at]);
         // With several flattened enums, the variant may be new in another tag than the first.
         let mut overlapping = branches.opposite(at).into_iter();
@@ -197,52 +209,61 @@ impl<'a> Walk<'_, 'a> {
 
         let key = shape.members.first().filter(|_| branches.tags.get(at).is_some());
         let concerned = tag.as_deref().or(key.map(|member| &*member.name));
-        let rivals = branches.rivals(at, None);
+        let overlapping_branches = branches.overlapping_branches(at, None);
         let outside = |property| {
-            let mut lone = Shape::clone(shape);
-            lone.exclude(self.rivals(&rivals, property));
-            self.terms.shape(lone)
+            let mut one_sided = Shape::clone(shape);
+            one_sided.exclude(self.overlapping_branches(&overlapping_branches, property));
+            self.terms.shape(one_sided)
         };
         let proof = outside(concerned);
         let is_known = |name: &str| {
             let mut all = branches.shapes.iter().enumerate();
             all.any(|(other, it)| branches.side(other) != side && it.member(name).is_some())
         };
-        let is_absorbed = !rivals.is_empty()
+        let is_absorbed = !overlapping_branches.is_empty()
             && if tag.as_deref().is_none_or(is_known) {
                 !self.solver.is_inhabited(proof)
             } else {
                 !self.solver.is_inhabited(outside(None))
             };
-        if is_absorbed && self.absorbed_branch(side, shape, &rivals) {
+        if is_absorbed && self.absorbed_branch(side, shape, &overlapping_branches) {
             return;
         }
         let rule = if side == Side::New { Rule::VariantAdded } else { Rule::VariantRemoved };
-        self.report(Change {
+        self.report(Claim {
             property: tag.map(Cow::into_owned),
             proofs: vec![(side, proof)],
-            ..Change::new(rule, only_on(side, text))
+            ..Claim::new(rule, only_on(side, text))
         });
     }
 
     /// Reports the properties that only this branch declares, and says whether there are any.
     /// The other side accepts all of its values, as when a flattened `Option` comes or goes.
-    fn absorbed_branch(&mut self, side: Side, shape: &Rc<Shape<'a>>, rivals: &[Rival<'a>]) -> bool {
+    fn absorbed_branch(
+        &mut self,
+        side: Side,
+        shape: &Rc<Shape<'a>>,
+        overlapping_branches: &[OverlappingBranch<'a>],
+    ) -> bool {
         let (rule, breaks) = match side {
             Side::New => (Rule::PropertyAdded, Breaks::NONE),
             Side::Old => (Rule::PropertyRemoved, Breaks::readers_of(Side::New)),
         };
         let mut found = false;
         for member in shape.members.iter().filter(|it| it.declared && it.term != Term::NEVER) {
-            if rivals.iter().any(|rival| self.declares(&rival.shape, &member.name)) {
+            if overlapping_branches.iter().any(|branch| self.declares(&branch.shape, &member.name))
+            {
                 continue;
             }
             found = true;
             let text = format!("optional, {}", describe::types(self.terms, member.term));
-            self.report(Change {
+            self.report(Claim {
                 property: Some(member.name.to_string()),
-                stated: Some(Stated { breaks, within: (side, self.terms.shape(shape.clone())) }),
-                ..Change::new(rule, only_on(side, text))
+                stated: Some(StatedChange {
+                    breaks,
+                    within: vec![(side, self.terms.shape(shape.clone()))],
+                }),
+                ..Claim::new(rule, only_on(side, text))
             });
         }
         found

@@ -8,7 +8,7 @@ use super::{Automaton, BYTES_PER_STEP};
 use crate::Map;
 use crate::budget::Budget;
 use crate::limits::MAX_EXAMPLE_CHARACTERS;
-use crate::terms::Size;
+use crate::size::Size;
 
 /// A search gives up after visiting this many states, so that one pattern cannot use up the
 /// work limit of the whole comparison.

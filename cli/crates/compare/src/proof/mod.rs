@@ -1,9 +1,10 @@
 //! Turns claimed changes into findings, by looking for whole payloads that show them.
 
-mod trails;
+mod declared;
+mod routes;
 
-use self::trails::{Trails, enclose};
-use crate::diff::{Change, Changes, Edge, SIDES};
+use self::routes::{Routes, enclose};
+use crate::diff::{Claim, Edge, PairGraph, SIDES};
 use crate::solve::{Quality, Solver, Witness};
 use crate::terms::Term;
 use crate::{Breaks, Example, Finding, Map, Options, Path, Rule, Schema, Segment, Side, Verdict};
@@ -12,7 +13,7 @@ use crate::{Breaks, Example, Finding, Map, Options, Path, Rule, Schema, Segment,
 /// `schemas` are the old and the new.
 pub(crate) fn findings<'a>(
     solver: &Solver<'_, 'a>,
-    changes: &Changes<'a>,
+    changes: &PairGraph<'a>,
     schemas: [&Schema; 2],
     options: &Options,
 ) -> (Vec<Finding>, bool) {
@@ -20,38 +21,51 @@ pub(crate) fn findings<'a>(
         solver,
         schemas,
         options,
-        cases: Vec::new(),
+        evidence: Vec::new(),
         ids: Map::default(),
-        masked: Breaks::NONE,
+        compensated: Breaks::NONE,
     };
-    let trails = Trails::through(changes, &solver.terms.budget);
+    let routes = Routes::through(changes, &solver.terms.budget);
     let mut settled = Map::default();
-    // The cases whose change was not followed along every path.
+    // The evidence for changes that were not followed along every path.
     let mut cut_short = Vec::new();
-    for (trail, pair) in trails.ends() {
+    for (route, pair) in routes.ends() {
         for (at, change) in changes.pairs[pair].changes.iter().enumerate() {
-            // More paths to a change that is already settled are not worth the verdict.
+            // Listing more paths to a settled change must not use up the work that others need.
             if let Some(&id) = settled.get(&(pair, at))
                 && solver.terms.budget.is_half_spent()
             {
                 cut_short.push(id);
                 continue;
             }
-            let edges: Vec<_> = trails.edges(trail).collect();
+            let edges: Vec<_> = routes.edges(route).collect();
             if !solver.terms.budget.spend(8 + edges.len()) {
                 break;
             }
-            let id = prover.case(change, &edges);
+            if let Some(name) = change.property.as_ref().filter(|_| change.needs_outer_declaration)
+                && !declared::by_outer_condition(solver.terms, &edges, name)
+            {
+                continue;
+            }
+            let id = prover.evidence_for(change, &edges);
             if prover.try_change(id, change, &edges) {
                 settled.insert((pair, at), id);
             }
-            cut_short.extend(trails.capped[pair].then_some(id));
+            cut_short.extend(routes.capped[pair].then_some(id));
         }
     }
-    if trails.partial {
+    if routes.partial {
         prover.try_whole(changes);
     }
-    let judged: Vec<_> = prover.cases.into_iter().map(|it| it.judge(options)).collect();
+    // An addition in a branch that no payload takes still counts, if it excused another change.
+    for Evidence { finding, is_real, .. } in &mut prover.evidence {
+        if let (Rule::PropertyAdded, Some(Segment::Property(name))) =
+            (finding.rule, finding.path.segments().last())
+        {
+            *is_real |= solver.has_assumed_omitted(name);
+        }
+    }
+    let judged: Vec<_> = prover.evidence.into_iter().map(|it| it.judge(options)).collect();
     let is_break = |&id: &usize| judged[id].as_ref().is_some_and(|it| !it.verdict.is_compatible());
     let has_unlisted_breaks = cut_short.iter().any(is_break);
     let mut findings: Vec<_> = judged.into_iter().flatten().collect();
@@ -66,14 +80,14 @@ struct Prover<'s, 'a> {
     solver: &'s Solver<'s, 'a>,
     schemas: [&'s Schema; 2],
     options: &'s Options,
-    cases: Vec<Case>,
+    evidence: Vec<Evidence>,
     ids: Map<(Rule, Path, String), usize>,
-    /// The directions in which a real change was made up for by what surrounds it.
-    masked: Breaks,
+    /// The directions in which a value changed, but another branch accepted the whole payload.
+    compensated: Breaks,
 }
 
 /// What is known about one change at one path, over all the variants that lead there.
-struct Case {
+struct Evidence {
     finding: Finding,
     is_real: bool,
     /// Who might break, and the keyword that prevents an answer.
@@ -82,22 +96,26 @@ struct Case {
 
 impl<'a> Prover<'_, 'a> {
     /// Says whether the change is settled: no other path to it could make the verdict graver.
-    fn try_change(&mut self, id: usize, change: &Change, edges: &[&Edge<'a>]) -> bool {
+    fn try_change(&mut self, id: usize, change: &Claim, edges: &[&Edge<'a>]) -> bool {
         let mut is_real = false;
         for &(side, proof) in &change.proofs {
             is_real |= self.try_proof(id, side, proof, edges);
         }
         if let Some(stated) = &change.stated {
-            let (side, within) = stated.within;
             let terms = self.solver.terms;
-            let enclose = |inner, edge: &&Edge<'a>| terms.shape(enclose(terms, edge, side, inner));
-            let occurs = || self.solver.is_inhabited(edges.iter().fold(within, enclose));
+            let occurs_on = |&(side, within): &(Side, Term)| {
+                let enclose =
+                    |inner, edge: &&Edge<'a>| terms.shape(enclose(terms, edge, side, inner));
+                self.solver.is_inhabited(edges.iter().fold(within, enclose))
+            };
+            let occurs = || stated.within.iter().any(occurs_on);
             if is_real || (occurs() && terms.budget.check().is_ok()) {
                 is_real = true;
-                self.cases[id].finding.breaks = self.cases[id].finding.breaks.or(stated.breaks);
+                self.evidence[id].finding.breaks =
+                    self.evidence[id].finding.breaks.or(stated.breaks);
             }
         }
-        let Case { finding, is_real: known, .. } = &mut self.cases[id];
+        let Evidence { finding, is_real: known, .. } = &mut self.evidence[id];
         *known |= is_real;
         let variants = edges.iter().rev().map(|edge| &edge.variant).chain([&change.variant]);
         for variant in variants.flatten().filter(|_| is_real) {
@@ -114,30 +132,36 @@ impl<'a> Prover<'_, 'a> {
         let terms = self.solver.terms;
         let whole = edges.iter().fold(proof, |inner, edge| {
             let mut outer = enclose(terms, edge, side, inner);
-            outer.exclude(edge.rivals[side]);
+            outer.exclude(edge.overlapping_branches[side]);
             terms.shape(outer)
         });
         let readers = Breaks::readers_of(side);
         let Some(witness) = self.solver.solve(whole) else {
-            self.masked = self.masked.or(readers);
+            self.compensated = self.compensated.or(readers);
             return false;
         };
         // Past a limit, the solver's answers are arbitrary.
         if terms.budget.check().is_err() {
             return false;
         }
-        // Doubt about an unchanged neighbour does not undo a change that nothing can make up for.
+        // The doubt may be about another property, one that did not change. The break is still
+        // certain if the changed value is, and no other branch could accept the payload.
         let is_certain = !matches!(local.quality, Quality::Doubtful(_))
-            && edges.iter().all(|edge| edge.rivals[side] == Term::NEVER);
-        if let Quality::Doubtful(keyword) = witness.quality
-            && !is_certain
+            && edges.iter().all(|edge| edge.overlapping_branches[side] == Term::NEVER);
+        let doubt = match witness.quality {
+            Quality::Doubtful(keyword) if !is_certain => Some(keyword),
+            // A value from an approximate normal form proves nothing until a validator agrees.
+            Quality::Exact => terms.approximation.get(),
+            _ => None,
+        };
+        if let Some(keyword) = doubt
             && !self.confirms(side, &witness)
         {
-            let doubted = self.cases[id].doubt.map_or(readers, |(known, _)| known.or(readers));
-            self.cases[id].doubt = Some((doubted, keyword));
+            let doubted = self.evidence[id].doubt.map_or(readers, |(known, _)| known.or(readers));
+            self.evidence[id].doubt = Some((doubted, keyword));
             return false;
         }
-        let finding = &self.cases[id].finding;
+        let finding = &self.evidence[id].finding;
         // Old consumers are the ones already running, so their example is the more telling.
         let is_better = finding
             .example
@@ -147,22 +171,25 @@ impl<'a> Prover<'_, 'a> {
         let example =
             (is_wanted && witness.quality != Quality::Unshowable && self.confirms(side, &witness))
                 .then(|| Example { valid_under: side, payload: witness.value.clone() });
-        let finding = &mut self.cases[id].finding;
+        let finding = &mut self.evidence[id].finding;
         finding.breaks = finding.breaks.or(readers);
         finding.example = example.or(finding.example.take());
         true
     }
 
-    /// A change that is made up for on every trail may still show on a path that was left out.
-    fn try_whole(&mut self, changes: &Changes<'a>) {
+    /// Compares the payloads as wholes. A change that other branches compensate for on every
+    /// route may still show on a path that was left out.
+    fn try_whole(&mut self, changes: &PairGraph<'a>) {
         let roots = changes.pairs[0].terms;
         for side in SIDES {
             let readers = Breaks::readers_of(side);
             let covers = |breaks: Breaks| breaks.or(readers) == breaks;
-            if covers(self.masked) && !self.cases.iter().any(|case| covers(case.finding.breaks)) {
+            if covers(self.compensated)
+                && !self.evidence.iter().any(|case| covers(case.finding.breaks))
+            {
                 let proof = self.solver.terms.without(roots[side], roots[side.other()]);
-                let change = Change::of_whole(side, proof);
-                let id = self.case(&change, &[]);
+                let change = Claim::of_whole(side, proof);
+                let id = self.evidence_for(&change, &[]);
                 self.try_change(id, &change, &[]);
             }
         }
@@ -178,8 +205,8 @@ impl<'a> Prover<'_, 'a> {
             && accepts(side) == Some(true)
     }
 
-    fn case(&mut self, change: &Change, edges: &[&Edge<'a>]) -> usize {
-        let segments = edges.iter().rev().filter_map(|edge| edge.slot.segment());
+    fn evidence_for(&mut self, change: &Claim, edges: &[&Edge<'a>]) -> usize {
+        let segments = edges.iter().rev().filter_map(|edge| edge.position.segment());
         let path: Path = segments.chain(change.property.clone().map(Segment::Property)).collect();
         let summary = format!("{} -> {}", change.texts.old, change.texts.new);
         self.solver.terms.budget.spend(summary.len() / 32);
@@ -195,13 +222,13 @@ impl<'a> Prover<'_, 'a> {
                 breaks: Breaks::NONE,
                 example: None,
             };
-            self.cases.push(Case { finding, is_real: false, doubt: None });
-            self.cases.len() - 1
+            self.evidence.push(Evidence { finding, is_real: false, doubt: None });
+            self.evidence.len() - 1
         })
     }
 }
 
-impl Case {
+impl Evidence {
     fn judge(self, options: &Options) -> Option<Finding> {
         let Self { mut finding, is_real, doubt } = self;
         if options.mode.forbids(finding.breaks) {

@@ -3,18 +3,15 @@
 use jsonschema::Draft;
 use serde_json::Value;
 
-use super::references::place_of;
-use super::{Clause, Keyword, NodeId, Reader, vocabulary};
+use super::references::{RECURSIVE_ANCHOR, place_of};
+use super::{Clause, GraphBuilder, Keyword, NodeId, Source, meta, vocabulary};
 use crate::decimal::Decimal;
 use crate::kind::{Kind, Kinds};
 use crate::{Error, formats};
 
-impl<'a> Reader<'a> {
-    pub(super) fn clauses(
-        &mut self,
-        schema: &'a Value,
-        resource: &'a Value,
-    ) -> Result<Vec<Clause>, Error> {
+impl<'a> GraphBuilder<'a> {
+    pub(super) fn clauses(&mut self, source: Source<'a>) -> Result<Vec<Clause>, Error> {
+        let Source { schema, draft, .. } = source;
         let keywords = match schema {
             Value::Object(keywords) => keywords,
             Value::Bool(true) => return Ok(Vec::new()),
@@ -23,10 +20,11 @@ impl<'a> Reader<'a> {
             }
             _ => return Err(self.malformed(schema, "a schema: an object or a boolean")),
         };
-        let draft = self.graph.draft;
         let only_reference = draft <= Draft::Draft7 && keywords.contains_key("$ref");
-        let resource = if self.references.is_resource(schema) { schema } else { resource };
         let mut clauses = Vec::new();
+        if !std::ptr::eq(schema, self.root) && meta::is_meta_schema(schema) {
+            clauses.push(leaf(Keyword::MetaSchema));
+        }
         for (name, value) in keywords {
             if vocabulary::is_annotation(name) {
                 continue;
@@ -38,7 +36,7 @@ impl<'a> Reader<'a> {
             } else if let Some(keyword) = self.constraint(schema, name, value)? {
                 clauses.push(leaf(keyword));
             } else {
-                self.applicator(schema, resource, name, value, &mut clauses)?;
+                self.applicator(source, name, value, &mut clauses)?;
             }
         }
         Ok(clauses)
@@ -108,17 +106,17 @@ impl<'a> Reader<'a> {
     /// Reads a keyword that has subschemas.
     fn applicator(
         &mut self,
-        schema: &'a Value,
-        resource: &'a Value,
+        source: Source<'a>,
         name: &str,
         value: &'a Value,
         clauses: &mut Vec<Clause>,
     ) -> Result<(), Error> {
         const ANYTHING: &Value = &Value::Bool(true);
+        let Source { schema, draft, .. } = source;
         let one = std::slice::from_ref(value);
         let (keyword, schemas) = match name {
             "$ref" | "$dynamicRef" | "$recursiveRef" => {
-                let children = vec![self.reference(schema, resource, name, value)?];
+                let children = vec![self.reference(source, name, value)?];
                 clauses.push(Clause { keyword: Keyword::AllOf, children });
                 return Ok(());
             }
@@ -129,7 +127,7 @@ impl<'a> Reader<'a> {
                     "properties" => Keyword::Properties(names),
                     _ => Keyword::PatternProperties(names),
                 };
-                clauses.push(self.parent(keyword, members.values(), resource));
+                clauses.push(self.parent(keyword, members.values(), source));
                 return Ok(());
             }
             "dependencies" | "dependentRequired" | "dependentSchemas" => {
@@ -138,7 +136,7 @@ impl<'a> Reader<'a> {
                     clauses.push(if needs.is_array() {
                         leaf(Keyword::DependentRequired(trigger.clone(), self.names(needs)?))
                     } else {
-                        self.parent(Keyword::DependentSchema(trigger.clone()), [needs], resource)
+                        self.parent(Keyword::DependentSchema(trigger.clone()), [needs], source)
                     });
                 }
                 return Ok(());
@@ -146,7 +144,7 @@ impl<'a> Reader<'a> {
             "if" => {
                 let branch = |name| schema.get(name).unwrap_or(ANYTHING);
                 let schemas = [value, branch("then"), branch("else")];
-                clauses.push(self.parent(Keyword::Conditional, schemas, resource));
+                clauses.push(self.parent(Keyword::Conditional, schemas, source));
                 return Ok(());
             }
             "allOf" => (Keyword::AllOf, self.list(value)?),
@@ -158,7 +156,7 @@ impl<'a> Reader<'a> {
             "unevaluatedProperties" => (Keyword::Unevaluated(Kind::Object), one),
             "unevaluatedItems" => (Keyword::Unevaluated(Kind::Array), one),
             "prefixItems" => (Keyword::PrefixItems, self.list(value)?),
-            "items" if value.is_array() && self.graph.draft < Draft::Draft202012 => {
+            "items" if value.is_array() && draft < Draft::Draft202012 => {
                 (Keyword::PrefixItems, self.list(value)?)
             }
             "items" => (Keyword::Items, one),
@@ -167,11 +165,11 @@ impl<'a> Reader<'a> {
             }
             "contains" => {
                 let count = |name, absent| match schema.get(name) {
-                    Some(count) if self.graph.draft >= Draft::Draft201909 => self.count(count),
+                    Some(count) if draft >= Draft::Draft201909 => self.count(count),
                     _ => Ok(absent),
                 };
                 let (min, max) = (count("minContains", 1)?, count("maxContains", u64::MAX)?);
-                (Keyword::Contains { min, max }, one)
+                (Keyword::Contains { min, max, evaluates: draft >= Draft::Draft202012 }, one)
             }
             // These are read with a sibling, or have no effect as they are written.
             "then" | "else" | "minContains" | "maxContains" | "additionalItems" => return Ok(()),
@@ -183,7 +181,7 @@ impl<'a> Reader<'a> {
             }
         };
         self.graph.has_unevaluated |= matches!(keyword, Keyword::Unevaluated(_));
-        clauses.push(self.parent(keyword, schemas, resource));
+        clauses.push(self.parent(keyword, schemas, source));
         Ok(())
     }
 
@@ -191,30 +189,32 @@ impl<'a> Reader<'a> {
         &mut self,
         keyword: Keyword,
         schemas: impl IntoIterator<Item = &'a Value>,
-        resource: &'a Value,
+        source: Source<'a>,
     ) -> Clause {
-        let children = schemas.into_iter().map(|schema| self.node(schema, resource)).collect();
+        let children = schemas.into_iter().map(|schema| self.child(schema, source)).collect();
         Clause { keyword, children }
     }
 
     fn reference(
         &mut self,
-        schema: &Value,
-        resource: &'a Value,
+        source: Source<'a>,
         keyword: &str,
         value: &Value,
     ) -> Result<NodeId, Error> {
         let reference = self.text(value)?;
-        let Some((target, resource)) = self.references.resolve(reference, resource) else {
-            let place = place_of(self.root, schema);
+        let Some(target) = self.references.resolve(reference, source.resource) else {
+            let place = place_of(self.root, source.schema);
             return Err(Error::Unresolvable { reference: reference.to_owned(), place });
         };
-        // In a document of one resource, a dynamic reference can only mean what a plain one does.
-        if keyword != "$ref" && self.graph.approximation.is_none() && self.references.is_bundle() {
-            let keyword = if keyword == "$dynamicRef" { "$dynamicRef" } else { "$recursiveRef" };
-            self.graph.approximation = Some((keyword, place_of(self.root, schema)));
-        }
-        Ok(self.node(target, resource))
+        // A reference is dynamic only if it first leads to the anchor that it names.
+        let fragment = reference.split_once('#').map(|(_, fragment)| fragment);
+        let anchor = match keyword {
+            "$dynamicRef" => fragment.filter(|name| target.schema["$dynamicAnchor"] == *name),
+            "$recursiveRef" if target.schema["$recursiveAnchor"] == true => Some(RECURSIVE_ANCHOR),
+            _ => None,
+        };
+        let outermost = anchor.and_then(|name| self.scopes.lookup(source.scope, name));
+        Ok(self.node_in(outermost.unwrap_or(target), source.scope))
     }
 
     fn types(&self, value: &Value) -> Result<Keyword, Error> {

@@ -34,3 +34,9 @@ pub(super) fn at(address: &str, resource: &Value) -> Option<&'static Value> {
     };
     Some(schema)
 }
+
+/// Whether `schema` is one of them, or one of their vocabularies.
+pub(super) fn is_meta_schema(schema: &Value) -> bool {
+    let id = schema["$id"].as_str().or(schema["id"].as_str());
+    id.is_some_and(|id| at(id, schema).is_some())
+}

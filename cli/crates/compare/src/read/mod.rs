@@ -4,6 +4,7 @@ mod keywords;
 mod literals;
 mod meta;
 mod references;
+mod scope;
 mod structure;
 mod vocabulary;
 
@@ -13,7 +14,8 @@ use jsonschema::Draft;
 use serde_json::Value;
 
 pub(crate) use self::literals::RoundedLiterals;
-use self::references::{References, place_of};
+use self::references::{References, Target, place_of};
+use self::scope::{ScopeId, Scopes};
 use crate::decimal::Decimal;
 use crate::kind::{Kind, Kinds};
 use crate::{Error, Map, Warning};
@@ -32,8 +34,8 @@ pub(crate) struct Graph {
     pub has_unevaluated: bool,
     /// The numbers in constraints that are held as floats.
     pub floats: Vec<f64>,
-    /// A keyword that was read only approximately, and its place.
-    pub approximation: Option<(&'static str, String)>,
+    /// Whether there were too many dynamic scopes to follow every dynamic reference.
+    pub has_unread_scopes: bool,
 }
 
 impl Graph {
@@ -93,6 +95,8 @@ pub(crate) enum Keyword {
     Contains {
         min: u64,
         max: u64,
+        /// Whether `unevaluatedItems` leaves the items that match alone, as it does since 2020-12.
+        evaluates: bool,
     },
     UniqueItems,
     /// Also a reference.
@@ -109,6 +113,8 @@ pub(crate) enum Keyword {
     Examples(Vec<Value>),
     /// `x-extensible-enum`.
     KnownValues(Vec<Value>),
+    /// No keyword, but a mark on a draft's meta-schema.
+    MetaSchema,
 }
 
 impl Keyword {
@@ -130,37 +136,67 @@ pub(crate) fn read(root: &Value) -> Result<Graph, Error> {
 }
 
 fn read_as(root: &Value, draft: Draft) -> Result<Graph, Error> {
-    let mut reader = Reader {
+    let mut builder = GraphBuilder {
         root,
         references: References::new(root, draft),
+        scopes: Scopes::new(),
         graph: Graph { draft, ..Graph::default() },
         sources: Vec::new(),
         ids: Map::default(),
     };
-    reader.node(root, root);
-    while let Some(&(schema, resource)) = reader.sources.get(reader.graph.nodes.len()) {
-        let clauses = reader.clauses(schema, resource)?;
-        reader.graph.nodes.push(Node { clauses, fingerprint: 0 });
+    builder.node_in(Target { schema: root, resource: root }, ScopeId::default());
+    while let Some(&source) = builder.sources.get(builder.graph.nodes.len()) {
+        let clauses = builder.clauses(source)?;
+        builder.graph.nodes.push(Node { clauses, fingerprint: 0 });
     }
-    structure::check(&reader.graph.nodes, |id| place_of(root, reader.sources[id].0))?;
-    structure::fingerprint(&mut reader.graph.nodes);
-    Ok(reader.graph)
+    structure::check(&builder.graph.nodes, |id| place_of(root, builder.sources[id].schema))?;
+    structure::fingerprint(&mut builder.graph.nodes);
+    Ok(builder.graph)
+}
+
+/// A subschema's JSON, with all that its meaning depends on.
+#[derive(Clone, Copy)]
+struct Source<'a> {
+    schema: &'a Value,
+    /// Where its references start from.
+    resource: &'a Value,
+    /// A resource may be of another draft than the document, as a meta-schema often is.
+    draft: Draft,
+    scope: ScopeId,
 }
 
 /// Works through a queue, so that no chain of references can exhaust the stack.
-struct Reader<'a> {
+struct GraphBuilder<'a> {
     root: &'a Value,
     references: References<'a>,
+    scopes: Scopes<'a>,
     graph: Graph,
-    /// For each node, read or waiting, its JSON and the resource that encloses it.
-    sources: Vec<(&'a Value, &'a Value)>,
-    ids: Map<*const Value, NodeId>,
+    /// One for each node, read or waiting.
+    sources: Vec<Source<'a>>,
+    ids: Map<(*const Value, ScopeId), NodeId>,
 }
 
-impl<'a> Reader<'a> {
-    fn node(&mut self, schema: &'a Value, resource: &'a Value) -> NodeId {
-        *self.ids.entry(schema).or_insert_with(|| {
-            self.sources.push((schema, resource));
+impl<'a> GraphBuilder<'a> {
+    /// The node of a subschema that is written inside `parent`.
+    fn child(&mut self, schema: &'a Value, parent: Source<'a>) -> NodeId {
+        if self.references.is_resource(schema) {
+            return self.node_in(Target { schema, resource: schema }, parent.scope);
+        }
+        self.node(Source { schema, ..parent })
+    }
+
+    /// The node of a subschema whose resource is entered from the scope `outer`.
+    fn node_in(&mut self, Target { schema, resource }: Target<'a>, outer: ScopeId) -> NodeId {
+        let resource = if self.references.is_resource(schema) { schema } else { resource };
+        let scope = self.scopes.enter(outer, resource, self.references.dynamic_anchors(resource));
+        self.graph.has_unread_scopes |= scope.is_none();
+        let draft = vocabulary::declared_draft(resource).unwrap_or(self.graph.draft);
+        self.node(Source { schema, resource, draft, scope: scope.unwrap_or(outer) })
+    }
+
+    fn node(&mut self, source: Source<'a>) -> NodeId {
+        *self.ids.entry((source.schema, source.scope)).or_insert_with(|| {
+            self.sources.push(source);
             self.sources.len() - 1
         })
     }

@@ -1,20 +1,32 @@
 //! Resolves references within one document. Nothing here can reach a file or the network.
 
-use std::cell::OnceCell;
-
 use jsonschema::Draft;
-use outbox_schema::escape;
+use outbox_schema::{escape, unescape};
 use serde_json::Value;
 use url::Url;
 
 use super::meta;
 use crate::Map;
 
+/// The name under which `$recursiveAnchor` is kept among the dynamic anchors, which have names.
+pub(super) const RECURSIVE_ANCHOR: &str = "";
+
+/// A subschema, and the resource that encloses it.
+#[derive(Clone, Copy)]
+pub(super) struct Target<'a> {
+    pub schema: &'a Value,
+    pub resource: &'a Value,
+}
+
+impl PartialEq for Target<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.schema, other.schema)
+    }
+}
+
 pub(super) struct References<'a> {
-    root: &'a Value,
     draft: Draft,
-    /// Most documents use only JSON pointers, and never need this.
-    index: OnceCell<Index<'a>>,
+    index: Index<'a>,
 }
 
 #[derive(Default)]
@@ -22,11 +34,15 @@ struct Index<'a> {
     resources: Map<Url, &'a Value>,
     addresses: Map<*const Value, Url>,
     anchors: Map<(*const Value, String), &'a Value>,
+    /// For each resource, the dynamic anchors below its top.
+    dynamic_anchors: Map<*const Value, Vec<(&'a str, &'a Value)>>,
 }
 
 impl<'a> References<'a> {
     pub fn new(root: &'a Value, draft: Draft) -> Self {
-        Self { root, draft, index: OnceCell::new() }
+        let mut references = Self { draft, index: Index::default() };
+        references.index = references.build_index(root);
+        references
     }
 
     /// Whether a schema has an address of its own, which references inside it start from.
@@ -34,13 +50,21 @@ impl<'a> References<'a> {
         self.id(schema).is_some_and(|id| !id.is_empty() && !id.starts_with('#'))
     }
 
-    /// Whether the document holds several resources.
-    pub fn is_bundle(&self) -> bool {
-        self.index().addresses.len() > 1
+    /// The dynamic anchors that entering `resource` brings into scope.
+    pub fn dynamic_anchors(&self, resource: &'a Value) -> Vec<(&'a str, &'a Value)> {
+        let inner = self.index.dynamic_anchors.get(&std::ptr::from_ref(resource));
+        let mut anchors = inner.cloned().unwrap_or_default();
+        if let Some(name) = resource["$dynamicAnchor"].as_str() {
+            anchors.push((name, resource));
+        }
+        if resource["$recursiveAnchor"] == true {
+            anchors.push((RECURSIVE_ANCHOR, resource));
+        }
+        anchors
     }
 
-    /// The target of a reference made within `resource`, and the resource that encloses it.
-    pub fn resolve(&self, reference: &str, resource: &'a Value) -> Option<(&'a Value, &'a Value)> {
+    /// The target of a reference made within `resource`.
+    pub fn resolve(&self, reference: &str, resource: &'a Value) -> Option<Target<'a>> {
         let (address, fragment) = reference.split_once('#').unwrap_or((reference, ""));
         let mut resource = if address.is_empty() {
             resource
@@ -50,10 +74,10 @@ impl<'a> References<'a> {
         let fragment = percent_encoding::percent_decode_str(fragment).decode_utf8().ok()?;
         if !fragment.is_empty() && !fragment.starts_with('/') {
             if resource.get("$dynamicAnchor").is_some_and(|own| own == &*fragment) {
-                return Some((resource, resource));
+                return Some(Target { schema: resource, resource });
             }
             let anchor = (std::ptr::from_ref(resource), fragment.into_owned());
-            return Some((self.index().anchors.get(&anchor)?, resource));
+            return Some(Target { schema: self.index.anchors.get(&anchor)?, resource });
         }
         let mut target = resource;
         for token in fragment.split('/').skip(1) {
@@ -62,18 +86,15 @@ impl<'a> References<'a> {
             }
             target = match target {
                 Value::Array(items) => items.get(token.parse::<usize>().ok()?)?,
-                _ if token.contains('~') => {
-                    target.get(token.replace("~1", "/").replace("~0", "~"))?
-                }
-                _ => target.get(token)?,
+                _ => target.get(unescape(token))?,
             };
         }
-        Some((target, resource))
+        Some(Target { schema: target, resource })
     }
 
     fn resource_at(&self, address: &str, from: &Value) -> Option<&'a Value> {
-        let base = self.index().addresses.get(&std::ptr::from_ref(from))?;
-        self.index().resources.get(&base.join(address).ok()?).copied()
+        let base = self.index.addresses.get(&std::ptr::from_ref(from))?;
+        self.index.resources.get(&base.join(address).ok()?).copied()
     }
 
     fn id<'v>(&self, schema: &'v Value) -> Option<&'v str> {
@@ -81,21 +102,19 @@ impl<'a> References<'a> {
         (self.draft > Draft::Draft7 || schema.get("$ref").is_none()).then_some(id)
     }
 
-    fn index(&self) -> &Index<'a> {
-        self.index.get_or_init(|| {
-            let mut index = Index::default();
-            if let Ok(base) = Url::parse("json-schema:///") {
-                index.addresses.insert(self.root, base.clone());
-                self.add_to_index(self.root, self.root, &base, &mut index);
-                // A document answers to its name even beside `$ref`, or in another draft's keyword.
-                let names =
-                    ["$id", "id"].map(|key| self.root.get(key)?.as_str()?.split('#').next());
-                for own in names.into_iter().flatten().filter_map(|name| base.join(name).ok()) {
-                    index.resources.entry(own).or_insert(self.root);
-                }
+    fn build_index(&self, root: &'a Value) -> Index<'a> {
+        let mut index = Index::default();
+        let Ok(base) = Url::parse("json-schema:///") else { return index };
+        index.addresses.insert(root, base.clone());
+        self.add_to_index(root, root, &base, &mut index);
+        // A document answers to its name even beside `$ref`, or in another draft's keyword.
+        for keyword in ["$id", "id"] {
+            let name = root[keyword].as_str().and_then(|id| id.split('#').next());
+            if let Some(own) = name.and_then(|name| base.join(name).ok()) {
+                index.resources.entry(own).or_insert(root);
             }
-            index
-        })
+        }
+        index
     }
 
     fn add_to_index(&self, schema: &'a Value, outer: &'a Value, base: &Url, index: &mut Index<'a>) {
@@ -110,6 +129,11 @@ impl<'a> References<'a> {
         let named = ["$anchor", "$dynamicAnchor"].map(|key| schema.get(key)?.as_str());
         for anchor in named.into_iter().flatten().chain([fragment]).filter(|it| !it.is_empty()) {
             index.anchors.insert((resource, anchor.to_owned()), schema);
+        }
+        if let Some(name) = schema["$dynamicAnchor"].as_str()
+            && !std::ptr::eq(schema, resource)
+        {
+            index.dynamic_anchors.entry(resource).or_default().push((name, schema));
         }
         let mut visit = |inner| self.add_to_index(inner, resource, base, index);
         for (keyword, value) in schema.as_object().into_iter().flatten() {

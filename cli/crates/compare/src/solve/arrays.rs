@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::distinct::Taken;
 use super::{Quality, Solver, Witness, best};
 use crate::limits::MAX_EXAMPLE_ITEMS;
-use crate::terms::{Count, Shape, Size, Term};
+use crate::size::Size;
+use crate::terms::{Count, Shape, Term};
 
 /// The greatest `minContains` whose items are placed one by one.
 const MAX_PLACED: u64 = 32;

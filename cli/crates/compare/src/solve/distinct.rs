@@ -50,22 +50,29 @@ impl Solver<'_, '_> {
     }
 }
 
-/// `value` with `serial` worked into it, in the way numbered `way`.
+/// `value` with `serial` worked into one string or number in it. There are two ways for each
+/// string and one for each number, and `way` counts down those to pass over.
 fn edit(value: &Value, serial: usize, way: &mut usize) -> Option<Value> {
-    let mut is_next = || way.checked_sub(1).map(|rest| *way = rest).is_none();
     match value {
         Value::String(text) => {
             let digits = serial.to_string();
             let kept = text.chars().count().saturating_sub(digits.len());
-            let start = if is_next() {
-                text.clone()
-            } else {
-                is_next().then(|| text.chars().take(kept).collect())?
+            let start: String = match *way {
+                0 => text.clone(),
+                1 => text.chars().take(kept).collect(),
+                _ => {
+                    *way -= 2;
+                    return None;
+                }
             };
             Some(Value::from(start + &digits))
         }
-        Value::Number(number) if is_next() => {
+        Value::Number(number) if *way == 0 => {
             number.as_i64()?.checked_add(serial as i64).map(Value::from)
+        }
+        Value::Number(_) => {
+            *way -= 1;
+            None
         }
         Value::Array(items) => items.iter().enumerate().find_map(|(at, item)| {
             let edited = edit(item, serial, way)?;

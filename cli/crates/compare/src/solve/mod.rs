@@ -62,11 +62,15 @@ fn best(witnesses: impl IntoIterator<Item = Witness>) -> Option<Witness> {
 pub(crate) struct Solver<'t, 'a> {
     pub terms: &'t Terms<'a>,
     answers: RefCell<Map<Term, Answer>>,
-    /// The terms found empty, in order. Those found while another was pending may rest on it.
+    /// The terms found empty, in order. One that was found while a pending term was taken as
+    /// empty is forgotten again if that term turns out to have a value.
     empty: RefCell<Vec<Term>>,
+    /// How often a pending term was taken as empty.
     assumptions: Cell<usize>,
     /// The optional properties that the new schema adds, by their terms.
     additions: RefCell<Map<Term, Vec<String>>>,
+    /// The names of those that a search has assumed to be omitted.
+    omitted: RefCell<Map<String, ()>>,
 }
 
 #[derive(Clone)]
@@ -83,12 +87,18 @@ impl<'t, 'a> Solver<'t, 'a> {
             empty: RefCell::default(),
             assumptions: Cell::new(0),
             additions: RefCell::default(),
+            omitted: RefCell::default(),
         }
     }
 
     /// From now on, assumes that a writer whose schema lacks this optional property omits it.
     pub fn allow_addition(&self, member: &Member<'a>) {
         self.additions.borrow_mut().entry(member.term).or_default().push(member.name.to_string());
+    }
+
+    /// Whether an answer may rest on writers omitting a new property of this name.
+    pub fn has_assumed_omitted(&self, name: &str) -> bool {
+        self.omitted.borrow().contains_key(name)
     }
 
     pub fn is_inhabited(&self, term: Term) -> bool {
@@ -99,7 +109,8 @@ impl<'t, 'a> Solver<'t, 'a> {
     pub fn solve(&self, term: Term) -> Option<Rc<Witness>> {
         match self.answers.borrow().get(&term) {
             Some(Answer::Known(answer)) => return answer.clone(),
-            // If a term has a value at all, it has one that holds no other value of the term.
+            // A recursive term is taken as empty inside itself. That loses nothing: if it has
+            // any value, the innermost one nested in that value needs no recursion.
             Some(Answer::Pending) => {
                 self.assumptions.update(|count| count + 1);
                 return None;
@@ -157,7 +168,8 @@ impl<'t, 'a> Solver<'t, 'a> {
         let fulfilled = terms.shapes(condition.then, shape.kind);
         let mut ways: Vec<_> = fulfilled.iter().filter_map(|it| terms.meet(&shape, it)).collect();
         match terms.as_shape(condition.when).filter(|when| when.kind == shape.kind) {
-            Some(when) => ways.extend(terms.escapes(&shape, &when, |it| self.is_addition(it))),
+            Some(when) => ways
+                .extend(terms.counterexample_shapes(&shape, &when, |it| self.assume_omitted(it))),
             None if condition.when == Term::ANY => {}
             None => {
                 for avoided in terms.shapes(condition.when, shape.kind).iter() {
@@ -169,9 +181,15 @@ impl<'t, 'a> Solver<'t, 'a> {
         ways
     }
 
-    fn is_addition(&self, member: &Member<'a>) -> bool {
+    /// Assumes that a member is omitted if it is an addition, and says whether it is.
+    fn assume_omitted(&self, member: &Member<'a>) -> bool {
         let additions = self.additions.borrow();
-        additions.get(&member.term).is_some_and(|names| names.iter().any(|it| *it == member.name))
+        let names = additions.get(&member.term).map_or(&[][..], Vec::as_slice);
+        let is_addition = names.iter().any(|name| *name == member.name);
+        if is_addition {
+            self.omitted.borrow_mut().insert(member.name.to_string(), ());
+        }
+        is_addition
     }
 
     /// Heeds the conditions only where the shape lists its values.

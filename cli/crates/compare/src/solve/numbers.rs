@@ -55,14 +55,12 @@ fn grids(shape: &Shape, divisor: Option<Decimal>) -> impl Iterator<Item = Decima
     let exponents = scales.flat_map(|scale| (0..18).map(move |finer| scale - finer));
     let plain = [divisor.unwrap_or(Decimal::ONE), Decimal::new(5, -1)];
     let all = plain.into_iter().chain(exponents.map(|exponent| Decimal::new(1, exponent)));
-    let mut tried = Vec::new();
-    all.filter_map(move |grid| divisor.map_or(Some(grid), |divisor| divisor.lcm(grid))).filter(
-        move |grid| {
-            let fresh = !tried.contains(grid);
-            tried.push(*grid);
-            fresh
-        },
-    )
+    let mut grids = Vec::new();
+    for grid in all {
+        let grid = divisor.map_or(Some(grid), |divisor| divisor.lcm(grid));
+        grids.extend(grid.filter(|grid| !grids.contains(grid)));
+    }
+    grids.into_iter()
 }
 
 /// The multiples of `step` that cover the bounds, outwards from the first positive one. `None`

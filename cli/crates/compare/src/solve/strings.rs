@@ -7,7 +7,8 @@ use super::{Quality, Solver, Witness};
 use crate::formats;
 use crate::limits::MAX_EXAMPLE_CHARACTERS;
 use crate::pattern::{Alphabet, Outcome, Pattern, search};
-use crate::terms::{Scalar, Shape, Size};
+use crate::size::Size;
+use crate::terms::{Scalar, Shape};
 
 /// Strings to try on patterns that automata cannot follow.
 const GUESSES: [&str; 10] =

@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::rc::Rc;
 
-use super::{Condition, Member, Shape, Size, Term, Terms};
+use super::{Condition, Member, Shape, Term, Terms};
 use crate::kind::Kind;
+use crate::size::Size;
 
 /// Two unions are multiplied out only up to this many shapes.
 const MAX_PRODUCT: usize = 256;
@@ -106,6 +107,8 @@ impl<'a> Terms<'a> {
         shape.notes.known.extend(&right.notes.known);
         shape.notes.examples.extend(&right.notes.examples);
         extend(&mut shape.notes.evaluated_keys, &right.notes.evaluated_keys);
+        extend(&mut shape.notes.contained, &right.notes.contained);
+        shape.notes.is_meta_schema |= right.notes.is_meta_schema;
         shape.notes.evaluated_items = left.notes.evaluated_items.max(right.notes.evaluated_items);
 
         let empty = shape.size.is_empty()

@@ -6,7 +6,7 @@
 //! schemas end.
 
 mod admits;
-mod escapes;
+mod counterexamples;
 mod meet;
 mod nodes;
 mod scalar;
@@ -20,15 +20,16 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-pub(crate) use self::escapes::Facet;
+pub(crate) use self::counterexamples::Facet;
 pub(crate) use self::scalar::{Scalar, Scalars, canonical};
-pub(crate) use self::shape::{Bound, Condition, Count, Entry, Member, Shape, Size};
+pub(crate) use self::shape::{Bound, Condition, Count, Entry, Member, Shape};
 pub(crate) use self::unions::Tags;
 use crate::Map;
 use crate::budget::Budget;
 use crate::kind::{Kind, Kinds};
 use crate::pattern::{Pattern, Patterns};
 use crate::read::{Graph, Keyword, Node, NodeId};
+use crate::size::Size;
 
 /// A set of values. Equal terms are equal sets, even across the two schemas.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -66,7 +67,7 @@ enum Identity<'a> {
     Combined(Operator, Rc<[Term]>),
 }
 
-struct Slot<'a> {
+struct StoredTerm<'a> {
     definition: Definition<'a>,
     kinds: Option<Kinds>,
     shapes: [Option<Shapes<'a>>; Kind::ALL.len()],
@@ -75,17 +76,20 @@ struct Slot<'a> {
 /// The terms of one comparison.
 #[derive(Default)]
 pub(crate) struct Terms<'a> {
-    slots: RefCell<Vec<Slot<'a>>>,
+    stored: RefCell<Vec<StoredTerm<'a>>>,
     ids: RefCell<Map<Identity<'a>, Term>>,
     pub budget: Budget,
     patterns: Patterns,
+    has_unevaluated: bool,
     /// A keyword whose normal form is only approximate.
     pub approximation: Cell<Option<&'static str>>,
 }
 
 impl<'a> Terms<'a> {
-    pub fn new() -> Self {
-        let terms = Self::default();
+    /// `graphs` are all the schemas that will have terms here. Equal subschemas share theirs.
+    pub fn new(graphs: &[&Graph]) -> Self {
+        let has_unevaluated = graphs.iter().any(|graph| graph.has_unevaluated);
+        let terms = Self { has_unevaluated, ..Self::default() };
         // In the order of `Term::ANY` and `Term::NEVER`.
         terms.combined(Operator::All, Vec::new());
         terms.combined(Operator::Any, Vec::new());
@@ -106,8 +110,9 @@ impl<'a> Terms<'a> {
             [only] if matches!(only.keyword, Keyword::Type { kinds: Kinds::NONE, .. }) => {
                 Term::NEVER
             }
-            // Two of these then cancel, which `unevaluatedProperties` would notice.
-            [only] if matches!(only.keyword, Keyword::Not) && !graph.has_unevaluated => {
+            // As terms, two negations cancel. `unevaluatedProperties` would then see the properties
+            // that the inner schema looks at, which `not` hides.
+            [only] if matches!(only.keyword, Keyword::Not) && !self.has_unevaluated => {
                 self.not(self.node(graph, only.children[0]))
             }
             _ => {
@@ -169,7 +174,14 @@ impl<'a> Terms<'a> {
 
     /// A branch that admits everything does not swallow the others: they still declare properties.
     pub fn any(&self, terms: impl IntoIterator<Item = Term>) -> Term {
-        self.list(Operator::Any, terms.into_iter().filter(|&term| term != Term::NEVER).collect())
+        let mut seen = Map::default();
+        let mut parts = Vec::new();
+        for term in terms {
+            if term != Term::NEVER && seen.insert(term, ()).is_none() {
+                parts.push(term);
+            }
+        }
+        self.list(Operator::Any, parts)
     }
 
     /// The set that holds `value` alone.
@@ -209,7 +221,7 @@ impl<'a> Terms<'a> {
 
     /// The kinds that a term may hold, found without normalising it.
     pub fn kinds(&self, term: Term) -> Kinds {
-        if let Some(kinds) = self.slots.borrow()[term.0].kinds {
+        if let Some(kinds) = self.stored.borrow()[term.0].kinds {
             return kinds;
         }
         let kinds = self.budget.nested(|| match self.definition(term) {
@@ -223,12 +235,12 @@ impl<'a> Terms<'a> {
                 parts.iter().fold(Kinds::NONE, |kinds, &part| kinds.or(self.kinds(part)))
             }
         });
-        *self.slots.borrow_mut()[term.0].kinds.insert(kinds.unwrap_or(Kinds::NONE))
+        *self.stored.borrow_mut()[term.0].kinds.insert(kinds.unwrap_or(Kinds::NONE))
     }
 
     /// The normal form of a term's values of one kind. At most one shape lists its values.
     pub fn shapes(&self, term: Term, kind: Kind) -> Shapes<'a> {
-        if let Some(shapes) = &self.slots.borrow()[term.0].shapes[kind as usize] {
+        if let Some(shapes) = &self.stored.borrow()[term.0].shapes[kind as usize] {
             return shapes.clone();
         }
         let shapes = (self.kinds(term).has(kind))
@@ -236,7 +248,7 @@ impl<'a> Terms<'a> {
             .flatten();
         let shapes = Shapes::from(shapes.unwrap_or_default());
         self.budget.spend(shapes.len());
-        self.slots.borrow_mut()[term.0].shapes[kind as usize].insert(shapes).clone()
+        self.stored.borrow_mut()[term.0].shapes[kind as usize].insert(shapes).clone()
     }
 
     fn normalise(&self, term: Term, kind: Kind) -> Vec<Rc<Shape<'a>>> {
@@ -278,7 +290,7 @@ impl<'a> Terms<'a> {
     }
 
     fn definition(&self, term: Term) -> Definition<'a> {
-        self.slots.borrow()[term.0].definition.clone()
+        self.stored.borrow()[term.0].definition.clone()
     }
 
     fn list(&self, operator: Operator, parts: Vec<Term>) -> Term {
@@ -296,9 +308,9 @@ impl<'a> Terms<'a> {
 
     fn intern(&self, identity: Identity<'a>, definition: Definition<'a>) -> Term {
         *self.ids.borrow_mut().entry(identity).or_insert_with(|| {
-            let mut slots = self.slots.borrow_mut();
-            slots.push(Slot { definition, kinds: None, shapes: Default::default() });
-            Term(slots.len() - 1)
+            let mut stored = self.stored.borrow_mut();
+            stored.push(StoredTerm { definition, kinds: None, shapes: Default::default() });
+            Term(stored.len() - 1)
         })
     }
 }

@@ -6,13 +6,14 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use super::{
-    Bound, Condition, Count, Definition, Entry, Identity, Member, Operator, Scalar, Shape, Size,
-    Term, Terms,
+    Bound, Condition, Count, Definition, Entry, Identity, Member, Operator, Scalar, Shape, Term,
+    Terms,
 };
 use crate::decimal::Decimal;
 use crate::formats;
 use crate::kind::{Kind, Kinds};
 use crate::read::{Clause, Graph, Keyword, Node};
+use crate::size::Size;
 
 impl<'a> Terms<'a> {
     pub(super) fn node_kinds(&self, graph: &'a Graph, node: &'a Node) -> Kinds {
@@ -116,7 +117,8 @@ impl<'a> Terms<'a> {
                         notes.evaluated_items = notes.evaluated_items.max(shape.prefix.len());
                     }
                     Keyword::Items => (shape.items, notes.evaluated_items) = (term, usize::MAX),
-                    Keyword::Contains { min, max } => {
+                    Keyword::Contains { min, max, evaluates } => {
+                        notes.contained.extend(evaluates.then_some(term));
                         shape.counts.push(Count { from: 0, term, size: Size { min, max } });
                     }
                     _ => break,
@@ -237,6 +239,7 @@ fn constrain<'a>(shape: &mut Shape<'a>, keyword: &'a Keyword) {
             None => {}
         },
         (Keyword::Content(name), Kind::String) => shape.notes.labels.push(name),
+        (Keyword::MetaSchema, Kind::Object) => shape.notes.is_meta_schema = true,
         (Keyword::UniqueItems, Kind::Array) => shape.unique = Some(true),
         (Keyword::Examples(values), _) => shape.notes.examples.extend(of_kind(values)),
         (Keyword::KnownValues(values), _) => shape.notes.known.extend(of_kind(values)),

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{Scalar, Scalars, Term};
 use crate::decimal::Decimal;
 use crate::kind::Kind;
+use crate::size::Size;
 
 /// The values of one kind that meet all of these constraints.
 ///
@@ -62,6 +63,10 @@ pub(crate) struct Notes<'a> {
     pub evaluated_keys: Vec<Term>,
     /// How many items `unevaluatedItems` leaves alone.
     pub evaluated_items: usize,
+    /// The items that `unevaluatedItems` leaves alone wherever they are, because of `contains`.
+    pub contained: Vec<Term>,
+    /// Whether the objects are held to a meta-schema.
+    pub is_meta_schema: bool,
 }
 
 /// A value in `when` must be in `then` as well. Keeping this unexpanded avoids doubling the
@@ -111,47 +116,6 @@ impl Bound {
     /// The bound that admits exactly the numbers on the other side.
     pub fn flipped(self) -> Self {
         Self { exclusive: !self.exclusive, ..self }
-    }
-}
-
-/// An inclusive range, in which `u64::MAX` stands for no limit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Size {
-    pub min: u64,
-    pub max: u64,
-}
-
-impl Size {
-    pub const ANY: Self = Self { min: 0, max: u64::MAX };
-
-    pub fn exactly(size: u64) -> Self {
-        Self { min: size, max: size }
-    }
-
-    pub fn at_least(min: u64) -> Self {
-        Self { min, ..Self::ANY }
-    }
-
-    pub fn at_most(max: u64) -> Self {
-        Self { max, ..Self::ANY }
-    }
-
-    pub fn and(self, other: Self) -> Self {
-        Self { min: self.min.max(other.min), max: self.max.min(other.max) }
-    }
-
-    pub fn has(self, size: usize) -> bool {
-        (self.min..=self.max).contains(&(size as u64))
-    }
-
-    pub fn is_empty(self) -> bool {
-        self.min > self.max
-    }
-
-    /// The ranges below and above this one.
-    pub fn outside(self) -> impl Iterator<Item = Self> {
-        let below = self.min.checked_sub(1).map(Self::at_most);
-        below.into_iter().chain(self.max.checked_add(1).map(Self::at_least))
     }
 }
 

@@ -17,8 +17,11 @@ impl<'a> Terms<'a> {
     ) -> Vec<Rc<Shape<'a>>> {
         let Some(kind) = shapes.first().map(|shape| shape.kind) else { return shapes };
         let exact = self.resolve_conditions(&shapes).and_then(|all| self.add_overlaps(all));
-        // Items that `contains` matched count as evaluated, wherever they are.
-        if exact.as_ref().is_none_or(|all| all.iter().any(|shape| !shape.counts.is_empty())) {
+        // Before 2020-12, validators disagree on whether `contains` evaluates the items it matches.
+        let is_disputed = |shape: &Rc<Shape>| {
+            shape.counts.iter().any(|count| !shape.notes.contained.contains(&count.term))
+        };
+        if exact.as_ref().is_none_or(|all| all.iter().any(is_disputed)) {
             let is_object = kind == Kind::Object;
             let keyword = if is_object { "unevaluatedProperties" } else { "unevaluatedItems" };
             self.approximation.set(Some(keyword));
@@ -27,15 +30,23 @@ impl<'a> Terms<'a> {
         for shape in shapes.iter_mut().map(Rc::make_mut) {
             if kind == Kind::Object {
                 self.constrain_other_properties(shape, rest);
-            } else if shape.notes.evaluated_items != usize::MAX {
-                for term in shape.prefix.iter_mut().skip(shape.notes.evaluated_items) {
-                    *term = self.both(*term, rest);
-                }
-                shape.items = self.both(shape.items, rest);
-                shape.notes.evaluated_items = usize::MAX;
+            } else {
+                self.constrain_other_items(shape, rest);
             }
         }
         shapes
+    }
+
+    fn constrain_other_items(&self, shape: &mut Shape<'a>, rest: Term) {
+        let evaluated = std::mem::replace(&mut shape.notes.evaluated_items, usize::MAX);
+        if evaluated == usize::MAX {
+            return;
+        }
+        let allowed = self.any(shape.notes.contained.iter().copied().chain([rest]));
+        for term in shape.prefix.iter_mut().skip(evaluated) {
+            *term = self.both(*term, allowed);
+        }
+        shape.items = self.both(shape.items, allowed);
     }
 
     fn constrain_other_properties(&self, shape: &mut Shape<'a>, rest: Term) {

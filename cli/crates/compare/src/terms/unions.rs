@@ -113,13 +113,14 @@ impl<'a> Terms<'a> {
         }
         let tags = Tags::of(self, &shapes);
         for (at, shape) in shapes.iter_mut().enumerate() {
-            let mut rivals: Vec<_> = tags.overlapping(at).iter().map(|&it| branch_of[it]).collect();
-            if !self.budget.spend(rivals.len()) {
+            let mut overlapping_branches: Vec<_> =
+                tags.overlapping(at).iter().map(|&it| branch_of[it]).collect();
+            if !self.budget.spend(overlapping_branches.len()) {
                 break;
             }
-            rivals.dedup();
-            for rival in rivals.into_iter().filter(|&rival| rival != branch_of[at]) {
-                Rc::make_mut(shape).exclude(branches[rival]);
+            overlapping_branches.dedup();
+            for other in overlapping_branches.into_iter().filter(|&other| other != branch_of[at]) {
+                Rc::make_mut(shape).exclude(branches[other]);
             }
         }
         shapes

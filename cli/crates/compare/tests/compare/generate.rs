@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 const NAMES: [&str; 3] = ["a", "b", "ab"];
 const TYPES: [&str; 7] = ["string", "integer", "number", "boolean", "null", "object", "array"];
 const PATTERNS: [&str; 6] = ["^a", "b$", "^[ab]*$", "^.{2}$", "a|^$", r"^\d+$"];
+const FORMATS: [&str; 6] = ["uuid", "date", "email", "int8", "uint8", "colour"];
 
 pub fn pick<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())].clone()
@@ -115,6 +116,33 @@ pub fn mutation(rng: &mut Rng, schema: &Value) -> Value {
     mutated
 }
 
+/// The schema with a format, a default or an optional property added or replaced.
+pub fn decoration(rng: &mut Rng, schema: &Value) -> Value {
+    let mut decorated = schema.clone();
+    let target = pick(rng, &subschemas(schema));
+    let node = decorated.pointer_mut(&target).unwrap();
+    if node.is_object() {
+        match rng.usize(..3) {
+            0 => node["format"] = json!(pick(rng, &FORMATS)),
+            1 => node["default"] = value(rng, 1),
+            _ => node["properties"][pick(rng, &["a", "b", "1"])] = subschema(rng, 0, true),
+        }
+    }
+    decorated
+}
+
+/// A value that tells formats apart, alone or one level down.
+pub fn formatted_value(rng: &mut Rng) -> Value {
+    let texts = ["0190a6f2-7c3e-7b1a-9d4e-5f6a7b8c9d0e", "2024-05-17", "a@b", "ab@example.com"];
+    let inner =
+        if rng.bool() { json!(pick(rng, &texts)) } else { json!(pick(rng, &[-200, 200, 300])) };
+    match rng.usize(..3) {
+        0 => inner,
+        1 => json!([inner]),
+        _ => json!({pick(rng, &NAMES): inner}),
+    }
+}
+
 /// The schema with a few subschemas written differently.
 pub fn respelling(rng: &mut Rng, schema: &Value) -> Value {
     let mut respelt = schema.clone();
@@ -168,7 +196,8 @@ fn subschemas(root: &Value) -> Vec<String> {
             let here = format!("{pointer}/{name}");
             match (name.as_str(), value) {
                 (
-                    "const" | "enum" | "type" | "required" | "dependentRequired" | "uniqueItems",
+                    "const" | "enum" | "type" | "required" | "dependentRequired" | "uniqueItems"
+                    | "default",
                     _,
                 ) => {}
                 (

@@ -8,6 +8,7 @@ mod properties;
 mod reading;
 mod rules;
 mod samples;
+mod shrink;
 
 use outbox_compare::{Comparison, Options, Schema, Side, compare};
 use serde_json::Value;

@@ -221,3 +221,23 @@ fn a_mode_checks_one_direction() {
     assert_eq!(verdict(Mode::Backward), Verdict::Additive);
     assert_eq!(verdict(Mode::Forward), Verdict::Breaking);
 }
+
+#[test]
+fn a_property_that_an_outer_condition_declared_is_not_new() {
+    let with = |detail: Value| {
+        let code = json!({"properties": {"code": {"type": "integer"}}});
+        let then = json!({"properties": {"detail": code}});
+        json!({"properties": {"detail": {"properties": detail}}, "dependentSchemas": {"kind": then}})
+    };
+    let text = json!({"type": "string"});
+    let conflict = "property-added-to-closed-object/detail/code!";
+    check(with(json!({})), with(json!({"code": text})), &[conflict]);
+    check(with(json!({})), with(json!({"note": text})), &["property-added/detail/note"]);
+}
+
+#[test]
+fn an_addition_that_decides_between_branches_is_not_the_same() {
+    let with = |first: Value| json!({"oneOf": [{"properties": {"b": first}}, {"properties": {"b": {"multipleOf": 2}}}]});
+    let new = with(json!({"minLength": 3, "properties": {"c": {"type": "null"}}}));
+    check(with(json!({"minLength": 3})), new, &["property-added/b/c"]);
+}

@@ -1,7 +1,7 @@
 //! Drafts, references, warnings and number literals.
 
 use outbox_compare::{Error, Options, Schema, Verdict, compare};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{diff, schema};
 
@@ -76,4 +76,69 @@ fn literals_that_lose_digits_are_never_taken_for_the_same() {
     assert_eq!(verdict("5", "5.00000000000000000001"), Verdict::Undecided);
     assert_eq!(verdict("18446744073709551617", "18446744073709551617"), Verdict::Same);
     assert_eq!(verdict("0.10", "1e-1"), Verdict::Same);
+}
+
+/// Whether the comparison finds `value` to be in `schema`, by narrowing the one to the other.
+fn is_held_to_admit(schema: &Value, value: Value) -> bool {
+    let mut narrowed = schema.clone();
+    narrowed["const"] = value.clone();
+    let comparison = diff(&json!({"const": value}), &narrowed);
+    assert_ne!(comparison.verdict, Verdict::Undecided, "{comparison:?}");
+    comparison.verdict.is_compatible()
+}
+
+#[test]
+fn a_meta_schema_applies_all_the_way_down_in_a_document_of_any_draft() {
+    let modern =
+        ["2019-09", "2020-12"].map(|it| format!("https://json-schema.org/draft/{it}/schema"));
+    for target in &modern {
+        for draft in [&modern[0], &modern[1], "http://json-schema.org/draft-07/schema#"] {
+            let meta = json!({"$schema": draft, "allOf": [{"$ref": target}]});
+            let nested = |name: Value| json!({"$defs": {"a": {"not": {"type": name}}}});
+            assert!(is_held_to_admit(&meta, nested(json!("null"))), "{meta}");
+            assert!(!is_held_to_admit(&meta, nested(json!(1))), "{meta}");
+        }
+        let narrowed = diff(&json!({"type": "object"}), &json!({"type": "object", "$ref": target}));
+        assert_eq!(narrowed.verdict, Verdict::Breaking);
+        assert!(narrowed.findings.iter().any(|finding| finding.example.is_some()));
+    }
+}
+
+#[test]
+fn a_dynamic_reference_leads_to_the_outermost_anchor() {
+    let of = |name: &str| {
+        let item = json!({"$dynamicAnchor": "item", "type": name});
+        json!({"$id": format!("{name}s"), "$ref": "list", "$defs": {"item": item}})
+    };
+    let list = json!({
+        "$id": "list",
+        "items": {"$dynamicRef": "#item"},
+        "$defs": {"item": {"$dynamicAnchor": "item"}},
+    });
+    let generic = json!({
+        "$id": "https://example.com/root",
+        "properties": {"a": {"$ref": "strings"}, "b": {"$ref": "numbers"}},
+        "$defs": {"list": list, "strings": of("string"), "numbers": of("number")},
+    });
+    let plain = |b: &str| json!({"properties": {"a": {"items": {"type": "string"}}, "b": {"items": {"type": b}}}});
+    assert_eq!(diff(&generic, &plain("number")).verdict, Verdict::Same);
+    let changed = diff(&generic, &plain("null"));
+    assert_eq!(changed.findings[0].message, "/b/* was a number, now null");
+    assert!(changed.findings[0].example.is_some());
+}
+
+#[test]
+fn items_that_contains_matches_are_evaluated() {
+    let (text, number) = (json!({"type": "string"}), json!({"type": "number"}));
+    let unevaluated = json!({"contains": text, "unevaluatedItems": number});
+    let spelt_out = json!({"contains": text, "items": {"anyOf": [text, number]}});
+    assert_eq!(diff(&unevaluated, &spelt_out).verdict, Verdict::Same);
+    let closed = json!({"contains": text, "unevaluatedItems": false});
+    let narrowed = diff(&unevaluated, &closed);
+    assert!(narrowed.findings[0].example.is_some(), "{narrowed:?}");
+
+    // Validators disagree on draft 2019-09.
+    let mut disputed = unevaluated;
+    disputed["$schema"] = json!("https://json-schema.org/draft/2019-09/schema");
+    assert_ne!(diff(&disputed, &spelt_out).verdict, Verdict::Same);
 }

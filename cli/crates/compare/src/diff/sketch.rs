@@ -2,7 +2,8 @@
 
 use super::describe::{alternatives, scalar, size, types};
 use crate::kind::Kind;
-use crate::terms::{Condition, Shape, Size, Term, Terms};
+use crate::size::Size;
+use crate::terms::{Condition, Shape, Term, Terms};
 
 const LEVELS: usize = 4;
 

@@ -1,7 +1,8 @@
 //! The ways in which a value of one shape can miss another.
 
-use super::{Count, Entry, Member, Shape, Size, Term, Terms};
+use super::{Count, Entry, Member, Shape, Term, Terms};
 use crate::decimal::Decimal;
+use crate::size::Size;
 
 /// The constraint that a value misses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,19 +18,19 @@ pub(crate) enum Facet {
 }
 
 impl<'a> Terms<'a> {
-    /// Narrowings of `shape` whose union is its values outside `other`, which has no `needs`:
-    /// those arise only here.
+    /// Narrowings of `shape` that together hold exactly its values outside `other`.
+    /// `other` has no `needs`, since only this function adds any.
     ///
     /// `is_addition` picks members of `other` that are new and optional. Writers that follow
-    /// `shape` never write those, so their values are no way out.
-    pub fn escapes(
+    /// `shape` never write those, so their values cannot tell the two apart.
+    pub fn counterexample_shapes(
         &self,
         shape: &Shape<'a>,
         other: &Shape<'a>,
         is_addition: impl Fn(&Member<'a>) -> bool,
     ) -> Vec<Shape<'a>> {
-        let mut escapes: Vec<_> = self.facets(shape, other).into_iter().map(|it| it.1).collect();
-        let mut add = |narrow: &dyn Fn(&mut Shape<'a>)| escapes.extend(self.narrow(shape, narrow));
+        let mut shapes: Vec<_> = self.facets(shape, other).into_iter().map(|it| it.1).collect();
+        let mut add = |narrow: &dyn Fn(&mut Shape<'a>)| shapes.extend(self.narrow(shape, narrow));
 
         for member in other.members.iter().filter(|member| member.required) {
             if !shape.member(&member.name).is_some_and(|own| own.required) {
@@ -63,16 +64,16 @@ impl<'a> Terms<'a> {
 
         for condition in other.conditions.iter().filter(|it| !shape.conditions.contains(it)) {
             let violations = self.shapes(self.without(condition.when, condition.then), shape.kind);
-            escapes.extend(violations.iter().filter_map(|it| self.meet(shape, it)));
+            shapes.extend(violations.iter().filter_map(|it| self.meet(shape, it)));
         }
-        escapes
+        shapes
     }
 
-    /// The escapes that do not lie inside a property, an item or a condition.
+    /// The counterexample shapes that do not lie inside a property, an item or a condition.
     pub fn facets(&self, shape: &Shape<'a>, other: &Shape<'a>) -> Vec<(Facet, Shape<'a>)> {
-        let mut escapes = Vec::new();
+        let mut shapes = Vec::new();
         let mut add = |facet, narrow: &dyn Fn(&mut Shape<'a>)| {
-            escapes.extend(self.narrow(shape, narrow).map(|shape| (facet, shape)));
+            shapes.extend(self.narrow(shape, narrow).map(|shape| (facet, shape)));
         };
         if let Some(values) = &other.values {
             add(Facet::Values, &|it| it.banned.push(values.clone()));
@@ -107,7 +108,7 @@ impl<'a> Terms<'a> {
                 add(Facet::Count, &|it| it.add_count(Count { size, ..count }));
             }
         }
-        escapes
+        shapes
     }
 
     fn narrow(&self, shape: &Shape<'a>, narrow: &dyn Fn(&mut Shape<'a>)) -> Option<Shape<'a>> {
