@@ -54,7 +54,9 @@ impl<'a> Walk<'_, 'a> {
         }
         self.report(conflict);
         if before != Term::NEVER && self.is_unknown_to(matched, Side::Old, &member.name) {
-            let stated = self.stated(matched, Side::New, Breaks::NONE);
+            // The addition may be the very thing that leaves the new side without such objects.
+            let within = SIDES.map(|side| (side, self.terms.shape(matched.shapes[side].clone())));
+            let stated = Some(StatedChange { breaks: Breaks::NONE, within: within.into() });
             self.report(Claim { stated, ..change(self, Rule::PropertyAdded) });
         }
     }
@@ -66,6 +68,18 @@ impl<'a> Walk<'_, 'a> {
             && !is_map_turned_struct(matched)
             && !is_newly_held_to_meta_schema(matched)
             && !self.solver.is_inhabited(self.terms.not(before))
+            && !self.is_forced_by_conditions(&matched.shapes.old, name)
+    }
+
+    /// Whether every object of the shape has a property that it does not list, as under
+    /// `{"not": {"properties": {"a": {"type": "null"}}}}`.
+    fn is_forced_by_conditions(&self, shape: &Shape<'a>, name: &str) -> bool {
+        if shape.conditions.is_empty() {
+            return false;
+        }
+        let mut lacking = shape.clone();
+        self.terms.forbid(&mut lacking, name.to_owned().into());
+        self.solver.shape(&lacking).is_none() && self.solver.shape(shape).is_some()
     }
 
     fn removed(&mut self, matched: &MatchedShapes<'a>, member: &Member<'a>) {

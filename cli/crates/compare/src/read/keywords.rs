@@ -213,7 +213,8 @@ impl<'a> GraphBuilder<'a> {
             "$recursiveRef" if target.schema["$recursiveAnchor"] == true => Some(RECURSIVE_ANCHOR),
             _ => None,
         };
-        let outermost = anchor.and_then(|name| self.scopes.lookup(source.scope, name));
+        self.has_dynamic_references |= anchor.is_some();
+        let outermost = anchor.and_then(|name| self.scopes.as_ref()?.lookup(source.scope, name));
         Ok(self.node_in(outermost.unwrap_or(target), source.scope))
     }
 

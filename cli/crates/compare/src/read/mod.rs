@@ -136,18 +136,10 @@ pub(crate) fn read(root: &Value) -> Result<Graph, Error> {
 }
 
 fn read_as(root: &Value, draft: Draft) -> Result<Graph, Error> {
-    let mut builder = GraphBuilder {
-        root,
-        references: References::new(root, draft),
-        scopes: Scopes::new(),
-        graph: Graph { draft, ..Graph::default() },
-        sources: Vec::new(),
-        ids: Map::default(),
-    };
-    builder.node_in(Target { schema: root, resource: root }, ScopeId::default());
-    while let Some(&source) = builder.sources.get(builder.graph.nodes.len()) {
-        let clauses = builder.clauses(source)?;
-        builder.graph.nodes.push(Node { clauses, fingerprint: 0 });
+    // Scopes cost a search of the whole document, and matter only to a dynamic reference.
+    let mut builder = GraphBuilder::read(root, draft, None)?;
+    if builder.has_dynamic_references {
+        builder = GraphBuilder::read(root, draft, Some(Scopes::new()))?;
     }
     structure::check(&builder.graph.nodes, |id| place_of(root, builder.sources[id].schema))?;
     structure::fingerprint(&mut builder.graph.nodes);
@@ -169,7 +161,9 @@ struct Source<'a> {
 struct GraphBuilder<'a> {
     root: &'a Value,
     references: References<'a>,
-    scopes: Scopes<'a>,
+    /// `None` while dynamic references are read as plain ones.
+    scopes: Option<Scopes<'a>>,
+    has_dynamic_references: bool,
     graph: Graph,
     /// One for each node, read or waiting.
     sources: Vec<Source<'a>>,
@@ -177,6 +171,24 @@ struct GraphBuilder<'a> {
 }
 
 impl<'a> GraphBuilder<'a> {
+    fn read(root: &'a Value, draft: Draft, scopes: Option<Scopes<'a>>) -> Result<Self, Error> {
+        let mut builder = Self {
+            root,
+            references: References::new(root, draft),
+            scopes,
+            has_dynamic_references: false,
+            graph: Graph { draft, ..Graph::default() },
+            sources: Vec::new(),
+            ids: Map::default(),
+        };
+        builder.node_in(Target { schema: root, resource: root }, ScopeId::default());
+        while let Some(&source) = builder.sources.get(builder.graph.nodes.len()) {
+            let clauses = builder.clauses(source)?;
+            builder.graph.nodes.push(Node { clauses, fingerprint: 0 });
+        }
+        Ok(builder)
+    }
+
     /// The node of a subschema that is written inside `parent`.
     fn child(&mut self, schema: &'a Value, parent: Source<'a>) -> NodeId {
         if self.references.is_resource(schema) {
@@ -188,7 +200,10 @@ impl<'a> GraphBuilder<'a> {
     /// The node of a subschema whose resource is entered from the scope `outer`.
     fn node_in(&mut self, Target { schema, resource }: Target<'a>, outer: ScopeId) -> NodeId {
         let resource = if self.references.is_resource(schema) { schema } else { resource };
-        let scope = self.scopes.enter(outer, resource, self.references.dynamic_anchors(resource));
+        let scope = match &mut self.scopes {
+            Some(scopes) => scopes.enter(outer, resource, self.references.dynamic_anchors(resource)),
+            None => Some(outer),
+        };
         self.graph.has_unread_scopes |= scope.is_none();
         let draft = vocabulary::declared_draft(resource).unwrap_or(self.graph.draft);
         self.node(Source { schema, resource, draft, scope: scope.unwrap_or(outer) })

@@ -1,5 +1,7 @@
 //! Resolves references within one document. Nothing here can reach a file or the network.
 
+use std::cell::OnceCell;
+
 use jsonschema::Draft;
 use outbox_schema::{escape, unescape};
 use serde_json::Value;
@@ -25,8 +27,10 @@ impl PartialEq for Target<'_> {
 }
 
 pub(super) struct References<'a> {
+    root: &'a Value,
     draft: Draft,
-    index: Index<'a>,
+    /// Most documents use only JSON pointers, and never need this.
+    index: OnceCell<Index<'a>>,
 }
 
 #[derive(Default)]
@@ -40,9 +44,7 @@ struct Index<'a> {
 
 impl<'a> References<'a> {
     pub fn new(root: &'a Value, draft: Draft) -> Self {
-        let mut references = Self { draft, index: Index::default() };
-        references.index = references.build_index(root);
-        references
+        Self { root, draft, index: OnceCell::new() }
     }
 
     /// Whether a schema has an address of its own, which references inside it start from.
@@ -52,7 +54,7 @@ impl<'a> References<'a> {
 
     /// The dynamic anchors that entering `resource` brings into scope.
     pub fn dynamic_anchors(&self, resource: &'a Value) -> Vec<(&'a str, &'a Value)> {
-        let inner = self.index.dynamic_anchors.get(&std::ptr::from_ref(resource));
+        let inner = self.index().dynamic_anchors.get(&std::ptr::from_ref(resource));
         let mut anchors = inner.cloned().unwrap_or_default();
         if let Some(name) = resource["$dynamicAnchor"].as_str() {
             anchors.push((name, resource));
@@ -77,7 +79,7 @@ impl<'a> References<'a> {
                 return Some(Target { schema: resource, resource });
             }
             let anchor = (std::ptr::from_ref(resource), fragment.into_owned());
-            return Some(Target { schema: self.index.anchors.get(&anchor)?, resource });
+            return Some(Target { schema: self.index().anchors.get(&anchor)?, resource });
         }
         let mut target = resource;
         for token in fragment.split('/').skip(1) {
@@ -93,13 +95,17 @@ impl<'a> References<'a> {
     }
 
     fn resource_at(&self, address: &str, from: &Value) -> Option<&'a Value> {
-        let base = self.index.addresses.get(&std::ptr::from_ref(from))?;
-        self.index.resources.get(&base.join(address).ok()?).copied()
+        let base = self.index().addresses.get(&std::ptr::from_ref(from))?;
+        self.index().resources.get(&base.join(address).ok()?).copied()
     }
 
     fn id<'v>(&self, schema: &'v Value) -> Option<&'v str> {
         let id = schema.get(if self.draft == Draft::Draft4 { "id" } else { "$id" })?.as_str()?;
         (self.draft > Draft::Draft7 || schema.get("$ref").is_none()).then_some(id)
+    }
+
+    fn index(&self) -> &Index<'a> {
+        self.index.get_or_init(|| self.build_index(self.root))
     }
 
     fn build_index(&self, root: &'a Value) -> Index<'a> {

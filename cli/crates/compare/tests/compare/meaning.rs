@@ -241,3 +241,11 @@ fn an_addition_that_decides_between_branches_is_not_the_same() {
     let new = with(json!({"minLength": 3, "properties": {"c": {"type": "null"}}}));
     check(with(json!({"minLength": 3})), new, &["property-added/b/c"]);
 }
+
+#[test]
+fn a_property_that_every_old_message_had_to_hold_is_not_new() {
+    let old = json!({"not": {"properties": {"a": {"type": "integer"}}}});
+    let mut new = old.clone();
+    new["properties"] = json!({"a": {"type": "string"}});
+    check(old, new, &["property-added-to-closed-object/a!"]);
+}

@@ -135,24 +135,26 @@ fn messages(comparison: &Comparison) -> Vec<&str> {
     comparison.findings.iter().map(|finding| finding.message.as_str()).collect()
 }
 
-/// The names of the properties that were reported as harmless additions.
-fn added_names(comparison: &Comparison) -> Vec<&str> {
-    let mut names = Vec::new();
+/// The properties that were reported as harmless additions: each one's depth and name.
+fn additions(comparison: &Comparison) -> Vec<(usize, &str)> {
+    let mut added = Vec::new();
     for finding in comparison.findings.iter().filter(|it| it.rule == Rule::PropertyAdded) {
-        if let Some(Segment::Property(name)) = finding.path.segments().last() {
-            names.push(name.as_str());
+        if let [outer @ .., Segment::Property(name)] = finding.path.segments() {
+            added.push((outer.len(), name.as_str()));
         }
     }
-    names
+    added
 }
 
-/// `value` without these properties. A recursive schema has each of them at many depths.
-fn without(value: &Value, names: &[&str]) -> Value {
+/// `value`, which lies at `depth`, without these properties. A recursive schema has each of them
+/// further in too, where it is not reported again.
+fn without(value: &Value, added: &[(usize, &str)], depth: usize) -> Value {
+    let is_added = |name: &str| added.iter().any(|it| it.0 <= depth && it.1 == name);
     match value {
-        Value::Array(items) => items.iter().map(|item| without(item, names)).collect(),
+        Value::Array(items) => items.iter().map(|item| without(item, added, depth + 1)).collect(),
         Value::Object(members) => {
-            let kept = members.iter().filter(|(name, _)| !names.contains(&name.as_str()));
-            kept.map(|(name, member)| (name.as_str(), without(member, names))).collect()
+            let kept = members.iter().filter(|(name, _)| !is_added(name));
+            kept.map(|(name, member)| (name.as_str(), without(member, added, depth + 1))).collect()
         }
         _ => value.clone(),
     }
@@ -185,7 +187,7 @@ fn swapping_the_sides_swaps_the_directions() {
             let Breaks { old_consumers, replay } = who_breaks(reverse);
             let removes = reverse.findings.iter().any(|it| it.rule == Rule::PropertyRemoved);
             let swapped = Breaks { old_consumers: replay, replay: old_consumers && !removes };
-            includes(who_breaks(one), swapped) || !added_names(one).is_empty()
+            includes(who_breaks(one), swapped) || !additions(one).is_empty()
         };
         if finds_all_of(&forth, &back) && finds_all_of(&back, &forth) {
             return Ok(());
@@ -206,11 +208,11 @@ fn no_value_tells_the_sides_apart_in_a_direction_that_holds() {
         let mut values: Vec<_> = (0..40).map(|_| generate::value(rng, 2)).collect();
         values.extend((0..10).map(|_| generate::formatted_value(rng)));
         values.extend(before.samples().into_iter().chain(after.samples()));
-        let added = added_names(&comparison);
+        let added = additions(&comparison);
         for value in values {
             // No writer writes a property that its schema, or its branch of a union, does not
             // declare. A value that is valid only because it holds one is therefore no message.
-            let plain = without(&value, &added);
+            let plain = without(&value, &added, 0);
             let is_new_message = accepts(&after, &value) && accepts(&after, &plain);
             let (writer, value) = if is_new_message && !accepts(&before, &value) {
                 (Side::New, value)
