@@ -4,6 +4,8 @@ use std::error::Error;
 
 use sqlx::postgres::PgDatabaseError;
 
+pub use crate::storable::storable;
+
 /// An error and its causes on one line, with PostgreSQL's detail and hint.
 pub fn with_causes(error: &(dyn Error + 'static)) -> String {
     let mut text = String::new();
@@ -41,10 +43,4 @@ fn append(text: &mut String, cause: &str) {
         text.push_str(": ");
     }
     text.push_str(cause);
-}
-
-/// The start of `text`, as a `text` column accepts it. An error can quote a payload's NUL, or the
-/// whole payload.
-pub fn storable(text: &str, max_chars: usize) -> String {
-    text.chars().take(max_chars).map(|c| if c == '\0' { '\u{FFFD}' } else { c }).collect()
 }

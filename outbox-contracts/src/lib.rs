@@ -41,6 +41,8 @@
 //! | `postgres` (default) | Enqueue, the test helper, the inbox and remote effects, on sqlx. |
 //! | `relay` | The polling relay and its stdout sink. |
 //! | `http` | The relay's HTTP sink. |
+//! | `webhook` | The check of the HTTP sink's signature, for its receiver. |
+//! | `manifest` | A test of a consumer's manifest against its handlers. |
 //! | `kafka` | The consumer loop and, with `relay`, the Kafka sink. Builds librdkafka. |
 
 #![warn(missing_docs)]
@@ -51,6 +53,7 @@ mod backoff;
 mod causes;
 mod clients;
 mod const_text;
+mod copies;
 mod derived;
 #[cfg(feature = "postgres")]
 pub mod effect;
@@ -60,7 +63,6 @@ mod event;
 #[doc(hidden)]
 pub mod export;
 mod headers;
-#[cfg(feature = "postgres")]
 pub mod inbox;
 #[doc(hidden)]
 pub mod internal;
@@ -68,10 +70,14 @@ mod open_enum;
 #[cfg(feature = "relay")]
 pub mod relay;
 mod statement;
+mod storable;
 mod tables;
 #[cfg(feature = "postgres")]
 pub mod testing;
 mod topics;
+mod upcast;
+#[cfg(feature = "webhook")]
+mod webhook_signature;
 
 pub use enqueue::{Batch, EnqueueError, Insert, Outbox, Outgoing};
 pub use envelope::{DecodeError, EncodeError, EncodedEvent, Envelope, EnvelopeFormat};
@@ -85,6 +91,7 @@ pub use tables::{
     Column, Columns, ColumnsBuilder, InvalidColumns, InvalidName, PayloadType, Table,
 };
 pub use topics::{InvalidTopic, Topics};
+pub use upcast::Upcaster;
 
 /// For generated code alone. It can change in any release.
 #[doc(hidden)]

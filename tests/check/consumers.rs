@@ -97,3 +97,22 @@ fn a_misspelt_consumers_folder_is_not_taken_for_an_empty_one() {
     project.write("outbox.toml", "[contracts]\nconsumers = \"consumer\"\n");
     project.run(&["check"]).expect(2).says("consumer does not exist");
 }
+
+#[test]
+fn a_new_version_names_the_consumers_that_would_park_it() {
+    let project = branched("would-park", ORDER_PLACED);
+    add_consumer(&project, "billing", &["total"]);
+    add_consumer(&project, "shipping", &["order_id"]);
+    project.edit("consumers/shipping.toml", "[1]", "[1, 2]");
+    project.write("consumers/audit.toml", "owner = \"team-audit\"\n");
+    let second = ORDER_PLACED
+        .replace("struct OrderPlaced", "struct OrderPlacedV2")
+        .replace("version = 1", "version = 2, name = \"OrderPlaced\"");
+    project.set_source(&format!("{ORDER_PLACED}{second}"));
+    project.run(&["generate"]).expect(0);
+
+    let report = project.report(0);
+    assert_eq!(rules(&report), ["event-added", "consumer-would-park"]);
+    let billing = json!({"consumer": "billing", "owner": "team-billing", "fields": [], "approved": false});
+    assert_eq!(finding(&report, "consumer-would-park")["affects"], json!([billing]));
+}

@@ -302,3 +302,25 @@ async fn bad_settings_are_refused_without_showing_their_values() {
         assert!(!format!("{shown} {error} {error:?}").contains("hunter2"));
     }
 }
+
+#[tokio::test]
+async fn a_running_consumer_carries_out_a_retry_with_the_headers_that_were_parked() {
+    let (db, topic) = (database().await, Topic::new().await);
+    db.execute("INSERT INTO broken VALUES ('x for acme')").await;
+    let dispatcher = bare(&db).on(async |tx, note: Received<Noted>| {
+        let text = format!("{} for {}", note.text, note.headers().get("tenant").unwrap());
+        assert_eq!(note.headers().get("traceparent"), None);
+        record(tx, Received::new(note.event_id(), Noted { text, ..note.into_event() })).await
+    });
+    let consumer = Running::start(topic.consumer(dispatcher).max_attempts(1));
+    let (message, id) = (note("x"), uuid::Uuid::now_v7().to_string());
+    let headers = [("id", Some(id.as_bytes())), ("tenant", Some(b"acme")), ("traceparent", None)];
+    topic.send_raw(0, &headers, Some(message.payload())).await;
+    eventually("it is parked", async || reasons(&bank(&db)).await == [Reason::Failed]).await;
+
+    db.execute("DELETE FROM broken").await;
+    db.run(&["inbox", "retry", &id, "--reason=mended"]).await.exits(0);
+    until_applied(&db, 1).await;
+    consumer.stop().await;
+    assert_eq!(effects(&db).await, ["x for acme"]);
+}

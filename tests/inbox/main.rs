@@ -2,8 +2,12 @@
 
 mod billing;
 mod claims;
+mod commands;
 mod fixture;
 mod kafka;
 mod parking;
 mod sequences;
 mod stored_format;
+mod testing;
+mod webhook;
+mod wire;

@@ -46,3 +46,12 @@ async fn setting_up_again_waits_for_no_writer_whatever_the_names() {
     sqlx::raw_sql(sqlx::AssertSqlSafe(lock)).execute(&mut *writer).await.unwrap();
     db.execute(&format!("SET LOCAL lock_timeout = '5s'; {sql}")).await;
 }
+
+#[tokio::test]
+async fn a_claim_by_hand_refuses_a_newer_format_too() {
+    let db = database().await;
+    db.execute("INSERT INTO inbox_format VALUES (2)").await;
+    let mut tx = db.pool().begin().await.unwrap();
+    let error = inbox::Inbox::new("bank").claim(&mut tx, Uuid::now_v7()).await.unwrap_err();
+    assert!(matches!(error, InboxError::NewerFormat { found: 2, .. }), "{error}");
+}

@@ -2,6 +2,8 @@
 
 mod consumers;
 mod evolution;
+mod evolving;
 mod manual;
+mod models;
 mod python;
 mod typescript;

@@ -12,6 +12,7 @@ pages! {
     checking: "../../docs/checking.md",
     consumers: "../../docs/consumers.md",
     debezium: "../../docs/debezium.md",
+    evolving: "../../docs/evolving.md",
     getting_started: "../../docs/getting-started.md",
     relay: "../../docs/relay.md",
     rules: "../../docs/rules.md",

@@ -9,7 +9,9 @@ mod consumers;
 mod diff;
 mod doctor;
 mod explain;
+mod export;
 mod generate;
+mod inbox;
 mod init;
 mod migrate;
 mod relay;
@@ -52,6 +54,8 @@ pub enum Command {
     Consumers(consumers::Args),
     /// Build a static site and an AsyncAPI document from the published contracts
     Catalog(catalog::Args),
+    /// Write the contracts in a spelling that code generators handle
+    Export(export::Args),
     /// Print the SQL that sets up the outbox
     Sql(sql::Args),
     /// Print the Kafka Connect configuration for Debezium
@@ -66,6 +70,8 @@ pub enum Command {
     Status(status::Args),
     /// List, resend or discard quarantined and archived events
     Replay(replay::Args),
+    /// List, retry or discard the messages that consumers have parked
+    Inbox(inbox::Args),
     /// Delete old rows that are no longer needed
     Cleanup(cleanup::Args),
     /// Print a completion script for a shell
@@ -83,6 +89,7 @@ impl Command {
             Self::Validate(args) => validate::run(args, context),
             Self::Consumers(args) => consumers::run(args, context),
             Self::Catalog(args) => catalog::run(args, context),
+            Self::Export(args) => export::run(args, context),
             Self::Sql(args) => sql::run(args, context),
             Self::Connector(args) => connector::run(args, context),
             Self::Migrate(args) => migrate::run(args, context),
@@ -90,6 +97,7 @@ impl Command {
             Self::Relay(args) => relay::run(args, context),
             Self::Status(args) => status::run(args, context),
             Self::Replay(args) => replay::run(args, context),
+            Self::Inbox(args) => inbox::run(args, context),
             Self::Cleanup(args) => cleanup::run(args, context),
             Self::Completions(args) => completions::run(args, context),
         }

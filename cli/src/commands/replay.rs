@@ -125,7 +125,7 @@ impl Aggregate {
 }
 
 #[derive(clap::Args)]
-struct ChangeArgs {
+pub struct ChangeArgs {
     /// Why, for the audit
     #[arg(long, required_unless_present = "dry_run", value_name = "TEXT")]
     reason: Option<String>,
@@ -138,7 +138,7 @@ struct ChangeArgs {
 }
 
 impl ChangeArgs {
-    fn mode(&self) -> Result<Mode> {
+    pub fn mode(&self) -> Result<Mode> {
         Ok(match self.reason.clone().filter(|_| !self.dry_run) {
             Some(reason) => Mode::signed(self.actor.clone(), reason)?,
             None => Mode::DryRun,

@@ -10,6 +10,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from uuid import UUID
 
 import confluent_kafka
@@ -19,6 +20,7 @@ from analytics import handlers
 from analytics.inbox import Dispatcher, Message
 
 TOPICS = ["outbox.event.order", "outbox.event.payment"]
+RETRY_CHECK_SECONDS = 2
 
 log = logging.getLogger("analytics")
 
@@ -45,7 +47,7 @@ def settle(
         log.warning("%s: offset not stored: %s", origin, error)
 
 
-def consume(dispatcher: Dispatcher, stop: threading.Event) -> None:
+def consume(dispatcher: Dispatcher, topics: list[str], stop: threading.Event) -> None:
     consumer = confluent_kafka.Consumer(
         {
             "bootstrap.servers": os.environ["KAFKA_BROKERS"],
@@ -58,8 +60,12 @@ def consume(dispatcher: Dispatcher, stop: threading.Event) -> None:
         }
     )
     try:
-        consumer.subscribe(TOPICS)
+        consumer.subscribe(topics)
+        retries_due = time.monotonic()
         while not stop.is_set():
+            if time.monotonic() >= retries_due:
+                dispatcher.retry_requested()
+                retries_due = time.monotonic() + RETRY_CHECK_SECONDS
             record = consumer.poll(0.2)
             if record is None:
                 continue
@@ -74,16 +80,21 @@ def consume(dispatcher: Dispatcher, stop: threading.Event) -> None:
         consumer.close()
 
 
-def main() -> None:
-    logging.basicConfig(level=logging.INFO)
+def stop_signal() -> threading.Event:
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
+    return stop
+
+
+def main() -> None:
+    logging.basicConfig(level=logging.INFO)
+    stop = stop_signal()
     with psycopg.connect(os.environ["DATABASE_URL"], autocommit=True) as db:
         db.execute(handlers.TABLES)
         dispatcher = handlers.dispatcher(db)
         dispatcher.retry_parked()
-        consume(dispatcher, stop)
+        consume(dispatcher, TOPICS, stop)
 
 
 if __name__ == "__main__":

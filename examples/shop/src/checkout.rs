@@ -32,20 +32,18 @@ pub async fn place_order(
         .bind(total_cents)
         .execute(&mut *tx)
         .await?;
+    let old = OrderPlacedV1 { order_id, customer_id, total_cents };
+    let new = OrderPlaced {
+        order_id,
+        customer_id,
+        lines,
+        total: euros(total_cents),
+        channel: Channel::Web.into(),
+        ship_to,
+        placed_at: Utc::now(),
+    };
     // Both versions go out until the last reader of version 1 has moved on.
-    Batch::new()
-        .push(&OrderPlacedV1 { order_id, customer_id, total_cents })?
-        .push(&OrderPlaced {
-            order_id,
-            customer_id,
-            lines,
-            total: euros(total_cents),
-            channel: Channel::Web.into(),
-            ship_to,
-            placed_at: Utc::now(),
-        })?
-        .enqueue(&mut tx)
-        .await?;
+    Batch::new().push_versions(&[&old, &new])?.enqueue(&mut tx).await?;
     tx.commit().await?;
     Ok(order_id)
 }

@@ -67,6 +67,17 @@ pub enum DecodeError {
         /// What serde said.
         reason: String,
     },
+    /// It was read, but could not be converted to the next version.
+    #[error("cannot convert {name} v{version} to the next version: {reason}")]
+    #[non_exhaustive]
+    Conversion {
+        /// The event's name.
+        name: String,
+        /// The version that was being converted.
+        version: u32,
+        /// What the conversion said.
+        reason: String,
+    },
 }
 
 impl<'a> Envelope<'a> {

@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use sqlx::{PgPool, PgTransaction};
 
 use super::handler::erase;
+use super::repair::discard_parked;
 use super::routes::Routes;
 use super::settle::Attempt;
-use super::store::Mark;
 use super::{Handler, HandlerError, Inbox, InboxError, Message, Outcome, ParkedMessage, Received};
-use crate::OutboxEvent;
+use crate::{AnyEvent, Topics, Upcaster};
 
 /// A parked message stays parked whatever goes wrong, under its new reason.
 const RETRY: Attempt = Attempt { park_unhandled: true, park_failure: true, force: false };
@@ -51,24 +51,47 @@ impl Dispatcher {
         }
     }
 
-    /// Handles the type and version of `E` with an `async fn`, or an async closure that is cloned
-    /// for each message. Several handlers of one event run in order, in one transaction.
+    /// Handles `E` with an `async fn`, or an async closure that is cloned for each message. `E` is
+    /// one event, or an enum of events. Several handlers of one event run in order, in one transaction.
     #[must_use]
     pub fn on<E, H>(mut self, handler: H) -> Self
     where
-        E: OutboxEvent + Send + 'static,
+        E: AnyEvent + Send + 'static,
         H: AsyncFnOnce(&mut PgTransaction<'static>, Received<E>) -> Result<(), HandlerError>,
         H: for<'a> Handler<'a, E> + Clone + Send + Sync + 'static,
     {
-        self.routes.handled.push((E::INFO, erase(handler)));
+        self.routes.add_handler(E::EVENTS, erase(handler));
         self
     }
 
-    /// Passes over `E`, and over every version of its type if none is handled. It still counts
-    /// in its aggregate's sequence, unless another version is handled: it is then taken for a copy.
+    /// Converts `Old` to `New` by `From` or `TryFrom`, so that only the newest version needs a
+    /// handler. Conversions are followed until a version has one. If one fails, the message is
+    /// parked as [`Reason::Undecodable`](super::Reason::Undecodable).
     #[must_use]
-    pub fn ignore<E: OutboxEvent>(mut self) -> Self {
-        self.routes.ignored.push(E::INFO);
+    pub fn upcast<Old, New>(mut self) -> Self
+    where
+        Old: AnyEvent,
+        New: AnyEvent + TryFrom<Old, Error: fmt::Display>,
+    {
+        self.routes.add_upcast(Upcaster::upcast::<Old, New>);
+        self
+    }
+
+    /// Names the topics as the producer does. The default is `outbox.event.<aggregate>`.
+    #[must_use]
+    pub fn topics(mut self, topics: Topics) -> Self {
+        self.routes.topics = topics;
+        self
+    }
+
+    /// Passes over `E`, and over every version of its type if none is handled. It still
+    /// advances its aggregate's sequence, unless another version of it is handled.
+    ///
+    /// A change that is sent in this version alone is dropped. To read an old version as the new
+    /// one, use [`upcast`](Self::upcast).
+    #[must_use]
+    pub fn ignore<E: AnyEvent>(mut self) -> Self {
+        self.routes.ignored.extend(E::EVENTS);
         self
     }
 
@@ -84,7 +107,7 @@ impl Dispatcher {
     }
 
     /// Fails with [`InboxError::Unhandled`] where it would park a new message. One that waits for
-    /// its predecessor is still parked.
+    /// its predecessor, or for another version of its change, is still parked.
     #[must_use]
     pub fn stop_on_unhandled(mut self, stop: bool) -> Self {
         self.stop_on_unhandled = stop;
@@ -155,6 +178,26 @@ impl Dispatcher {
         self.inbox.count_parked(&self.pool).await
     }
 
+    /// Carries out the retries that were asked for with `outbox-contracts inbox retry`, up to 50
+    /// of them, and returns how many. `KafkaConsumer` does this by itself. Any other loop should
+    /// call it every few seconds.
+    ///
+    /// # Errors
+    ///
+    /// As for [`retry`](Self::retry).
+    pub async fn retry_requested(&self) -> Result<usize, InboxError> {
+        self.check_format().await?;
+        let requests = self.inbox.retry_requests(&self.pool, RETRY_PAGE).await?;
+        for request in &requests {
+            let attempt = Attempt { force: request.force, ..RETRY };
+            let outcome = self.retry_by_id(request.parked_id, attempt).await?;
+            tracing::info!(parked_id = request.parked_id, ?outcome, "retried a parked message");
+            // Closing it last means that a crash repeats the retry, and never forgets it.
+            self.inbox.close_retry_request(&self.pool, request).await?;
+        }
+        Ok(requests.len())
+    }
+
     /// Retries the parked message `id` even though it is not its turn, which gives up on its
     /// missing predecessors. Force an aggregate's lowest number: the rest then follow.
     ///
@@ -166,7 +209,8 @@ impl Dispatcher {
     }
 
     /// Deletes the parked message `id`, and returns whether there was one. Its event is recorded
-    /// as discarded, so a later delivery is a duplicate. A discarded delta leaves a gap.
+    /// as discarded, so a later delivery is a duplicate, in whichever version. A discarded delta
+    /// leaves a gap.
     ///
     /// # Errors
     ///
@@ -175,12 +219,9 @@ impl Dispatcher {
         self.check_format().await?;
         let Some(parked) = self.inbox.parked_by_id(&self.pool, id).await? else { return Ok(false) };
         let mut tx = self.begin().await?;
-        if let Some(event_id) = parked.message.id {
-            self.inbox.claim_as(&mut tx, event_id, Mark::Discarded).await?;
-        }
-        let deleted = self.inbox.delete_parked(&mut tx, id).await?;
+        let deleted = discard_parked(&self.inbox, &mut tx, id, parked.message.id, None).await?;
         tx.commit().await.map_err(self.inbox.failed())?;
-        Ok(deleted)
+        Ok(!deleted.is_empty())
     }
 
     fn delivery(&self) -> Attempt {
@@ -200,6 +241,9 @@ impl Dispatcher {
     pub(super) async fn check_format(&self) -> Result<(), InboxError> {
         if !self.format_checked.load(Ordering::Relaxed) {
             self.inbox.check_format(&self.pool).await?;
+            if self.routes.needs_type_header() && !self.inbox.is_migrated(&self.pool).await? {
+                return Err(InboxError::NotMigrated { table: self.inbox.tables().inbox.clone() });
+            }
             self.format_checked.store(true, Ordering::Relaxed);
         }
         Ok(())
@@ -208,7 +252,7 @@ impl Dispatcher {
 
 impl fmt::Debug for Dispatcher {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let handled = self.routes.handled_events().map(|info| (info.name, info.version));
+        let handled = self.routes.readable().iter().map(|info| (info.name, info.version));
         formatter
             .debug_struct("Dispatcher")
             .field("inbox", &self.inbox)

@@ -1,28 +1,43 @@
 //! What users write: a function from a transaction and an event to a result.
 
 use std::error::Error;
+use std::fmt;
 use std::ops::Deref;
 
 use futures_util::future::BoxFuture;
 use sqlx::PgTransaction;
 use uuid::Uuid;
 
-use crate::{DecodeError, Envelope, OutboxEvent};
+use crate::{AnyEvent, DecodeError, Envelope, Headers};
 
-/// An event and its id. It dereferences to the event.
+/// An event with its id and headers. It dereferences to the event.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Received<E> {
     id: Uuid,
+    headers: Headers,
     event: E,
 }
 
 impl<E> Received<E> {
     /// Pairs `event` with `id`, to call a handler from a test.
     pub fn new(id: Uuid, event: E) -> Self {
-        Self { id, event }
+        Self { id, headers: Headers::new(), event }
     }
 
-    /// The event's id. It is the same on every delivery, so it can be an idempotency key.
+    /// Sets the headers, to call a handler from a test.
+    #[must_use]
+    pub fn with_headers(mut self, headers: Headers) -> Self {
+        self.headers = headers;
+        self
+    }
+
+    /// The headers that the message arrived with.
+    pub fn headers(&self) -> &Headers {
+        &self.headers
+    }
+
+    /// The event's id. It is the same on every delivery, so it can be an idempotency key. For a
+    /// change that was sent in several versions, it is always the id of the newest.
     pub fn event_id(&self) -> Uuid {
         self.id
     }
@@ -53,6 +68,24 @@ impl HandlerError {
     /// message is parked.
     pub fn reject(why: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
         Self { source: why.into(), rejected: true }
+    }
+
+    /// Whether it was made by [`reject`](Self::reject).
+    #[must_use]
+    pub fn is_rejection(&self) -> bool {
+        self.rejected
+    }
+
+    /// The error that it was made from. `downcast_ref` gives that error's own type.
+    #[must_use]
+    pub fn cause(&self) -> &(dyn Error + Send + Sync + 'static) {
+        &*self.source
+    }
+}
+
+impl fmt::Display for HandlerError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.source.fmt(formatter)
     }
 }
 
@@ -92,15 +125,16 @@ mod sealed {
 pub type Job = Box<dyn for<'a> FnOnce(&'a mut PgTransaction<'static>) -> Running<'a> + Send>;
 
 /// A handler with its event's type erased.
-pub type Prepare = Box<dyn Fn(Uuid, &Envelope<'_>) -> Result<Job, DecodeError> + Send + Sync>;
+pub type Prepare = Box<dyn Fn(Uuid, &Headers, &Envelope<'_>) -> Result<Job, DecodeError> + Send + Sync>;
 
 pub fn erase<E, H>(handler: H) -> Prepare
 where
-    E: OutboxEvent + Send + 'static,
+    E: AnyEvent + Send + 'static,
     H: for<'a> Handler<'a, E> + Clone + Send + Sync + 'static,
 {
-    Box::new(move |id, envelope| {
-        let (handler, event) = (handler.clone(), Received::new(id, envelope.decode()?));
+    Box::new(move |id, headers, envelope| {
+        let event = Received::new(id, E::from_envelope(envelope)?).with_headers(headers.clone());
+        let handler = handler.clone();
         Ok(Box::new(move |tx| handler.start(tx, event)))
     })
 }

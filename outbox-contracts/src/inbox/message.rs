@@ -2,10 +2,13 @@
 
 use uuid::Uuid;
 
-use crate::causes::storable;
+use crate::Headers;
+use crate::storable::storable;
 
 /// Short enough for an index entry, whatever the characters.
 const MAX_LABEL_CHARS: usize = 500;
+/// The header that holds the outbox's `type` column.
+pub const TYPE_HEADER: &str = "eventType";
 
 /// A message as it arrived. Any bytes will do: what cannot be read is parked.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,13 +18,14 @@ pub struct Message {
     pub(super) topic: Option<String>,
     pub(super) key: Option<Vec<u8>>,
     pub(super) origin: Option<String>,
+    pub(super) headers: Headers,
 }
 
 impl Message {
     /// A message with its event id, which is the header `id`. Pass `None` if there is none.
     #[must_use]
     pub fn new(id: impl Into<Option<Uuid>>, payload: impl Into<Vec<u8>>) -> Self {
-        Self { id: id.into(), payload: payload.into(), topic: None, key: None, origin: None }
+        Self { id: id.into(), payload: payload.into(), topic: None, key: None, origin: None, headers: Headers::new() }
     }
 
     /// Sets the topic, which tells whose sequence an event of an unknown type belongs to.
@@ -44,6 +48,27 @@ impl Message {
     pub fn with_origin(mut self, origin: &str) -> Self {
         self.origin = Some(storable(origin, MAX_LABEL_CHARS));
         self
+    }
+
+    /// Sets the headers, which the handler is given. A bare payload needs `eventType`.
+    #[must_use]
+    pub fn with_headers(mut self, headers: &Headers) -> Self {
+        // This replaces NUL, which the parking table could not hold.
+        let as_bytes = headers.iter().map(|(name, value)| (name, Some(value.as_bytes())));
+        self.headers = Headers::from_wire(as_bytes);
+        self
+    }
+
+    /// The headers.
+    #[must_use]
+    pub fn headers(&self) -> &Headers {
+        &self.headers
+    }
+
+    /// The header `eventType`, which [`Envelope::identify`](crate::Envelope::identify) takes.
+    #[must_use]
+    pub fn event_type(&self) -> Option<&str> {
+        self.headers.get(TYPE_HEADER)
     }
 
     /// The event's id.

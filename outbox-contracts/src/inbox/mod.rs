@@ -28,27 +28,50 @@
 //! # Ok(()) }
 //! ```
 //!
-//! With the `kafka` feature, `KafkaConsumer` feeds a dispatcher from Kafka.
+//! With the `kafka` feature, `KafkaConsumer` feeds a dispatcher from Kafka. The dispatcher runs on
+//! sqlx 0.9. On another client, use [`Inbox`] by itself.
 
+mod claim;
+#[cfg(feature = "postgres")]
 mod dispatcher;
+#[cfg(feature = "postgres")]
 mod handler;
 #[cfg(feature = "kafka")]
 mod kafka;
+#[cfg(feature = "manifest")]
+mod manifest;
 mod message;
+#[cfg(feature = "postgres")]
 mod outcome;
+#[cfg(feature = "postgres")]
 mod parked;
+#[cfg(feature = "postgres")]
+pub(crate) mod repair;
+#[cfg(feature = "postgres")]
 mod routes;
+#[cfg(feature = "postgres")]
 mod sequence;
+#[cfg(feature = "postgres")]
 mod settle;
+#[cfg(feature = "postgres")]
 mod store;
+#[cfg(feature = "webhook")]
+mod webhook;
 
-pub use dispatcher::Dispatcher;
-pub use handler::{Handler, HandlerError, Received};
+pub use claim::Inbox;
 #[cfg(feature = "kafka")]
 pub use kafka::{ConsumerError, KafkaConsumer};
+#[cfg(feature = "manifest")]
+pub use manifest::ManifestError;
 pub use message::Message;
-pub use outcome::{InboxError, Outcome, Reason};
-pub use parked::ParkedMessage;
-pub use store::Inbox;
+#[cfg(feature = "webhook")]
+pub use webhook::{WebhookError, WebhookVerifier};
+#[cfg(feature = "postgres")]
+pub use {
+    dispatcher::Dispatcher,
+    handler::{Handler, HandlerError, Received},
+    outcome::{InboxError, Outcome, Reason},
+    parked::ParkedMessage,
+};
 
 pub use crate::tables::inbox::setup_sql;

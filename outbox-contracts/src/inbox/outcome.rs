@@ -30,7 +30,7 @@ pub enum Outcome {
 pub enum Reason {
     /// It has no event id, so a second delivery could not be recognised.
     MissingId,
-    /// It is not an event, or does not fit the handler's struct.
+    /// It is not an event, does not fit the handler's struct, or cannot be upcast.
     Undecodable,
     /// Its type is neither handled nor ignored.
     UnknownType,
@@ -49,6 +49,9 @@ pub enum Reason {
     Failed,
     /// Another program parked it, under a reason that this release does not know.
     Other,
+    /// Its change was sent in several versions, and this one has no handler. It is kept until
+    /// another of them has been applied.
+    AwaitingCopy,
 }
 
 impl Reason {
@@ -66,7 +69,13 @@ impl Reason {
             Self::Rejected => "rejected",
             Self::Failed => "failed",
             Self::Other => "other",
+            Self::AwaitingCopy => "awaiting-copy",
         }
+    }
+
+    /// Whether a later message ends the wait, with nobody's help.
+    pub(super) fn clears_by_itself(self) -> bool {
+        matches!(self, Self::Waiting | Self::AwaitingCopy)
     }
 
     pub(super) fn from_column(name: &str) -> Self {
@@ -80,6 +89,7 @@ impl Reason {
             Self::OutOfSequence,
             Self::Rejected,
             Self::Failed,
+            Self::AwaitingCopy,
         ];
         known.into_iter().find(|reason| reason.as_str() == name).unwrap_or(Self::Other)
     }
@@ -92,7 +102,7 @@ impl fmt::Display for Reason {
 }
 
 /// A reason, and its particulars for the operator.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Refusal {
     pub reason: Reason,
     pub detail: String,
@@ -136,6 +146,16 @@ pub enum InboxError {
         table: Table,
         /// What the driver said.
         source: sqlx::Error,
+    },
+    /// The parking table has no column for headers, and an event cannot be read without them.
+    #[error(
+        "the inbox {table} cannot keep the headers that identify a parked event; run \
+         `outbox-contracts migrate --inbox-only`"
+    )]
+    #[non_exhaustive]
+    NotMigrated {
+        /// The inbox table.
+        table: Table,
     },
     /// A later release has changed the inbox's tables.
     #[error(

@@ -5,93 +5,177 @@ use uuid::Uuid;
 use super::Message;
 use super::handler::{Job, Prepare};
 use super::outcome::{Reason, Refusal};
-use super::sequence::{Place, Role, aggregate_id, is_aggregate_id};
-use crate::{Envelope, EventInfo, EventKind};
+use super::sequence::{Aggregate, Role, Sequenced};
+use crate::upcast::{find, read_back};
+use crate::{DecodeError, Envelope, EventInfo, EventKind, Topics, Upcaster, copies};
 
 #[derive(Default)]
 pub struct Routes {
-    pub handled: Vec<(EventInfo, Prepare)>,
+    handlers: Vec<(&'static [EventInfo], Prepare)>,
+    upcaster: Upcaster,
+    handled: Vec<EventInfo>,
+    readable: Vec<EventInfo>,
     pub ignored: Vec<EventInfo>,
     pub ignore_other_types: bool,
+    pub topics: Topics,
 }
 
 pub struct Plan {
     pub event_id: Uuid,
     /// Empty for an ignored event.
     pub jobs: Vec<Job>,
-    pub place: Option<Place>,
+    pub sequenced: Option<Sequenced>,
+}
+
+impl Plan {
+    /// The aggregate in which other messages may be waiting for this one.
+    pub fn counted_aggregate(&self) -> Option<Aggregate> {
+        let counted = self.sequenced.as_ref().filter(|event| event.is_counted())?;
+        Some(counted.aggregate.clone())
+    }
 }
 
 impl Routes {
-    pub fn handled_events(&self) -> impl Iterator<Item = &EventInfo> {
-        self.handled.iter().map(|route| &route.0)
+    pub fn add_handler(&mut self, events: &'static [EventInfo], prepare: Prepare) {
+        self.handlers.push((events, prepare));
+        self.handled.extend(events);
+        self.list_readable();
+    }
+
+    pub fn add_upcast(&mut self, add: impl FnOnce(Upcaster) -> Upcaster) {
+        self.upcaster = add(std::mem::take(&mut self.upcaster));
+        self.list_readable();
+    }
+
+    fn list_readable(&mut self) {
+        let converted = self.upcaster.sources();
+        let converted = converted.filter(|source| self.upcaster.reaches(source, &self.handled));
+        self.readable = self.handled.iter().chain(converted).copied().collect();
+    }
+
+    /// The events that have a handler of their own.
+    #[cfg(feature = "manifest")]
+    pub fn handled(&self) -> &[EventInfo] {
+        &self.handled
+    }
+
+    /// The events that reach a handler, as they are or converted.
+    pub fn readable(&self) -> &[EventInfo] {
+        &self.readable
+    }
+
+    /// Whether some payload does not say by itself what it is.
+    pub fn needs_type_header(&self) -> bool {
+        self.readable.iter().any(|info| !info.envelope.states_version())
     }
 
     pub fn plan(&self, message: &Message) -> Result<Plan, Refusal> {
         let event_id = message.id.ok_or_else(|| {
             Refusal::new(Reason::MissingId, "the header `id` is missing or is not a UUID")
         })?;
-        let undecodable = |error| Refusal::new(Reason::Undecodable, error);
-        let envelope = Envelope::parse(&message.payload).map_err(undecodable)?;
-        let is_this =
-            |info: &EventInfo| (info.name, info.version) == (envelope.name(), envelope.version());
-
-        if let Some(info) = self.handled_events().find(|info| is_this(info)) {
-            let routes = self.handled.iter().filter(|route| is_this(&route.0));
-            let jobs = routes.map(|(_, prepare)| prepare(event_id, &envelope));
-            let jobs = jobs.collect::<Result<_, _>>().map_err(undecodable)?;
-            return Ok(Plan { event_id, jobs, place: self.place(info, &envelope)? });
-        }
-        let place = match self.ignored.iter().find(|info| is_this(info)) {
-            Some(info) => self.filler(info, &envelope)?,
-            None => {
-                self.check_unwanted(&envelope)?;
-                self.unknown_filler(message, &envelope)
-            }
-        };
-        Ok(Plan { event_id, jobs: Vec::new(), place })
-    }
-
-    /// Refuses an event that has no handler, unless the consumer has said that it needs none.
-    fn check_unwanted(&self, envelope: &Envelope<'_>) -> Result<(), Refusal> {
+        let envelope = self.identify(message).map_err(undecodable)?;
         let (name, version) = (envelope.name(), envelope.version());
-        let versions = self.handled_events().filter(|info| info.name == name);
-        let reason = match versions.map(|info| info.version).max() {
-            Some(newest) if version > newest => Reason::NewerVersion,
-            Some(_) => Reason::OlderVersion,
-            None if self.ignore_other_types => return Ok(()),
-            None if self.ignored.iter().any(|info| info.name == name) => return Ok(()),
-            None => Reason::UnknownType,
+        if let Some(info) = find(&self.readable, name, version) {
+            let jobs = self.jobs(event_id, message, &envelope)?;
+            return Ok(Plan { event_id, jobs, sequenced: self.sequenced(info, message, &envelope)? });
+        }
+
+        let ignored = find(&self.ignored, name, version);
+        let no_handler =
+            |reason| Refusal::new(reason, format!("no handler for {name:?} version {version}"));
+        let other_versions = self.readable.iter().filter(|info| info.name == name);
+        let sequenced = match (other_versions.map(|info| info.version).max(), ignored) {
+            // It is taken for a repeat of a version that is handled, which advances the sequence.
+            // A copy is never passed over: the next build may be able to read only that one.
+            (Some(_), Some(_)) if copies::all_ids(event_id).len() == 1 => None,
+            (Some(newest), _) if version > newest => return Err(no_handler(Reason::NewerVersion)),
+            (Some(_), _) => return Err(no_handler(Reason::OlderVersion)),
+            (None, Some(info)) if self.is_counted(info) => {
+                let sequenced = self.sequenced(info, message, &envelope)?;
+                sequenced.map(|sequenced| Sequenced { role: Role::Ignored, ..sequenced })
+            }
+            (None, Some(_)) => None,
+            (None, None) if self.ignores_type(name) => self.sequenced_by_topic(message, &envelope),
+            (None, None) => return Err(no_handler(Reason::UnknownType)),
         };
-        Err(Refusal::new(reason, format!("no handler for {name:?} version {version}")))
+        Ok(Plan { event_id, jobs: Vec::new(), sequenced })
     }
 
-    /// The handled deltas that have a sequence, and the field that holds it.
-    fn counters(&self) -> impl Iterator<Item = (&EventInfo, &'static str)> {
-        let deltas = self.handled_events().filter(|info| info.kind == EventKind::Delta);
-        deltas.filter_map(|info| Some((info, info.sequence_field?)))
+    /// The aggregate of a message whose version cannot be read, going by the versions that can.
+    pub fn counted_aggregate(&self, message: &Message) -> Option<Aggregate> {
+        let envelope = self.identify(message).ok()?;
+        let is_counted = |info: &EventInfo| info.sequence_field.is_some() && self.is_counted(info);
+        let mut versions = self.readable.iter().filter(|info| info.name == envelope.name());
+        aggregate(versions.find(|info| is_counted(info))?, message, &envelope)
     }
 
-    /// An aggregate's deltas share one counter. A snapshot may have a counter of its own, and
-    /// shows that it has not by naming its field as they do.
+    fn identify<'a>(&self, message: &'a Message) -> Result<Envelope<'a>, DecodeError> {
+        let known = self.readable.iter().chain(&self.ignored);
+        Envelope::identify(&message.payload, message.event_type(), known)
+    }
+
+    fn ignores_type(&self, name: &str) -> bool {
+        self.ignore_other_types || self.ignored.iter().any(|info| info.name == name)
+    }
+
+    /// The handlers of the first version that has any, as the conversions are followed.
+    fn jobs(
+        &self,
+        event_id: Uuid,
+        message: &Message,
+        envelope: &Envelope<'_>,
+    ) -> Result<Vec<Job>, Refusal> {
+        let is_handled = |name: &str, version| find(&self.handled, name, version).is_some();
+        let converted = self.upcaster.convert_until(envelope, is_handled).map_err(undecodable)?;
+        let converted = converted.as_ref().map(read_back).transpose().map_err(undecodable)?;
+        let envelope = converted.as_ref().unwrap_or(envelope);
+        let (name, version) = (envelope.name(), envelope.version());
+        // A handler may use the id as an idempotency key, so all copies must give it the same.
+        let change_id = copies::all_ids(event_id)[0];
+
+        let mut jobs = Vec::new();
+        for (events, prepare) in &self.handlers {
+            if find(events, name, version).is_some() {
+                jobs.push(prepare(change_id, &message.headers, envelope).map_err(undecodable)?);
+            }
+        }
+        if jobs.is_empty() {
+            let detail = format!("it was converted to {name:?} version {version}, with no handler");
+            return Err(Refusal::new(Reason::UnknownType, detail));
+        }
+        Ok(jobs)
+    }
+
+    /// The readable deltas that have a sequence.
+    fn counted_deltas(&self) -> impl Iterator<Item = &EventInfo> {
+        let readable = self.readable.iter();
+        readable.filter(|info| info.kind == EventKind::Delta && info.sequence_field.is_some())
+    }
+
+    /// Whether the event shares the counter of its aggregate's deltas. Every delta does. A
+    /// snapshot does if its sequence field has the same name as theirs.
     fn is_counted(&self, info: &EventInfo) -> bool {
-        self.counters().any(|(delta, field)| {
+        self.counted_deltas().any(|delta| {
             delta.aggregate == info.aggregate
-                && (info.kind == EventKind::Delta || info.sequence_field == Some(field))
+                && (info.kind == EventKind::Delta || info.sequence_field == delta.sequence_field)
         })
     }
 
-    fn place(&self, info: &EventInfo, envelope: &Envelope<'_>) -> Result<Option<Place>, Refusal> {
+    fn sequenced(
+        &self,
+        info: &EventInfo,
+        message: &Message,
+        envelope: &Envelope<'_>,
+    ) -> Result<Option<Sequenced>, Refusal> {
         let Some(sequence_field) = info.sequence_field else { return Ok(None) };
         let unreadable = |field, what| {
             Refusal::new(Reason::Undecodable, format!("`{field}` is missing or is not {what}"))
         };
-        Ok(Some(Place {
-            aggregate: info.aggregate,
-            aggregate_id: aggregate_id(envelope, info.key_field)
+        Ok(Some(Sequenced {
+            aggregate: aggregate(info, message, envelope)
                 .ok_or_else(|| unreadable(info.key_field, "an aggregate's id"))?,
-            sequence: envelope
-                .field(sequence_field)
+            number: envelope
+                .sequence(info)
                 .ok_or_else(|| unreadable(sequence_field, "a signed 64-bit integer"))?,
             role: match info.kind {
                 EventKind::Delta => Role::Delta,
@@ -108,7 +192,7 @@ impl Routes {
         if info.kind == EventKind::Snapshot {
             return vec![info.name];
         }
-        let snapshots = self.handled_events().filter(|other| {
+        let snapshots = self.readable.iter().filter(|other| {
             other.kind == EventKind::Snapshot
                 && other.aggregate == info.aggregate
                 && self.is_counted(other)
@@ -116,29 +200,28 @@ impl Routes {
         snapshots.map(|snapshot| snapshot.name).collect()
     }
 
-    fn filler(&self, info: &EventInfo, envelope: &Envelope<'_>) -> Result<Option<Place>, Refusal> {
-        // Another version of a handled type is a copy, and the handled one must take the place.
-        let is_copy = self.handled_events().any(|handled| handled.name == info.name);
-        if is_copy || !self.is_counted(info) {
-            return Ok(None);
-        }
-        Ok(self.place(info, envelope)?.map(|place| Place { role: Role::Filler, ..place }))
-    }
-
-    /// With no struct to go by, the topic names the aggregate and the field's name the counter.
-    fn unknown_filler(&self, message: &Message, envelope: &Envelope<'_>) -> Option<Place> {
-        let topic = message.topic()?;
-        let key = message.key().and_then(|key| str::from_utf8(key).ok());
-        let key = key.filter(|key| is_aggregate_id(key));
-        self.counters().filter(|(delta, _)| delta.topic() == topic).find_map(|(delta, field)| {
-            Some(Place {
-                aggregate: delta.aggregate,
-                aggregate_id: aggregate_id(envelope, delta.key_field)
-                    .or_else(|| key.map(str::to_owned))?,
-                sequence: envelope.field(field)?,
-                role: Role::Filler,
+    /// For an ignored event that has no struct here. Its topic tells its aggregate, and its
+    /// number is looked for where that aggregate's deltas have theirs.
+    fn sequenced_by_topic(&self, message: &Message, envelope: &Envelope<'_>) -> Option<Sequenced> {
+        let known = self.readable.iter().chain(&self.ignored).map(|info| info.aggregate);
+        let name = self.topics.aggregate_of(message.topic()?, known)?;
+        self.counted_deltas().filter(|delta| delta.aggregate == name).find_map(|delta| {
+            Some(Sequenced {
+                aggregate: aggregate(delta, message, envelope)?,
+                number: envelope.sequence(delta)?,
+                role: Role::Ignored,
                 superseded_by: Vec::new(),
             })
         })
     }
+}
+
+/// The id is in the payload, unless a method computes it. It is then the message's key.
+fn aggregate(info: &EventInfo, message: &Message, envelope: &Envelope<'_>) -> Option<Aggregate> {
+    let message_key = || Some(str::from_utf8(message.key()?).ok()?.to_owned());
+    Aggregate::new(info.aggregate, envelope.key(info).or_else(message_key)?)
+}
+
+fn undecodable(error: DecodeError) -> Refusal {
+    Refusal::new(Reason::Undecodable, error)
 }

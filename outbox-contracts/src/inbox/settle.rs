@@ -9,10 +9,11 @@ use uuid::Uuid;
 use super::handler::Job;
 use super::outcome::Refusal;
 use super::routes::Plan;
-use super::sequence::{Place, Turn};
-use super::store::{Mark, has_code};
-use super::{Dispatcher, HandlerError, InboxError, Message, Outcome, Reason};
+use super::sequence::{OrderDecision, Sequenced};
+use super::store::{StoredOutcome, has_code};
+use super::{Dispatcher, HandlerError, InboxError, Message, Outcome, ParkedMessage, Reason};
 use crate::causes::with_causes;
+use crate::copies;
 
 /// How one attempt treats a message that it cannot apply.
 #[derive(Clone, Copy)]
@@ -32,49 +33,122 @@ impl Dispatcher {
     ) -> Result<Outcome, InboxError> {
         self.check_format().await?;
         let plan = self.routes.plan(message);
-        let place = plan.as_ref().ok().and_then(|plan| plan.place.clone());
-        let outcome = self.settle_one(message, plan, attempt).await?;
+        let aggregate = match &plan {
+            Ok(plan) => plan.counted_aggregate(),
+            // Another copy of its change may be applied in its place.
+            Err(_) => self.routes.counted_aggregate(message),
+        };
+        let outcome = self.settle_change(message, plan, attempt).await?;
 
         // Also after a duplicate: its first delivery may have died between two of these commits.
-        if let Some(place) = place.filter(Place::is_counted) {
+        if let Some(aggregate) = aggregate {
             let attempt = Attempt { park_unhandled: true, force: false, ..attempt };
-            while let Some(due) = self.inbox.next_due(&self.pool, &place).await? {
-                self.settle_one(&due.message, self.routes.plan(&due.message), attempt).await?;
+            while let Some(due) = self.inbox.next_due(&self.pool, &aggregate).await? {
+                self.settle_change(&due.message, self.routes.plan(&due.message), attempt).await?;
             }
         }
         Ok(outcome)
     }
 
-    async fn settle_one(
+    async fn settle_change(
         &self,
         message: &Message,
         plan: Result<Plan, Refusal>,
         attempt: Attempt,
     ) -> Result<Outcome, InboxError> {
-        let Plan { event_id, jobs, place } = match plan {
-            Ok(plan) => plan,
-            Err(refusal) => return self.refuse(message, refusal, attempt).await,
+        let copies = message.id.map(copies::all_ids).unwrap_or_default();
+        match plan {
+            Ok(plan) => self.carry_out(message, plan, attempt).await,
+            Err(refusal) if copies.len() > 1 => {
+                self.settle_by_another_copy(message, refusal, &copies, attempt).await
+            }
+            Err(refusal) => self.refuse(message, refusal, attempt).await,
+        }
+    }
+
+    /// This build cannot read `message`, but its change was sent in other versions too.
+    async fn settle_by_another_copy(
+        &self,
+        message: &Message,
+        refusal: Refusal,
+        copies: &[Uuid],
+        attempt: Attempt,
+    ) -> Result<Outcome, InboxError> {
+        // `message` may be parked as waiting. If the handler fails here it stays so, and the
+        // redelivery of its predecessor finds it again.
+        let parked = self.inbox.parked_copies(&self.pool, copies).await?;
+        match self.carry_out_any(&parked, attempt).await? {
+            None | Some(Outcome::Parked(_)) => {}
+            Some(done) => return Ok(done),
+        }
+
+        let awaiting = match refusal.reason {
+            Reason::NewerVersion | Reason::OlderVersion => Refusal::new(
+                Reason::AwaitingCopy,
+                format!("{}; another version of this change may have one", refusal.detail),
+            ),
+            _ => refusal.clone(),
         };
-        let (mark, outcome) = if jobs.is_empty() {
-            (Mark::Ignored, Outcome::Ignored)
+        let outcome = self.refuse(message, awaiting, attempt).await?;
+        if outcome == Outcome::Duplicate {
+            return Ok(outcome);
+        }
+        // Another instance may have parked a copy meanwhile. Each looks again after its own
+        // commit, so the last of them finds every copy, even in the middle of a deployment.
+        let parked = self.inbox.parked_copies(&self.pool, copies).await?;
+        match self.carry_out_any(&parked, attempt).await? {
+            Some(outcome) => Ok(outcome),
+            None if parked.len() < copies.len() => Ok(outcome),
+            // Every copy is here, and none can be read. Now somebody has to act.
+            None => self.refuse(message, refusal, attempt).await,
+        }
+    }
+
+    /// Carries out the first of a change's parked copies that this build can read, if any.
+    async fn carry_out_any(
+        &self,
+        copies: &[ParkedMessage],
+        attempt: Attempt,
+    ) -> Result<Option<Outcome>, InboxError> {
+        for copy in copies {
+            let Ok(plan) = self.routes.plan(&copy.message) else { continue };
+            if matches!(copy.reason, Reason::Rejected | Reason::Failed) {
+                // Its handler has refused it, and only a retry of that copy asks again.
+                return Ok(Some(Outcome::Parked(copy.reason)));
+            }
+            return self.carry_out(&copy.message, plan, attempt).await.map(Some);
+        }
+        Ok(None)
+    }
+
+    async fn carry_out(
+        &self,
+        message: &Message,
+        Plan { event_id, jobs, sequenced }: Plan,
+        attempt: Attempt,
+    ) -> Result<Outcome, InboxError> {
+        let (stored, outcome) = if jobs.is_empty() {
+            (StoredOutcome::Ignored, Outcome::Ignored)
         } else {
-            (Mark::Applied, Outcome::Applied)
+            (StoredOutcome::Applied, Outcome::Applied)
         };
         let mut tx = self.begin().await?;
-        if !self.inbox.claim_as(&mut tx, event_id, mark).await? {
+        if !self.inbox.claim_as(&mut tx, event_id, stored).await? {
             return self.skip(tx, event_id, Outcome::Duplicate).await;
         }
-        if let Some(place) = &place {
-            let position = self.inbox.lock_position(&mut tx, place).await?;
-            match place.turn(&position, self.join_midstream) {
-                Turn::Stale => {
-                    self.inbox.mark(&mut tx, event_id, Mark::Stale).await?;
+        if let Some(event) = &sequenced {
+            let position = self.inbox.lock_position(&mut tx, event).await?;
+            match event.decide(&position, self.join_midstream) {
+                OrderDecision::Stale => {
+                    self.inbox.set_outcome(&mut tx, event_id, StoredOutcome::Stale).await?;
                     return self.skip(tx, event_id, Outcome::Stale).await;
                 }
-                Turn::Refused(refusal) if !attempt.force => {
-                    return self.park(tx, message, refusal, Some(place), attempt).await;
+                OrderDecision::Refuse(refusal) if !attempt.force => {
+                    return self.park(tx, message, refusal, Some(event), attempt).await;
                 }
-                Turn::Now | Turn::Refused(_) => self.inbox.advance(&mut tx, place).await?,
+                OrderDecision::Apply | OrderDecision::Refuse(_) => {
+                    self.inbox.advance(&mut tx, event).await?;
+                }
             }
         }
         let (reason, source) = match self.apply(tx, event_id, jobs).await {
@@ -145,24 +219,27 @@ impl Dispatcher {
         mut tx: PgTransaction<'static>,
         message: &Message,
         refusal: Refusal,
-        place: Option<&Place>,
+        sequenced: Option<&Sequenced>,
         attempt: Attempt,
     ) -> Result<Outcome, InboxError> {
         let reason = refusal.reason;
-        // A consumer that stopped at a gap would never read the message that fills it.
-        if !attempt.park_unhandled && reason != Reason::Waiting {
+        // A consumer that stopped here would never read the message that ends the wait.
+        if !attempt.park_unhandled && !reason.clears_by_itself() {
             return Err(InboxError::Unhandled { reason, detail: refusal.detail });
         }
-        self.inbox.park(&mut tx, message, &refusal, place).await?;
+        self.inbox.park(&mut tx, message, &refusal, sequenced).await?;
         tx.commit().await.map_err(self.inbox.failed())?;
-        // The detail can quote the payload, so it stays out of the log.
-        tracing::warn!(
-            consumer = self.inbox.consumer_id(),
-            event_id = message.id.map(tracing::field::display),
-            origin = message.origin(),
-            %reason,
-            "parked a message",
-        );
+        // Every change of a cut-over awaits a copy for a moment, which is no cause for a warning.
+        if reason != Reason::AwaitingCopy {
+            // The detail can quote the payload, so it stays out of the log.
+            tracing::warn!(
+                consumer = self.inbox.consumer_id(),
+                event_id = message.id.map(tracing::field::display),
+                origin = message.origin(),
+                %reason,
+                "parked a message",
+            );
+        }
         Ok(Outcome::Parked(reason))
     }
 

@@ -3,41 +3,22 @@
 use sqlx::{AssertSqlSafe, PgConnection, PgPool, PgTransaction};
 use uuid::Uuid;
 
-use super::InboxError;
-use super::sequence::{Place, Position, Role};
-use crate::Table;
-use crate::tables::{Format, INBOX_FORMAT, InboxTables};
+use super::claim::NEWER_FORMAT;
+use super::sequence::{Position, Role, Sequenced};
+use super::{Inbox, InboxError};
+use crate::clients::sqlx09;
+use crate::tables::{Format, INBOX_FORMAT};
 
-/// One consumer's record of the events that it is done with.
-///
-/// A [`Dispatcher`](super::Dispatcher) claims events for its handlers. Without one:
-///
-/// ```no_run
-/// # async fn run(pool: sqlx::PgPool, id: uuid::Uuid) -> Result<(), Box<dyn std::error::Error>> {
-/// let inbox = outbox_contracts::inbox::Inbox::new("billing");
-/// let mut tx = pool.begin().await?;
-/// if inbox.claim(&mut tx, id).await? {
-///     // The effect goes here.
-/// }
-/// tx.commit().await?;
-/// # Ok(()) }
-/// ```
-#[derive(Clone, Debug)]
-pub struct Inbox {
-    consumer_id: String,
-    table: Table,
-}
-
-/// The values of the `outcome` column.
+/// The values of the `outcome` column. The claim gives a change's other copies the value `copy`.
 #[derive(Clone, Copy)]
-pub enum Mark {
+pub enum StoredOutcome {
     Applied,
     Stale,
     Ignored,
     Discarded,
 }
 
-impl Mark {
+impl StoredOutcome {
     fn as_str(self) -> &'static str {
         match self {
             Self::Applied => "applied",
@@ -49,27 +30,6 @@ impl Mark {
 }
 
 impl Inbox {
-    /// The inbox of `consumer_id` in `public.inbox`. All instances of a service share one id, and
-    /// under a new id every event is new again.
-    #[must_use]
-    pub fn new(consumer_id: impl Into<String>) -> Self {
-        Self::in_table(Table::in_public("inbox"), consumer_id)
-    }
-
-    /// The inbox of `consumer_id` in `table`.
-    #[must_use]
-    pub fn in_table(table: Table, consumer_id: impl Into<String>) -> Self {
-        Self { consumer_id: consumer_id.into(), table }
-    }
-
-    pub(super) fn consumer_id(&self) -> &str {
-        &self.consumer_id
-    }
-
-    pub(super) fn table(&self) -> &Table {
-        &self.table
-    }
-
     /// Records the event within `tx`, and returns whether it is new to this consumer. If another
     /// transaction has just claimed it, this waits for that one to commit or roll back.
     ///
@@ -81,46 +41,38 @@ impl Inbox {
         tx: &mut PgTransaction<'_>,
         event_id: Uuid,
     ) -> Result<bool, InboxError> {
-        self.claim_as(tx, event_id, Mark::Applied).await
+        self.claim_as(tx, event_id, StoredOutcome::Applied).await
     }
 
     pub(super) async fn claim_as(
         &self,
         tx: &mut PgConnection,
         event_id: Uuid,
-        mark: Mark,
+        outcome: StoredOutcome,
     ) -> Result<bool, InboxError> {
-        // An ignored event had no effect, so a handler that is added later may still have it.
-        let sql = format!(
-            "INSERT INTO {} AS seen (consumer_id, event_id, outcome) VALUES ($1, $2, $3) \
-             ON CONFLICT (consumer_id, event_id) \
-             DO UPDATE SET outcome = $3, processed_at = now() WHERE seen.outcome = 'ignored'",
-            self.table,
-        );
-        let claim = sqlx::query(AssertSqlSafe(sql)).bind(&self.consumer_id).bind(event_id);
-        let done = claim.bind(mark.as_str()).execute(tx).await.map_err(self.failed())?;
-        Ok(done.rows_affected() == 1)
+        let claim = self.claim_statement_as(event_id, outcome.as_str());
+        Ok(sqlx09::execute(tx, &claim).await.map_err(self.failed())? == 1)
     }
 
     /// Corrects the outcome of an event that this transaction has claimed.
-    pub(super) async fn mark(
+    pub(super) async fn set_outcome(
         &self,
         tx: &mut PgConnection,
         event_id: Uuid,
-        mark: Mark,
+        outcome: StoredOutcome,
     ) -> Result<(), InboxError> {
-        let table = &self.table;
+        let table = &self.tables().inbox;
         let sql =
             format!("UPDATE {table} SET outcome = $3 WHERE consumer_id = $1 AND event_id = $2");
-        let update = sqlx::query(AssertSqlSafe(sql)).bind(&self.consumer_id).bind(event_id);
-        update.bind(mark.as_str()).execute(tx).await.map(drop).map_err(self.failed())
+        let update = sqlx::query(AssertSqlSafe(sql)).bind(self.consumer_id()).bind(event_id);
+        update.bind(outcome.as_str()).execute(tx).await.map(drop).map_err(self.failed())
     }
 
     /// Reads an aggregate's position, and keeps other consumers off it until `tx` ends.
     pub(super) async fn lock_position(
         &self,
         tx: &mut PgConnection,
-        place: &Place,
+        event: &Sequenced,
     ) -> Result<Position, InboxError> {
         // A write, unlike `FOR UPDATE`, also locks a new aggregate, and makes a rival under
         // REPEATABLE READ start again rather than miss a message that this transaction parks.
@@ -130,64 +82,70 @@ impl Inbox {
              DO UPDATE SET reached = known.reached \
              RETURNING reached, last_delta, \
                (SELECT max((snapshots ->> name)::bigint) FROM unnest($4::text[]) AS name)",
-            InboxTables::of(&self.table).positions,
+            self.tables().positions,
         );
         let lock = sqlx::query_as(AssertSqlSafe(sql))
-            .bind(&self.consumer_id)
-            .bind(place.aggregate)
-            .bind(&place.aggregate_id)
-            .bind(&place.superseded_by);
+            .bind(self.consumer_id())
+            .bind(event.aggregate.name)
+            .bind(&event.aggregate.id)
+            .bind(&event.superseded_by);
         let (reached, last_delta, last_snapshot) =
             lock.fetch_one(tx).await.map_err(self.failed())?;
         Ok(Position { reached, last_delta, last_snapshot })
     }
 
-    /// Moves a locked position up to `place`.
+    /// Moves a locked position up to `event`.
     pub(super) async fn advance(
         &self,
         tx: &mut PgConnection,
-        place: &Place,
+        event: &Sequenced,
     ) -> Result<(), InboxError> {
         let sql = format!(
             "UPDATE {} SET reached = greatest(reached, $4), last_delta = greatest(last_delta, $5), \
                snapshots = CASE WHEN $6 IS NULL THEN snapshots \
                                 ELSE snapshots || jsonb_build_object($6, $7) END \
              WHERE consumer_id = $1 AND aggregate = $2 AND aggregate_id = $3",
-            InboxTables::of(&self.table).positions,
+            self.tables().positions,
         );
         let update = sqlx::query(AssertSqlSafe(sql))
-            .bind(&self.consumer_id)
-            .bind(place.aggregate)
-            .bind(&place.aggregate_id)
-            .bind(place.is_counted().then_some(place.sequence))
-            .bind((place.role == Role::Delta).then_some(place.sequence))
-            .bind(place.snapshot_name())
-            .bind(place.sequence);
+            .bind(self.consumer_id())
+            .bind(event.aggregate.name)
+            .bind(&event.aggregate.id)
+            .bind(event.is_counted().then_some(event.number))
+            .bind((event.role == Role::Delta).then_some(event.number))
+            .bind(event.snapshot_name())
+            .bind(event.number);
         update.execute(tx).await.map(drop).map_err(self.failed())
     }
 
     pub(super) async fn check_format(&self, pool: &PgPool) -> Result<(), InboxError> {
-        let sql = Format::query(&InboxTables::of(&self.table).format);
+        let sql = Format::query(&self.tables().format);
         let version = sqlx::query_scalar(AssertSqlSafe(sql)).fetch_one(pool);
         match version.await.map_err(self.failed())? {
             Some(found) if INBOX_FORMAT.refuse_newer(found).is_err() => {
-                Err(InboxError::NewerFormat { table: self.table.clone(), found })
+                Err(InboxError::NewerFormat { table: self.tables().inbox.clone(), found })
             }
             _ => Ok(()),
         }
     }
 
-    pub(super) fn failed(&self) -> impl FnOnce(sqlx::Error) -> InboxError {
+    pub(crate) fn failed(&self) -> impl FnOnce(sqlx::Error) -> InboxError {
         const UNDEFINED_TABLE: &str = "42P01";
         |source| {
-            let table = self.table.clone();
-            if has_code(&source, UNDEFINED_TABLE) {
-                InboxError::NotSetUp { table, source }
-            } else {
-                InboxError::Database { table, source }
+            let table = self.tables().inbox.clone();
+            match newer_format(&source) {
+                Some(found) => InboxError::NewerFormat { table, found },
+                None if has_code(&source, UNDEFINED_TABLE) => InboxError::NotSetUp { table, source },
+                None => InboxError::Database { table, source },
             }
         }
     }
+}
+
+/// The format that made a claim fail.
+fn newer_format(error: &sqlx::Error) -> Option<i32> {
+    let (_, rest) = error.as_database_error()?.message().split_once(NEWER_FORMAT)?;
+    rest.split(|character: char| !character.is_ascii_digit()).next()?.parse().ok()
 }
 
 pub fn has_code(error: &sqlx::Error, sqlstate: &str) -> bool {

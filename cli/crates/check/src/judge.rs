@@ -7,7 +7,7 @@ use outbox_diagnostics::{Diagnostic, Location, Rule};
 use super::fingerprint::{exact_change, fingerprint};
 use super::revision::{self, Distance};
 use crate::report::{Affected, Finding, Judgement, Status};
-use outbox_consumers::Consumers;
+use outbox_consumers::{Consumers, Touch};
 use outbox_discover::Event;
 use outbox_store::contract::Contract;
 use outbox_store::routing;
@@ -68,9 +68,28 @@ impl ContractChecker<'_> {
                 format!("new on {}, and free to change until released", wanted.meta.topic);
             let location = self.locate(subject, &Path::default());
             judgement.findings.push(Finding::of(Rule::EventAdded, message, location));
+            judgement.findings.extend(self.not_yet_read(&wanted, subject));
             judgement.verdict = Verdict::Additive;
         }
         Ok((judgement, wanted))
+    }
+
+    /// Names the consumers that would park a new version if it were sent alone.
+    fn not_yet_read(&self, new: &Contract, subject: Subject) -> Option<Finding> {
+        // A history that starts afresh makes old versions look new too.
+        if new.meta.retired || new.meta.deprecated.is_some() {
+            return None;
+        }
+        let consumers = self.consumers.would_park(&new.name, new.version);
+        if consumers.is_empty() {
+            return None;
+        }
+        let names: Vec<&str> = consumers.iter().map(|consumer| consumer.name.as_str()).collect();
+        let message = format!("{} would park this version if it were sent alone", names.join(", "));
+        let location = self.locate(subject, &Path::default());
+        let finding = Finding::of(Rule::ConsumerWouldPark, message, location);
+        let touch = |consumer| Touch { consumer, fields: Vec::new() }.into();
+        Some(Finding { affects: consumers.into_iter().map(touch).collect(), ..finding })
     }
 
     /// No waiver covers this: the way out is for the consumer to stop reading.

@@ -92,6 +92,15 @@ impl Consumers {
             .collect()
     }
 
+    /// Who reads another version of this event but not this one. An inbox parks such a message.
+    pub fn would_park(&self, event: &str, version: u32) -> Vec<&Consumer> {
+        let would_park = |consumer: &&Consumer| {
+            consumer.reads.iter().any(|read| read.event == event)
+                && consumer.reads_of(event, version).next().is_none()
+        };
+        self.0.iter().filter(would_park).collect()
+    }
+
     /// Who is touched by a finding at `path` in the change from `old` to `new`.
     ///
     /// The root path stands for the whole event, and touches every reader.

@@ -7,6 +7,7 @@ pub mod database;
 pub mod debezium;
 pub mod deployment;
 pub mod doctor;
+pub mod inbox;
 pub mod monitor;
 mod properties;
 pub mod relay;

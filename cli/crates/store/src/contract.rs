@@ -8,6 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::layout::render;
+
 /// The format of contract files that this release writes, and the newest that it reads.
 const FORMAT: u64 = 1;
 pub const META_KEYWORD: &str = "x-outbox";

@@ -1,21 +1,22 @@
 //! The consumer loop on librdkafka.
 
+mod errors;
 mod record;
 mod session;
 
 use std::collections::BTreeSet;
-use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use rdkafka::ClientConfig;
-use rdkafka::consumer::{Consumer, StreamConsumer};
-use rdkafka::error::KafkaError;
+use rdkafka::consumer::Consumer;
 
-use self::session::Session;
-use super::{Dispatcher, InboxError};
-use crate::EventInfo;
+pub use self::errors::ConsumerError;
+use self::errors::ErrorWatcher;
+use self::session::{Client, RetryPolicy, Session};
+use super::Dispatcher;
+use crate::backoff::Backoff;
 
 /// librdkafka commits only the offsets that the loop stores: on a timer, before it gives up a
 /// partition, and on closing.
@@ -33,73 +34,13 @@ const OFFSET_SETTINGS: [(&str, &str); 2] =
 /// ```
 ///
 /// It handles one message at a time; run several for more throughput. A message that fails holds
-/// up its own partition while it is retried, and the others carry on.
+/// up its own partition while it is retried, and the others carry on. It also carries out the
+/// retries that are asked for with `outbox-contracts inbox retry`.
 pub struct KafkaConsumer {
     dispatcher: Arc<Dispatcher>,
     config: ClientConfig,
     topics: BTreeSet<String>,
     retry: RetryPolicy,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct RetryPolicy {
-    first_delay: Duration,
-    longest_delay: Duration,
-    max_attempts: Option<u32>,
-}
-
-impl RetryPolicy {
-    fn delay_after(&self, failures: u32) -> Duration {
-        let doublings = 2_u32.saturating_pow(failures.saturating_sub(1));
-        self.first_delay.saturating_mul(doublings).min(self.longest_delay)
-    }
-}
-
-/// Why a consumer stopped. No offset was committed past a message that is not settled.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum ConsumerError {
-    /// A client setting is unknown, invalid or reserved.
-    #[error("cannot use the Kafka setting `{key}`: {reason}")]
-    #[non_exhaustive]
-    Setting {
-        /// The setting's name. Its value may be a secret, and is left out.
-        key: String,
-        /// What is wrong with it.
-        reason: String,
-    },
-    /// The Kafka client cannot start or go on.
-    #[error("cannot consume from Kafka")]
-    #[non_exhaustive]
-    Kafka {
-        /// What the client said.
-        source: Box<dyn Error + Send + Sync>,
-    },
-    /// The dispatcher failed in a way that trying again would not mend.
-    #[error("stopped at {origin}")]
-    #[non_exhaustive]
-    Stopped {
-        /// The message's topic, partition and offset.
-        origin: String,
-        /// What the dispatcher said.
-        source: Box<InboxError>,
-    },
-    /// The inbox could not be used at start-up.
-    #[error(transparent)]
-    #[non_exhaustive]
-    Inbox {
-        /// What the inbox said.
-        source: InboxError,
-    },
-}
-
-impl ConsumerError {
-    fn from_client(error: KafkaError) -> Self {
-        match error {
-            KafkaError::ClientConfig(_, reason, key, _value) => Self::Setting { key, reason },
-            other => Self::Kafka { source: other.into() },
-        }
-    }
 }
 
 impl KafkaConsumer {
@@ -119,13 +60,14 @@ impl KafkaConsumer {
         for (key, value) in OFFSET_SETTINGS {
             config.set(key, value);
         }
+        let routes = &dispatcher.routes;
+        let topics = routes.readable().iter().map(|event| routes.topics.name(event.aggregate));
         Self {
-            topics: dispatcher.routes.handled_events().map(EventInfo::topic).collect(),
+            topics: topics.collect(),
             dispatcher,
             config,
             retry: RetryPolicy {
-                first_delay: Duration::from_millis(100),
-                longest_delay: Duration::from_secs(30),
+                backoff: Backoff { min: Duration::from_millis(100), max: Duration::from_secs(30) },
                 max_attempts: None,
             },
         }
@@ -149,14 +91,14 @@ impl KafkaConsumer {
     /// The first wait before a retry. It doubles with each failure. The default is 100 ms.
     #[must_use]
     pub fn min_backoff(mut self, delay: Duration) -> Self {
-        self.retry.first_delay = delay;
+        self.retry.backoff.min = delay;
         self
     }
 
     /// The longest wait before a retry. The default is 30 seconds.
     #[must_use]
     pub fn max_backoff(mut self, delay: Duration) -> Self {
-        self.retry.longest_delay = delay;
+        self.retry.backoff.max = delay;
         self
     }
 
@@ -179,7 +121,8 @@ impl KafkaConsumer {
     pub async fn run(self, shutdown: impl Future) -> Result<(), ConsumerError> {
         self.check_settings()?;
         self.dispatcher.check_format().await.map_err(|source| ConsumerError::Inbox { source })?;
-        let client: StreamConsumer = self.config.create().map_err(ConsumerError::from_client)?;
+        let client = self.config.create_with_context(ErrorWatcher::default());
+        let client: Client = client.map_err(ConsumerError::from_client)?;
         let topics: Vec<&str> = self.topics.iter().map(String::as_str).collect();
         client.subscribe(&topics).map_err(ConsumerError::from_client)?;
 

@@ -10,27 +10,36 @@ use std::time::Duration;
 
 use rdkafka::TopicPartitionList;
 use rdkafka::consumer::{Consumer, StreamConsumer};
-use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
+use rdkafka::error::{KafkaError, KafkaResult};
 use tokio::time::{Instant, sleep_until};
 
+use super::errors::{ConsumerError, ErrorWatcher};
 use super::record::{Partition, Record};
-use super::{ConsumerError, RetryPolicy};
+use crate::backoff::Backoff;
 use crate::causes::with_causes;
 use crate::inbox::{Dispatcher, InboxError};
 
-/// Keeps the sum of now and any delay within what a clock can hold.
-const LONGEST_DELAY: Duration = Duration::from_secs(365 * 24 * 60 * 60);
-const ZSTD_HELP: &str = "if the topic holds zstd, depend on rdkafka with its feature `zstd`";
+/// How often to look for retries that an operator has asked for.
+const REQUEST_INTERVAL: Duration = Duration::from_secs(2);
+
+pub type Client = StreamConsumer<ErrorWatcher>;
+
+#[derive(Clone, Copy, Debug)]
+pub struct RetryPolicy {
+    pub backoff: Backoff,
+    pub max_attempts: Option<u32>,
+}
 
 pub struct Session<'a> {
-    client: &'a StreamConsumer,
+    client: &'a Client,
     dispatcher: &'a Dispatcher,
     retry: RetryPolicy,
-    held: HashMap<Partition, Held>,
+    paused: HashMap<Partition, PausedPartition>,
+    requests_due: Instant,
 }
 
 /// The unsettled records of a paused partition, and how the first of them has fared.
-struct Held {
+struct PausedPartition {
     records: VecDeque<Record>,
     failures: Failures,
     due: Instant,
@@ -44,8 +53,8 @@ struct Failures {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(client: &'a StreamConsumer, dispatcher: &'a Dispatcher, retry: RetryPolicy) -> Self {
-        Self { client, dispatcher, retry, held: HashMap::new() }
+    pub fn new(client: &'a Client, dispatcher: &'a Dispatcher, retry: RetryPolicy) -> Self {
+        Self { client, dispatcher, retry, paused: HashMap::new(), requests_due: Instant::now() }
     }
 
     pub async fn run(mut self, shutdown: impl Future) -> Result<(), ConsumerError> {
@@ -62,34 +71,43 @@ impl<'a> Session<'a> {
                 Step::Read(Err(error @ KafkaError::MessageConsumptionFatal(_))) => {
                     return Err(ConsumerError::from_client(error));
                 }
-                // librdkafka fetches such a batch again for ever, or skips it, and then a later
-                // offset would be stored.
-                Step::Read(Err(KafkaError::MessageConsumption(
-                    code @ (Code::NotImplemented | Code::BadCompression | Code::BadMessage),
-                ))) => {
-                    let reason = format!("cannot decode a batch of records: {code}; {ZSTD_HELP}");
-                    return Err(ConsumerError::Kafka { source: reason.into() });
+                Step::Read(Err(error)) => {
+                    // Any other error passes, and the watcher has logged it.
+                    if let Some(reason) = self.client.context().undecodable_batch(&error) {
+                        return Err(ConsumerError::Kafka { source: reason.into() });
+                    }
                 }
-                Step::Read(Err(error)) => tracing::warn!(%error, "cannot read from Kafka for now"),
+                Step::RequestedRetries => self.retry_requested().await,
             }
         }
     }
 
-    /// Chooses at random when both are ready, so that neither starves the other.
+    /// Chooses at random among those that are ready, so that none starves another.
     async fn next_step(&self) -> Step {
         let retry = async {
-            let (partition, held) = self.held.iter().min_by_key(|(_, held)| held.due)?;
+            let (partition, held) = self.paused.iter().min_by_key(|(_, held)| held.due)?;
             sleep_until(held.due).await;
             Some(partition.clone())
         };
         tokio::select! {
             Some(partition) = retry => Step::Retry(partition),
+            () = sleep_until(self.requests_due) => Step::RequestedRetries,
             record = self.client.recv() => Step::Read(record.map(Record::from)),
         }
     }
 
+    async fn retry_requested(&mut self) {
+        let retried = self.dispatcher.retry_requested().await.unwrap_or_else(|error| {
+            tracing::warn!(error = with_causes(&error), "cannot retry parked messages for now");
+            0
+        });
+        // More may be waiting behind those.
+        let pause = if retried > 0 { Duration::ZERO } else { REQUEST_INTERVAL };
+        self.requests_due = Instant::now() + pause;
+    }
+
     async fn accept(&mut self, record: Record) -> Result<(), ConsumerError> {
-        if let Some(held) = self.held.get_mut(&record.partition) {
+        if let Some(held) = self.paused.get_mut(&record.partition) {
             log_failure("pause", self.client.pause(&list_of(&record.partition)));
             held.records.push_back(record);
         } else if let Some(failures) = self.attempt(&record, Failures::default()).await? {
@@ -100,7 +118,7 @@ impl<'a> Session<'a> {
     }
 
     async fn retry(&mut self, partition: Partition) -> Result<(), ConsumerError> {
-        let Some(Held { mut records, mut failures, .. }) = self.held.remove(&partition) else {
+        let Some(PausedPartition { mut records, mut failures, .. }) = self.paused.remove(&partition) else {
             return Ok(());
         };
         if self.was_revoked(&partition) {
@@ -124,9 +142,9 @@ impl<'a> Session<'a> {
     fn hold(&mut self, partition: Partition, records: VecDeque<Record>, failures: Failures) {
         let delay = match failures.all {
             0 => Duration::ZERO,
-            count => self.retry.delay_after(count).min(LONGEST_DELAY),
+            count => self.retry.backoff.longest_delay(count),
         };
-        self.held.insert(partition, Held { records, failures, due: Instant::now() + delay });
+        self.paused.insert(partition, PausedPartition { records, failures, due: Instant::now() + delay });
     }
 
     /// Returns the record's failures so far, or `None` once it is settled.
@@ -178,6 +196,7 @@ impl<'a> Session<'a> {
 enum Step {
     Retry(Partition),
     Read(KafkaResult<Record>),
+    RequestedRetries,
 }
 
 fn list_of(partition: &Partition) -> TopicPartitionList {

@@ -35,6 +35,14 @@ super::table::rules! {
         after: "total: u64",
         safe_way: "keep the field, or take it out of the manifest once it is no longer read",
     }
+    ConsumerWouldPark {
+        id: "consumer-would-park",
+        level: Warning,
+        summary: "A new version appears, and a consumer of the event does not read it yet.",
+        before: "struct OrderPlaced { .. } // version 1, which billing reads",
+        after: "struct OrderPlacedV1 { .. }\nstruct OrderPlaced { .. } // version 2",
+        safe_way: "deploy the consumer first, or send both versions with `Batch::push_versions`",
+    }
     ConsumerReadsDeprecated {
         id: "consumer-reads-deprecated",
         level: Warning,

@@ -18,17 +18,14 @@ pub fn dispatcher(pool: PgPool) -> Dispatcher {
         .ignore_other_types(true)
 }
 
-/// The shop sends each order in both versions. Those are two events, so the inbox lets both in.
+/// The shop sends each order in both versions. The inbox lets in whichever comes first.
 async fn invoice(
     tx: &mut PgTransaction<'_>,
     order_id: Uuid,
     cents: i64,
     currency: &str,
 ) -> Result<(), HandlerError> {
-    sqlx::query(
-        "INSERT INTO invoices VALUES ($1, $2, $3) \
-         ON CONFLICT (order_id) DO UPDATE SET cents = $2, currency = $3",
-    )
+    sqlx::query("INSERT INTO invoices VALUES ($1, $2, $3)")
     .bind(order_id)
     .bind(cents)
     .bind(currency)
@@ -81,4 +78,13 @@ async fn book(
     .execute(&mut **tx)
     .await?;
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    #[tokio::test]
+    async fn the_manifest_lists_what_is_handled() {
+        let pool = sqlx::PgPool::connect_lazy("postgres://").unwrap();
+        super::dispatcher(pool).check_manifest("consumers/billing.toml").unwrap();
+    }
 }

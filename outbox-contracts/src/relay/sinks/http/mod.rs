@@ -7,16 +7,13 @@ mod tls;
 use std::fmt;
 use std::time::Duration;
 
-use base64::Engine;
-use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use chrono::Utc;
-use hmac::{Hmac, KeyInit, Mac};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Url, redirect};
-use sha2::Sha256;
 
 use crate::causes::with_causes;
 use crate::relay::{Message, RelayError, Sink, SinkError};
+use crate::webhook_signature::Signer;
 
 /// Posts each event's payload to one URL, with its id as `Idempotency-Key`.
 ///
@@ -33,7 +30,7 @@ pub struct HttpSink {
     client: Client,
     url: Url,
     headers: HeaderMap,
-    signers: Vec<Hmac<Sha256>>,
+    signers: Vec<Signer>,
     concurrency: usize,
 }
 
@@ -86,7 +83,7 @@ impl HttpSinkBuilder {
         if self.timeout.is_zero() || self.concurrency == 0 {
             return Err(invalid("the HTTP timeout and concurrency must be above zero"));
         }
-        let signers = (self.secrets.iter().map(|secret| signer(secret)).collect::<Option<_>>())
+        let signers = (self.secrets.iter().map(|secret| Signer::new(secret)).collect::<Option<_>>())
             .ok_or_else(|| {
                 invalid(
                     "a signing secret is not valid; write whsec_ and 24 or more bytes in base64",
@@ -140,7 +137,7 @@ impl Sink for HttpSink {
         headers::set(&mut headers, "webhook-timestamp", &timestamp.to_string())?;
         if !self.signers.is_empty() {
             let signatures: Vec<String> = (self.signers.iter())
-                .map(|signer| sign(signer.clone(), &id, timestamp, message.payload()))
+                .map(|signer| signer.sign(&id, timestamp, message.payload().as_bytes()))
                 .collect();
             headers::set(&mut headers, "webhook-signature", &signatures.join(" "))?;
         }
@@ -156,18 +153,6 @@ impl Sink for HttpSink {
     fn concurrency(&self) -> usize {
         self.concurrency
     }
-}
-
-fn signer(secret: &str) -> Option<Hmac<Sha256>> {
-    let encoded = secret.strip_prefix("whsec_").unwrap_or(secret).trim_end_matches('=');
-    let key = STANDARD_NO_PAD.decode(encoded).ok().filter(|key| key.len() >= 24)?;
-    Hmac::new_from_slice(&key).ok()
-}
-
-fn sign(mut signer: Hmac<Sha256>, id: &str, timestamp: i64, payload: &str) -> String {
-    signer.update(format!("{id}.{timestamp}.").as_bytes());
-    signer.update(payload.as_bytes());
-    format!("v1,{}", STANDARD.encode(signer.finalize().into_bytes()))
 }
 
 /// The chain of causes, without the URL, which may hold a token.
@@ -187,18 +172,5 @@ impl fmt::Debug for HttpSink {
 impl fmt::Debug for HttpSinkBuilder {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("HttpSinkBuilder").finish_non_exhaustive()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_signature_matches_the_standard_webhooks_test_vector() {
-        let signer = signer("whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw").unwrap();
-        let (id, payload) = ("msg_p5jXN8AQM9LWM0D4loKWxJek", r#"{"test": 2432232314}"#);
-        let signature = sign(signer, id, 1_614_265_330, payload);
-        assert_eq!(signature, "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE=");
     }
 }

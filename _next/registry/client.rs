@@ -1,0 +1,174 @@
+//! The few calls of the registry's REST API that are needed.
+
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{env, fs};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use outbox_store::contract::{Contract, Id};
+use reqwest::header::{ACCEPT, CONTENT_TYPE};
+use reqwest::{Certificate, Client, Method, StatusCode, Url, redirect};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::text::printable;
+
+const MEDIA_TYPE: &str = "application/vnd.schemaregistry.v1+json";
+const TIMEOUT: Duration = Duration::from_secs(30);
+const USER_VARIABLE: &str = "OUTBOX_REGISTRY_USER";
+const PASSWORD_VARIABLE: &str = "OUTBOX_REGISTRY_PASSWORD";
+const TOKEN_VARIABLE: &str = "OUTBOX_REGISTRY_TOKEN";
+/// The API's codes for a missing subject, version and schema.
+const NOT_FOUND: [u64; 3] = [40401, 40402, 40403];
+
+/// The `[registry]` section of `outbox.toml`. The login comes from the environment.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Settings {
+    pub url: Option<String>,
+    /// A PEM file of authorities to trust besides the system's.
+    pub ca_file: Option<PathBuf>,
+}
+
+pub struct Registry {
+    client: Client,
+    url: Url,
+    login: Option<Login>,
+}
+
+enum Login {
+    Basic { user: String, password: String },
+    Bearer(String),
+}
+
+/// The latest schema of a subject.
+pub struct Registered {
+    pub schema_id: u32,
+    /// `None` if the schema is not one of our contracts.
+    pub contract: Option<Contract>,
+}
+
+impl Registry {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let url = settings.url.as_ref().context(
+            "name the schema registry with `url` under [registry], or with OUTBOX_REGISTRY_URL",
+        )?;
+        // No error repeats a URL that may hold a password.
+        let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.context("the registry's URL is not valid; write https://HOST/PATH")?;
+        ensure!(
+            url.username().is_empty() && url.password().is_none() && url.query().is_none(),
+            "take the login and the query out of the registry's URL, and set {USER_VARIABLE} and \
+             {PASSWORD_VARIABLE}, or {TOKEN_VARIABLE}"
+        );
+
+        // It fails only if a provider is installed already.
+        #[allow(deprecated)] // For its lack of post-quantum algorithms.
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        // A redirect would turn a POST into a GET, whose answer looks like success.
+        let mut client = Client::builder().timeout(TIMEOUT).redirect(redirect::Policy::none());
+        if url.scheme() == "http" {
+            // Loading the system's authorities fails in an image that has none.
+            client = client.tls_certs_only([]);
+        } else if let Some(file) = &settings.ca_file {
+            let shown = file.display();
+            let pem = fs::read(file).with_context(|| format!("cannot read {shown}"))?;
+            let authorities = Certificate::from_pem_bundle(&pem).unwrap_or_default();
+            ensure!(!authorities.is_empty(), "{shown} holds no certificate in PEM");
+            client = client.tls_certs_merge(authorities);
+        }
+        let client = client.build().context("cannot set up TLS for the registry")?;
+        Ok(Self { client, url, login: Login::from_environment()? })
+    }
+
+    pub async fn subjects(&self) -> Result<Vec<String>> {
+        let answer = self.call(Method::GET, &["subjects"], None).await?.unwrap_or_default();
+        serde_json::from_value(answer).with_context(|| self.is_no_registry())
+    }
+
+    /// `None` if there is no such subject. `id` is the contract that the subject is for.
+    pub async fn latest(&self, subject: &str, id: &Id) -> Result<Option<Registered>> {
+        let path = ["subjects", subject, "versions", "latest"];
+        let Some(answer) = self.call(Method::GET, &path, None).await? else { return Ok(None) };
+        let document = answer["schema"].as_str().and_then(|text| serde_json::from_str(text).ok());
+        let contract = Contract::from_document(id.clone(), document.unwrap_or_default())
+            .with_context(|| format!("cannot read the latest schema of {subject}"))?;
+        Ok(Some(Registered { schema_id: self.schema_id(&answer)?, contract }))
+    }
+
+    /// Adds `schema` to the subject, unless it is there already, and returns its id.
+    pub async fn register(&self, subject: &str, schema: &str) -> Result<u32> {
+        let body = json!({"schemaType": "JSON", "schema": schema});
+        let answer = self.call(Method::POST, &["subjects", subject, "versions"], Some(body)).await?;
+        self.schema_id(&answer.unwrap_or_default())
+    }
+
+    /// Stops the registry from judging the changes of a subject, which must exist.
+    pub async fn turn_off_compatibility(&self, subject: &str) -> Result<()> {
+        let body = json!({"compatibility": "NONE"});
+        self.call(Method::PUT, &["config", subject], Some(body)).await.map(drop)
+    }
+
+    /// The answer, or `None` if the registry has no such thing.
+    async fn call(&self, method: Method, path: &[&str], body: Option<Value>) -> Result<Option<Value>> {
+        let mut url = self.url.clone();
+        let mut segments = url.path_segments_mut().map_err(|()| anyhow!(self.is_no_registry()))?;
+        segments.pop_if_empty().extend(path);
+        drop(segments);
+        let what = format!("{method} {url}");
+        let mut request = self.client.request(method, url).header(ACCEPT, MEDIA_TYPE);
+        request = match &self.login {
+            Some(Login::Basic { user, password }) => request.basic_auth(user, Some(password)),
+            Some(Login::Bearer(token)) => request.bearer_auth(token),
+            None => request,
+        };
+        if let Some(body) = body {
+            request = request.header(CONTENT_TYPE, MEDIA_TYPE).body(body.to_string());
+        }
+        let failed = |error: reqwest::Error| {
+            anyhow!(error.without_url()).context(format!("cannot reach the registry: {what}"))
+        };
+        let response = request.send().await.map_err(failed)?;
+        let status = response.status();
+        let bytes = response.bytes().await.map_err(failed)?;
+        let answer: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        let is_missing = answer["error_code"].as_u64().is_some_and(|it| NOT_FOUND.contains(&it));
+        match status {
+            _ if status.is_success() => Ok(Some(answer)),
+            StatusCode::NOT_FOUND if is_missing => Ok(None),
+            StatusCode::NOT_FOUND => bail!("{}", self.is_no_registry()),
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => bail!(
+                "the registry answered {status} to {what}; set {USER_VARIABLE} and \
+                 {PASSWORD_VARIABLE}, or {TOKEN_VARIABLE}, to a login that may do this"
+            ),
+            _ => {
+                let message = printable(answer["message"].as_str().unwrap_or("no reason given"));
+                bail!("the registry answered {status} to {what}: {message:.500}")
+            }
+        }
+    }
+
+    fn schema_id(&self, answer: &Value) -> Result<u32> {
+        u32::deserialize(&answer["id"]).with_context(|| self.is_no_registry())
+    }
+
+    fn is_no_registry(&self) -> String {
+        format!(
+            "{} does not answer like a Confluent-compatible registry; Apicurio's address ends in \
+             /apis/ccompat/v6 or v7",
+            self.url
+        )
+    }
+}
+
+impl Login {
+    fn from_environment() -> Result<Option<Self>> {
+        let read = |name| env::var(name).ok().filter(|value| !value.is_empty());
+        match (read(USER_VARIABLE), read(PASSWORD_VARIABLE), read(TOKEN_VARIABLE)) {
+            (None, None, None) => Ok(None),
+            (Some(user), Some(password), None) => Ok(Some(Self::Basic { user, password })),
+            (None, None, Some(token)) => Ok(Some(Self::Bearer(token))),
+            _ => bail!("set both {USER_VARIABLE} and {PASSWORD_VARIABLE}, or else {TOKEN_VARIABLE}"),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! `outbox-contracts inbox`
+
+use anyhow::Result;
+use clap::ArgGroup;
+use outbox_contracts::Table;
+use outbox_ops::database;
+use outbox_ops::inbox::{self, MessageId, Selection};
+
+use super::Outcome;
+use super::replay::ChangeArgs;
+use crate::context::{Context, DatabaseArgs, Format};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List parked messages, oldest first
+    List {
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Show one message: why it was parked, its headers, its payload and its audit
+    Show {
+        /// Its number in the list, or its event's id
+        id: MessageId,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Ask a running consumer to try parked messages again
+    #[command(group(
+        ArgGroup::new("which").required(true).multiple(true)
+            .args(["ids", "consumer", "because", "all"])
+    ))]
+    Retry {
+        /// Their numbers in the list, or their events' ids
+        ids: Vec<MessageId>,
+        /// Every parked message
+        #[arg(long, conflicts_with_all = ["ids", "because"])]
+        all: bool,
+        /// Apply them even out of sequence, which gives up on their missing predecessors
+        #[arg(long, requires = "ids", conflicts_with = "all")]
+        force: bool,
+        #[command(flatten)]
+        change: ChangeArgs,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Give up on parked messages; a later delivery of them is a duplicate
+    #[command(group(ArgGroup::new("which").required(true).multiple(true).args(["ids", "because"])))]
+    Discard {
+        /// Their numbers in the list, or their events' ids
+        ids: Vec<MessageId>,
+        #[command(flatten)]
+        change: ChangeArgs,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// List who retried or discarded what, when and why
+    Audit {
+        /// Only these messages
+        ids: Vec<MessageId>,
+        #[command(flatten)]
+        common: Common,
+    },
+}
+
+#[derive(clap::Args)]
+struct Common {
+    /// Only this consumer's messages
+    #[arg(long, value_name = "ID")]
+    consumer: Option<String>,
+    /// Only messages that were parked for this reason, such as `newer-version`
+    #[arg(long, value_name = "REASON")]
+    because: Option<String>,
+    #[command(flatten)]
+    database: DatabaseArgs,
+    /// The inbox's schema [default: the project's]
+    #[arg(long, value_name = "NAME")]
+    inbox_schema: Option<String>,
+    /// The inbox's table [default: the project's]
+    #[arg(long, value_name = "NAME")]
+    inbox_table: Option<String>,
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// How many rows to print; it never limits what is changed
+    #[arg(long, default_value_t = 100, value_name = "ROWS")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    limit: u32,
+}
+
+impl Common {
+    fn table(&self, default: &Table) -> Result<Table> {
+        Ok(Table::new(
+            self.inbox_schema.as_deref().unwrap_or(default.schema()),
+            self.inbox_table.as_deref().unwrap_or(default.name()),
+        )?)
+    }
+}
+
+pub fn run(Args { action }: Args, context: &Context) -> Result<Outcome> {
+    let (ids, common) = match &action {
+        Action::List { common } => (Vec::new(), common),
+        Action::Show { id, common } => (vec![*id], common),
+        Action::Retry { ids, common, .. }
+        | Action::Discard { ids, common, .. }
+        | Action::Audit { ids, common } => (ids.clone(), common),
+    };
+    let selection =
+        &Selection { ids, consumer: common.consumer.clone(), because: common.because.clone() };
+    let table = &common.table(&context.project()?.config.deployment(None)?.inbox)?;
+    let (options, format, limit) = (common.database.options()?, common.format, common.limit);
+    context.block_on(async {
+        let db = &mut database::connect(&options).await?;
+        let (action, change) = match &action {
+            Action::List { .. } => {
+                return format.print(context, &inbox::list(db, table, selection, limit).await?);
+            }
+            Action::Show { .. } => {
+                return format.print(context, &inbox::show(db, table, selection).await?);
+            }
+            Action::Audit { .. } => {
+                return format.print(context, &inbox::audit(db, table, selection, limit).await?);
+            }
+            Action::Retry { force: true, change, .. } => (inbox::Action::Force, change),
+            Action::Retry { change, .. } => (inbox::Action::Retry, change),
+            Action::Discard { change, .. } => (inbox::Action::Discard, change),
+        };
+        let done = inbox::change(db, table, action, selection, &change.mode()?, limit).await?;
+        format.print(context, &done)
+    })?;
+    Ok(Outcome::Fine)
+}

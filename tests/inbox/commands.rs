@@ -1,0 +1,133 @@
+//! `outbox-contracts inbox`: what an operator sees of parked messages, and does to them.
+
+use outbox_contracts::Headers;
+use outbox_contracts::inbox::{Message, Outcome, Reason};
+use outbox_contracts_tests::{Database, Pooler, output};
+use serde_json::{Value, json};
+
+use crate::fixture::*;
+
+/// Parks the note `text` as failed, and mends the cause.
+pub async fn park_failed(db: &Database, text: &str) -> Message {
+    db.execute(&format!("INSERT INTO broken VALUES ('{text}')")).await;
+    let message = note(text).with_headers(&Headers::new().with("tenant", "acme"));
+    assert_eq!(bank(db).dispatch_or_park(&message).await.unwrap(), Outcome::Parked(Reason::Failed));
+    db.execute("DELETE FROM broken").await;
+    message
+}
+
+async fn report(db: &Database, arguments: &[&str]) -> Value {
+    db.run(&[&["inbox"], arguments, &["--format=json"]].concat()).await.exits(0).json()
+}
+
+#[tokio::test]
+async fn a_retry_is_audited_and_carried_out_by_the_consumer() {
+    let db = database().await;
+    db.run(&["inbox", "list"]).await.exits(0).says("No message is parked.");
+    let id = park_failed(&db, "x").await.id().unwrap().to_string();
+    db.run(&["inbox", "list"]).await.exits(0).says("failed").says("x is broken");
+    db.run(&["inbox", "show", &id]).await.exits(0).says("tenant: acme").says(r#""text":"x""#);
+
+    db.run(&["inbox", "retry", &id]).await.exits(2).says("--reason");
+    db.run(&["inbox", "retry", &id, "--dry-run"]).await.exits(0).says("Would retry 1 message");
+    assert_eq!(bank(&db).retry_requested().await.unwrap(), 0);
+
+    db.run(&["inbox", "retry", &id, "--reason=mended", "--actor=ops"]).await.exits(0);
+    db.run(&["inbox", "list"]).await.exits(0).says("requested");
+    assert_eq!(bank(&db).retry_requested().await.unwrap(), 1);
+    assert_eq!(effects(&db).await, ["x"]);
+    assert_eq!(report(&db, &["list"]).await["total"], 0);
+    let audit = &report(&db, &["audit"]).await["messages"][0];
+    let recorded = ["action", "actor", "database_user", "reason", "event_id"].map(|key| &audit[key]);
+    assert_eq!(json!(recorded), json!(["retry", "ops", "postgres", "mended", id]));
+}
+
+#[tokio::test]
+async fn a_retry_that_fails_again_is_not_repeated() {
+    let db = database().await;
+    park_failed(&db, "x").await;
+    db.execute("INSERT INTO broken VALUES ('x')").await;
+    db.run(&["inbox", "retry", "--because=failed", "--reason=hope"]).await.exits(0);
+    assert_eq!(bank(&db).retry_requested().await.unwrap(), 1);
+    assert_eq!(bank(&db).retry_requested().await.unwrap(), 0);
+    assert_eq!(reasons(&bank(&db)).await, [Reason::Failed]);
+}
+
+#[tokio::test]
+async fn forcing_gives_up_on_a_predecessor() {
+    let db = database().await;
+    dispatch_all(&bank(&db), &[numbered::<Deposited>(2), numbered::<Deposited>(3)]).await;
+    db.run(&["inbox", "retry", "1", "--force", "--reason=1 is lost"]).await.exits(0);
+    bank(&db).retry_requested().await.unwrap();
+    assert_eq!(effects(&db).await, ["Deposited 2", "Deposited 3"]);
+}
+
+#[tokio::test]
+async fn a_discarded_message_stays_in_the_audit_and_is_never_applied() {
+    let db = database().await;
+    let message = park_failed(&db, "x").await;
+    bank(&db).dispatch(&Message::new(None, b"\xff\x1b[2J".as_slice())).await.unwrap();
+    db.run(&["inbox", "discard", "1", "7", "--reason=r"]).await.exits(2).says("7 is not parked");
+    db.run(&["inbox", "retry", "2", "--reason=r"]).await.exits(2).says("has no event id");
+    assert_eq!(report(&db, &["list"]).await["total"], 2);
+
+    db.run(&["inbox", "discard", "1", "2", "--reason=junk"]).await.exits(0).says("Discarded 2");
+    assert_eq!(bank(&db).dispatch(&message).await.unwrap(), Outcome::Duplicate);
+    let shown = report(&db, &["show", "1"]).await;
+    assert_eq!(shown["payload"].as_str().unwrap().as_bytes(), message.payload());
+    assert_eq!(shown["headers"], json!({"tenant": "acme"}));
+    assert_eq!(shown["audit"][0]["reason"], "junk");
+    let text = db.run(&["inbox", "show", "2"]).await.exits(0).says(r"\xff").stdout;
+    assert!(!text.contains('\x1b'), "{text}");
+}
+
+#[tokio::test]
+async fn the_tables_of_release_1_are_listed_as_they_are_and_changed_once_migrated() {
+    let db = Database::new().await;
+    db.run(&["inbox", "list"]).await.exits(2).says("there is no inbox");
+    db.execute(include_str!("format-1.sql")).await;
+    let unknown = raw(&json!({"type": "Closed", "version": 1}));
+    bank(&db).dispatch(&unknown.with_headers(&Headers::new().with("a", "b"))).await.unwrap();
+    assert_eq!(bank(&db).retry_requested().await.unwrap(), 0);
+    assert_eq!(report(&db, &["list"]).await["total"], 4);
+    db.run(&["inbox", "show", "1"]).await.exits(0).says("waiting");
+
+    let retry = ["inbox", "retry", "--all", "--reason=r"];
+    db.run(&retry).await.exits(2).says("migrate --inbox-only");
+    db.run(&["migrate", "--inbox-only"]).await.exits(0);
+    db.run(&retry).await.exits(0);
+    // A consumer on release 1 refuses any other format.
+    assert_eq!(db.column::<i32>("SELECT version FROM inbox_format").await, [1]);
+}
+
+#[tokio::test]
+async fn the_commands_work_through_a_pooler() {
+    let db = database().await;
+    park_failed(&db, "x").await;
+    park_failed(&db, "y").await;
+    let pooler = Pooler::start(&db, "transaction").await;
+    for _ in 0..2 {
+        pooler.run(&db, &["inbox", "list"]).await.exits(0).says("y is broken");
+        pooler.run(&db, &["inbox", "show", "1"]).await.exits(0).says("x is broken");
+        pooler.run(&db, &["inbox", "retry", "1", "--reason=r"]).await.exits(0);
+    }
+    pooler.run(&db, &["inbox", "discard", "2", "--reason=r"]).await.exits(0);
+    pooler.run(&db, &["inbox", "audit"]).await.exits(0).says("discard");
+    assert_eq!(bank(&db).retry_requested().await.unwrap(), 1);
+    assert_eq!(effects(&db).await, ["x"]);
+}
+
+#[tokio::test]
+async fn the_commands_in_the_manual_run() {
+    let db = database().await;
+    park_failed(&db, "x").await;
+    park_failed(&db, "y").await;
+    let lines = include_str!("../../docs/consumers.md").lines();
+    for command in lines.filter_map(|line| line.strip_prefix("$ outbox-contracts ")) {
+        let (words, reason) = command.split_once(" \"").unwrap_or((command, ""));
+        let mut run = db.command(&words.split(' ').collect::<Vec<_>>());
+        output(run.args(reason.strip_suffix('"'))).exits(0);
+    }
+    let actions = db.column::<String>("SELECT action FROM inbox_audit ORDER BY id").await;
+    assert_eq!(actions, ["retry", "retry", "discard"]);
+}

@@ -1,0 +1,43 @@
+//! What a consumer's own tests can assert.
+
+use std::num::ParseIntError;
+
+use outbox_contracts::inbox::{Dispatcher, HandlerError, Inbox};
+
+use crate::fixture::*;
+
+impl From<Deposited> for DepositedV2 {
+    fn from(Deposited { account, entry }: Deposited) -> Self {
+        Self { account, entry }
+    }
+}
+
+#[test]
+fn a_handlers_failure_says_what_it_was() {
+    let failure = HandlerError::from("x".parse::<u8>().unwrap_err());
+    assert!(!failure.is_rejection() && failure.cause().is::<ParseIntError>());
+    let rejection = HandlerError::reject("too much");
+    assert!(rejection.is_rejection());
+    assert_eq!(rejection.to_string(), "too much");
+}
+
+#[tokio::test]
+async fn a_manifest_is_held_against_the_handlers() {
+    let pool = sqlx::PgPool::connect_lazy("postgres://").unwrap();
+    let dispatcher = Dispatcher::new(pool, Inbox::new("bank"))
+        .on(record::<DepositedV2>)
+        .upcast::<Deposited, DepositedV2>()
+        .ignore::<Withdrawn>();
+    let check = |text: &str| {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        dispatcher.check_manifest(&file).map_err(|error| error.to_string())
+    };
+    let reads = |event, versions| format!("[[reads]]\r\nevent = '{event}'\r\nversions = {versions}\r\n");
+
+    check(&format!("\u{feff}owner = 'o'\r\n{}", reads("Deposited", "[1, 2]"))).unwrap();
+    let error = check(&(reads("Deposited", "[2]") + &reads("Withdrawn", "[1]"))).unwrap_err();
+    assert!(error.contains("Deposited v1 is read but not listed"), "{error}");
+    assert!(error.contains("Withdrawn v1 is listed but reaches no handler"), "{error}");
+    assert!(check("format = 2").unwrap_err().contains("upgrade"));
+}
