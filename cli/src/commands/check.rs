@@ -136,6 +136,7 @@ impl From<CargoArgs> for Selection {
             frozen: args.frozen,
             quiet: args.quiet,
             cargo_args: args.cargo_args,
+            captured_payloads: None,
         }
     }
 }

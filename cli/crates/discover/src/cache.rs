@@ -4,18 +4,10 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use outbox_diagnostics::Diagnostic;
-use serde::{Deserialize, Serialize};
+use outbox_probe::{Examined, Export};
 
-use super::session::Export;
+use crate::captured::Captured;
 use outbox_store::files;
-
-/// An event's published schema, and what is wrong with the event.
-#[derive(Serialize, Deserialize)]
-pub struct Examined {
-    pub schema: serde_json::Value,
-    pub faults: Vec<Diagnostic>,
-}
 
 /// By the order of the exports. Events that only tests have are not examined.
 pub type Results = Vec<Option<Examined>>;
@@ -26,14 +18,15 @@ pub struct Cache {
 }
 
 impl Cache {
-    /// The results hold for one build of the tests, one build of this program, and the schemas
-    /// that the tests gave just now.
-    pub fn of(executable: &Path, exports: &[Export]) -> Option<Self> {
+    /// The results hold for one build of the tests, one build of this program, the captured
+    /// payloads, and the schemas that the tests gave just now.
+    pub fn of(executable: &Path, exports: &[Export], captured: &Captured) -> Option<Self> {
         let mut hasher = DefaultHasher::new();
         for program in [executable, &env::current_exe().ok()?] {
             let metadata = fs::metadata(program).ok()?;
             (program, metadata.len(), metadata.modified().ok()?).hash(&mut hasher);
         }
+        captured.hash(&mut hasher);
         for export in exports {
             (&export.name, export.version, &export.written, &export.read).hash(&mut hasher);
         }

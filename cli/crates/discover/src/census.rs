@@ -4,9 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use outbox_diagnostics::{Diagnostic, Location, Rule};
+use outbox_probe::Origin;
 
 use super::cargo::TestBinary;
-use super::session::Origin;
 use super::source::{Cfg, Form, Site, Sources};
 use super::workspace::{Package, Workspace};
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use outbox_compare::Path;
 use outbox_diagnostics::{Diagnostic, Location};
+use outbox_probe::{AlwaysWritten, NoSources, Origin, SourceHints};
 use outbox_store::contract::Contract;
 
 use crate::cargo::TestBinary;
@@ -17,6 +18,10 @@ pub struct Event {
     pub location: Location,
     /// The test binary that exports it.
     pub binary: Arc<TestBinary>,
+    pub(crate) origin: Origin,
+    pub(crate) always_written: AlwaysWritten,
+    /// The text of each payload that the user captured.
+    pub(crate) captured: Vec<String>,
     pub(crate) definition: Option<usize>,
     pub(crate) sources: Arc<Sources>,
 }
@@ -30,9 +35,28 @@ impl Event {
         }
     }
 
+    /// The contract, with what `released` promises and the writer still does, even where the
+    /// reader no longer needs it.
+    pub fn contract_after(&self, released: &Contract) -> Contract {
+        let (schema, written) = (&self.contract.schema, &self.always_written);
+        let schema = outbox_probe::keep_released(schema, written, &released.schema);
+        Contract { schema, ..self.contract.clone() }
+    }
+
+    pub(crate) fn hints(&self) -> Box<dyn SourceHints + '_> {
+        hints(&self.sources, self.definition)
+    }
+
     /// Marks the diagnostic as this event's, at the line of its path.
     pub fn place(&self, diagnostic: Diagnostic) -> Diagnostic {
         let location = self.locate(&diagnostic.path);
         diagnostic.about(&self.contract.name, self.contract.version).at(location)
+    }
+}
+
+pub(crate) fn hints(sources: &Sources, definition: Option<usize>) -> Box<dyn SourceHints + '_> {
+    match definition {
+        Some(index) => Box::new(sources.definition(index)),
+        None => Box::new(NoSources),
     }
 }

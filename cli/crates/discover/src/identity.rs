@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use outbox_compare::{Path, Segment};
 use outbox_diagnostics::{Diagnostic, Rule};
+use outbox_probe::Export;
+use outbox_schema::tree;
 use serde_json::Value;
 
-use super::schema::tree;
-use super::session::Export;
 use crate::event::Event;
 
 /// The derive cannot see through newtypes, aliases and `flatten`. The schema can.

@@ -1,20 +1,19 @@
 //! From the structs in a Cargo workspace to their contracts.
 //!
 //! Cargo builds each target's tests while `source` reads the code. Each event's export test then
-//! gives its raw schemas (`session`), which become one (`schema`) that is tried against the real
-//! types (`truth`). `census` names the events that the sources declare and no test exported.
+//! gives its raw schemas (`session`), which `outbox-probe` joins and tries against the real
+//! types. `census` names the events that the sources declare and no test exported.
 
 mod cache;
+mod captured;
 mod cargo;
 mod census;
+mod cross;
 mod event;
 mod identity;
-mod problem;
-mod schema;
 mod selection;
 mod session;
 mod source;
-mod truth;
 mod workspace;
 
 use std::path::PathBuf;
@@ -22,14 +21,16 @@ use std::sync::Arc;
 use std::thread;
 
 use anyhow::{Context, Result, anyhow};
-use cache::{Cache, Examined};
+use cache::Cache;
+use captured::Captured;
 pub use cargo::TestBinary;
 use census::{Absent, Census, Declaration};
+pub use cross::{cross_read, refused_payloads};
 pub use event::Event;
 use outbox_diagnostics::{Diagnostic, Rule};
-use schema::Draft;
+use outbox_probe::{Draft, Examined, Export, Subject};
 pub use selection::Selection;
-use session::{Export, Session};
+use session::Session;
 use source::Sources;
 use workspace::Workspace;
 
@@ -59,6 +60,10 @@ impl Discovery {
 /// Builds the selected packages, with Cargo's progress and errors on stderr, and reads their events.
 pub fn discover(selection: &Selection) -> Result<Discovery> {
     let workspace = Workspace::load(selection)?;
+    let captured = match &selection.captured_payloads {
+        Some(folder) => Captured::read(&workspace.root.join(folder))?,
+        None => Captured::default(),
+    };
     let (binaries, sources) = thread::scope(|scope| -> Result<_> {
         let scan = thread::Builder::new().stack_size(SCAN_STACK_BYTES);
         let scan = scan.spawn_scoped(scope, || source::scan(&workspace))?;
@@ -70,6 +75,7 @@ pub fn discover(selection: &Selection) -> Result<Discovery> {
     let mut reader = Reader {
         workspace: &workspace,
         sources: &sources,
+        captured: &captured,
         census: Census::new(&workspace, &sources),
         events: Vec::new(),
         problems: Vec::new(),
@@ -109,6 +115,7 @@ pub fn discover(selection: &Selection) -> Result<Discovery> {
 struct Reader<'a> {
     workspace: &'a Workspace,
     sources: &'a Arc<Sources>,
+    captured: &'a Captured,
     census: Census<'a>,
     events: Vec<Event>,
     problems: Vec<Diagnostic>,
@@ -122,7 +129,7 @@ impl Reader<'_> {
         }
         let declarations: Vec<_> =
             exports.iter().map(|export| self.census.record(binary, &export.origin)).collect();
-        let cache = Cache::of(&binary.executable, &exports);
+        let cache = Cache::of(&binary.executable, &exports, self.captured);
         let results = match cache.as_ref().and_then(Cache::load) {
             Some(results) => results,
             None => {
@@ -153,14 +160,19 @@ impl Reader<'_> {
             let draft = Draft::new(export);
             let faults = identity::faults(export, &draft.schema, &draft.clashes);
             if !faults.is_empty() {
-                return Ok(Some(Examined { schema: draft.publish(), faults }));
+                let (schema, always_written) = draft.publish();
+                return Ok(Some(Examined { schema, always_written, faults }));
             }
-            let again = (again != *export).then(|| Draft::new(&again).schema);
-            let definition = declaration.definition.map(|index| self.sources.definition(index));
-            let probed = truth::examine(draft, again.as_ref(), &mut session, definition)
-                .with_context(|| format!("cannot check {} v{}", export.name, export.version))?;
-            let faults = probed.faults.into_iter().map(problem::Fault::into_diagnostic).collect();
-            Ok(Some(Examined { schema: probed.schema, faults }))
+            let subject = Subject {
+                draft,
+                second_run: (again != *export).then(|| Draft::new(&again).schema),
+                code: &mut session,
+                hints: &*event::hints(self.sources, declaration.definition),
+                captured: &captured::parsed(self.captured.of(&export.name, export.version)),
+            };
+            outbox_probe::examine(subject)
+                .map(Some)
+                .with_context(|| format!("cannot check {} v{}", export.name, export.version))
         };
         exports.iter().zip(declarations).map(examine).collect()
     }
@@ -170,13 +182,16 @@ impl Reader<'_> {
         binary: &Arc<TestBinary>,
         export: &Export,
         Declaration { location, definition }: Declaration,
-        Examined { schema, faults }: Examined,
+        Examined { schema, always_written, faults }: Examined,
     ) {
         let event = Event {
             contract: contract(export, schema),
             package: self.workspace.package_of(binary.target).name.clone(),
             location,
             binary: Arc::clone(binary),
+            origin: export.origin.clone(),
+            always_written,
+            captured: self.captured.of(&export.name, export.version).to_vec(),
             definition,
             sources: Arc::clone(self.sources),
         };

@@ -19,4 +19,6 @@ pub struct Selection {
     pub quiet: bool,
     /// Passed on to `cargo test`.
     pub cargo_args: Vec<String>,
+    /// The folder of captured payloads. A relative path starts from the workspace's root.
+    pub captured_payloads: Option<PathBuf>,
 }

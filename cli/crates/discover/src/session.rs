@@ -2,18 +2,17 @@
 
 use std::env;
 use std::io::{BufRead, BufReader, Write};
-use std::path::PathBuf;
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use serde::Deserialize;
-use serde_json::{Map, Value};
+use outbox_probe::{Answer, EventCode, Export, Origin};
+use outbox_store::contract::Id;
+use serde_json::Value;
 
 use super::cargo::TestBinary;
-use outbox_store::contract::Kind;
 
 const PROTOCOL: u64 = 1;
 const SWITCH: &str = "OUTBOX_CONTRACTS_EXPORT";
@@ -28,83 +27,6 @@ const LIBRARY_PATH: &str = if cfg!(windows) {
 } else {
     "LD_LIBRARY_PATH"
 };
-
-/// An event as its test reports it.
-#[derive(Debug, PartialEq, Deserialize)]
-pub struct Export {
-    pub origin: Origin,
-    pub name: String,
-    pub aggregate: String,
-    pub topic: String,
-    pub version: u32,
-    pub key: String,
-    pub kind: Kind,
-    pub sequence: Option<String>,
-    pub deprecated: Option<String>,
-    pub written: RawSchema,
-    pub read: RawSchema,
-}
-
-#[derive(Debug, PartialEq, Deserialize)]
-pub struct Origin {
-    pub ident: String,
-    pub module: String,
-    pub file: PathBuf,
-    pub line: usize,
-}
-
-#[derive(Debug, PartialEq, Hash, Deserialize)]
-pub struct RawSchema {
-    pub root: Value,
-    pub definitions: Map<String, Value>,
-}
-
-/// What the real `Deserialize`, then the real `Serialize`, made of a payload.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Answer {
-    /// `path` is in serde's notation, such as `lines[0].sku`.
-    Rejected {
-        path: String,
-        reason: String,
-    },
-    Unwritable {
-        reason: String,
-    },
-    /// `reread` is the rejection, if what was written cannot be read again.
-    Written {
-        payload: String,
-        reread: Option<Box<Answer>>,
-    },
-}
-
-impl Answer {
-    pub fn is_accepted(&self) -> bool {
-        self.reason().is_none()
-    }
-
-    /// Why it was rejected.
-    pub fn reason(&self) -> Option<&str> {
-        let Self::Rejected { reason, .. } = self else { return None };
-        Some(reason)
-    }
-
-    pub fn written(&self) -> Option<Value> {
-        let Self::Written { payload, .. } = self else { return None };
-        serde_json::from_str(payload).ok()
-    }
-
-    /// Positions would make equal refusals of different payloads look different.
-    fn drop_position(&mut self) {
-        match self {
-            Self::Rejected { reason, .. } => {
-                reason.truncate(reason.find(" at line ").unwrap_or(reason.len()));
-            }
-            Self::Written { reread: Some(refusal), .. } => refusal.drop_position(),
-            _ => {}
-        }
-    }
-}
 
 pub struct Session {
     child: Child,
@@ -123,11 +45,34 @@ impl Session {
         std::iter::from_fn(|| session.next_event().transpose()).collect()
     }
 
+    /// A session at one event, which `origin` declares.
+    pub fn open(binary: &TestBinary, origin: &Origin, id: &Id) -> Result<(Self, Export)> {
+        let module = origin.module.split_once("::").map(|(_, inner)| format!("{inner}::"));
+        let own_test = format!("{}{TEST_PREFIX}{}::", module.unwrap_or_default(), origin.ident);
+        // With raw identifiers the test is named otherwise, so all are then tried.
+        for filter in [&own_test, TEST_PREFIX] {
+            let mut session = Self::start_tests(binary, filter)?;
+            while let Some(export) = session.next_event()? {
+                if export.origin == *origin
+                    && export.name == id.name
+                    && export.version == id.version
+                {
+                    return Ok((session, export));
+                }
+            }
+        }
+        bail!("{} no longer exports {id}", binary.executable.display())
+    }
+
     pub fn start(binary: &TestBinary) -> Result<Self> {
+        Self::start_tests(binary, TEST_PREFIX)
+    }
+
+    fn start_tests(binary: &TestBinary, filter: &str) -> Result<Self> {
         let inherited: Vec<_> =
             env::var_os(LIBRARY_PATH).iter().flat_map(env::split_paths).collect();
         let mut child = Command::new(&binary.executable)
-            .args([TEST_PREFIX, "--test-threads=1", "--quiet"])
+            .args([filter, "--test-threads=1", "--quiet"])
             .current_dir(&binary.folder)
             .env(SWITCH, "1")
             .env("CARGO_MANIFEST_DIR", &binary.folder)
@@ -167,15 +112,6 @@ impl Session {
         }
     }
 
-    /// Passes one line of JSON through the current event's types.
-    pub fn ask(&mut self, payload: &str) -> Result<Answer> {
-        self.send(payload);
-        let message = self.receive()?.context("the event's own code ended the process")?;
-        let mut answer: Answer = serde_json::from_str(&message)?;
-        answer.drop_position();
-        Ok(answer)
-    }
-
     /// A failed write means that the process ended, which `receive` then explains.
     fn send(&mut self, line: &str) {
         if let Some(questions) = &mut self.questions {
@@ -200,6 +136,14 @@ impl Session {
                 Err(anyhow!("the export failed ({status}):\n{}", output.unwrap_or_default().trim()))
             }
         }
+    }
+}
+
+impl EventCode for Session {
+    fn rewrite(&mut self, payload: &str) -> Result<Answer> {
+        self.send(payload);
+        let message = self.receive()?.context("the event's own code ended the process")?;
+        Ok(serde_json::from_str(&message)?)
     }
 }
 

@@ -17,6 +17,8 @@ pub const FINGERPRINT_DIGITS: usize = 16;
 pub struct Settings {
     pub schemas: PathBuf,
     pub consumers: PathBuf,
+    /// Real messages that every later build must read.
+    pub captured_payloads: PathBuf,
     /// Where the schemas folder is served. Gives each contract an `$id`.
     #[serde(deserialize_with = "base_url")]
     pub base_url: Option<String>,
@@ -30,6 +32,7 @@ impl Default for Settings {
         Self {
             schemas: "schemas".into(),
             consumers: "consumers".into(),
+            captured_payloads: "captured-payloads".into(),
             base_url: None,
             mode: Mode::default(),
             default_branch: None,

@@ -8,6 +8,7 @@ use std::fmt;
 use std::io::BufRead;
 
 use anyhow::{Context, Result, ensure};
+pub use input::split;
 use outbox_compare::limits::MAX_NESTING;
 use outbox_compare::{Schema, Violation};
 use serde::Serialize;

@@ -3,6 +3,28 @@
 super::table::rules! {
     area: Types;
 
+    MessageRefused {
+        id: "message-refused",
+        level: Breaking,
+        summary: "The released code or the new code refuses a message that the other really writes.",
+        before: "contact: String",
+        after: "contact: Email // Its Deserialize wants an @.",
+        safe_way: "keep reading and writing the field as it was released, or publish the new form as {next_version}",
+    }
+    ValueChanged {
+        id: "value-changed",
+        level: Breaking,
+        summary: "The released code or the new code accepts a message of the other, and loses or changes a value.",
+        before: "note: Option<String>",
+        after: "#[serde(skip_deserializing)]\nnote: Option<String>",
+        safe_way: "keep reading and writing the field as it was released, or publish the new form as {next_version}",
+    }
+    CapturedPayloadRefused {
+        id: "captured-payload-refused",
+        level: Breaking,
+        summary: "The code refuses a payload that was captured in production and committed.",
+        safe_way: "make the code read it; delete the payload only when no topic or table holds one like it",
+    }
     SchemaMismatch {
         id: "schema-mismatch",
         level: Inaccurate,
@@ -18,6 +40,14 @@ super::table::rules! {
         before: "tags: Vec<String>",
         after: "#[serde(skip_serializing_if = \"Vec::is_empty\")]\ntags: Vec<String>",
         safe_way: "make reading match writing, here with `#[serde(default)]`",
+    }
+    LostOnReading {
+        id: "lost-on-reading",
+        level: Inaccurate,
+        summary: "A property, value or variant can be written, and the event's own type never reads it back.",
+        before: "#[serde(untagged)]\nenum Parcel { Insured { grams: u32, cents: u32 }, Plain { grams: u32 } }",
+        after: "#[serde(untagged)]\nenum Parcel { Plain { grams: u32 }, Insured { grams: u32, cents: u32 } }",
+        safe_way: "make reading match writing, here by putting the narrower variant first",
     }
     UnwritableValue {
         id: "unwritable-value",

@@ -32,6 +32,13 @@ pub struct Member {
     pub event_name: Option<String>,
     /// With the condition that the attribute is under.
     pub event_version: Option<(u32, Cfg)>,
+    /// Whether hand-written code, or another type's, reads it, writes it or gives its schema.
+    pub is_custom: bool,
+    pub is_enum: bool,
+    pub is_unwritten: bool,
+    /// Whether it, or an attribute of it, is under a `cfg`.
+    pub is_conditional: bool,
+    renames_all: bool,
     is_skipped: bool,
     is_untagged: bool,
 }
@@ -40,12 +47,12 @@ impl Member {
     pub fn of_struct(file: &Path, item: &syn::ItemStruct) -> Self {
         Self {
             members: fields(file, &item.fields),
-            ..Self::of_type(file, &item.ident, &item.attrs)
+            ..Self::of_derived(file, &item.ident, &item.attrs)
         }
     }
 
     pub fn of_enum(file: &Path, item: &syn::ItemEnum) -> Self {
-        let mut whole = Self::of_type(file, &item.ident, &item.attrs);
+        let mut whole = Self { is_enum: true, ..Self::of_derived(file, &item.ident, &item.attrs) };
         let is_external = whole.tag.is_none() && !whole.is_untagged;
         let variants = item.variants.iter().map(|variant| Self {
             name: is_external.then(|| variant.ident.unraw().to_string()),
@@ -71,11 +78,34 @@ impl Member {
         }
     }
 
+    /// The exact name of this field of `owner`, unless a `rename_all` rule decides it.
+    pub fn wire_name(&self, owner: &Self) -> Option<String> {
+        self.rename.clone().or(self.name.clone().filter(|_| !owner.renames_all))
+    }
+
     /// Whether `Option::is_none` is the only function that it names.
     pub fn omits_none(&self) -> bool {
         let words = ["", "core", "std", "option", "Option", "is_none"];
         self.functions.iter().any(|name| name == "is_none")
             && self.functions.iter().all(|name| words.contains(&name.as_str()))
+    }
+
+    fn of_derived(file: &Path, ident: &Ident, attributes: &[Attribute]) -> Self {
+        let mut derived = Vec::new();
+        for (_, meta) in cfg::opened(attributes) {
+            if let Meta::List(list) = meta
+                && list.path.is_ident("derive")
+            {
+                let paths = cfg::arguments(&list).into_iter();
+                derived.extend(
+                    paths.filter_map(|it| Some(it.path().segments.last()?.ident.to_string())),
+                );
+            }
+        }
+        let mut whole = Self::of_type(file, ident, attributes);
+        let is_derived = |name: &&str| derived.iter().any(|each| each == name);
+        whole.is_custom |= !["Serialize", "Deserialize", "JsonSchema"].iter().all(is_derived);
+        whole
     }
 
     fn of_type(file: &Path, ident: &Ident, attributes: &[Attribute]) -> Self {
@@ -99,6 +129,13 @@ impl Member {
             tag: None,
             event_name: None,
             event_version: None,
+            is_custom: false,
+            is_enum: false,
+            is_unwritten: false,
+            is_conditional: attributes
+                .iter()
+                .any(|it| it.path().is_ident("cfg") || it.path().is_ident("cfg_attr")),
+            renames_all: false,
             is_skipped: false,
             is_untagged: false,
         };
@@ -107,6 +144,7 @@ impl Member {
             if list.path.is_ident("serde") {
                 cfg::arguments(&list).iter().for_each(|option| member.read_serde(option));
             }
+            member.is_custom |= list.path.is_ident("serde_as") || list.path.is_ident("schemars");
             if list.path.is_ident("outbox") {
                 cfg::arguments(&list)
                     .iter()
@@ -145,6 +183,10 @@ impl Member {
             ("tag", _) => self.tag = text(option),
             ("flatten", _) => self.is_see_through = true,
             ("skip", _) => self.is_skipped = true,
+            ("skip_serializing", _) => self.is_unwritten = true,
+            ("rename_all", _) => self.renames_all = true,
+            ("with" | "serialize_with" | "deserialize_with", _) => self.is_custom = true,
+            ("from" | "try_from" | "into" | "remote", _) => self.is_custom = true,
             ("untagged", _) => self.is_untagged = true,
             ("default" | "skip_serializing_if", _) => {
                 self.has_default |= name == "default";

@@ -4,6 +4,7 @@
 //! contract says without a probe of the real types to confirm it.
 
 mod cfg;
+mod hints;
 mod literals;
 mod macros;
 mod members;
@@ -17,8 +18,8 @@ use members::Member;
 pub use scan::workspace as scan;
 use serde_json::Value;
 
-use super::schema;
 use outbox_diagnostics::Location;
+use outbox_schema::tree;
 
 const MAX_GUESSES: usize = 64;
 const CLOCKS: [&str; 4] = ["now", "now_local", "now_utc", "today"];
@@ -114,7 +115,7 @@ impl Definition<'_> {
 
     pub fn shows_field(self, path: &str) -> bool {
         let (_, field) = self.sources.follow(self.event, path);
-        schema::tree::steps(path).last().is_some_and(|name| field.is_written_as(name))
+        tree::steps(path).last().is_some_and(|name| field.is_written_as(name))
     }
 
     /// `None` unless the field at `path` names a function that gives or recognises its default,
@@ -220,7 +221,7 @@ impl Sources {
     /// Array indices, map keys and names that no field has are passed over.
     fn follow<'a>(&'a self, event: &'a TypeDef, path: &str) -> Cursor<'a> {
         let mut trail = vec![(event, &event.member)];
-        for property in &schema::tree::steps(path) {
+        for property in &tree::steps(path) {
             // A field of a generic type has its argument's fields, which are named further out.
             let is_opaque = |cursor: &Cursor| {
                 cursor.1.members.is_empty() && self.named_types(*cursor).next().is_none()

@@ -2,15 +2,35 @@
 
 use std::collections::BTreeMap;
 
+use outbox_schema::tree;
 use serde_json::Value;
 
-use super::tree;
+use super::document::TAG_USED_AS_FIELD;
 
-/// The two halves of one object's `required`.
-#[derive(Debug, Default)]
+/// When the properties of one object are there.
+#[derive(Clone, Debug, Default)]
 pub struct Presence {
     pub always_written: Vec<String>,
     pub needed_to_read: Vec<String>,
+    /// Written whenever the flattened `Option` that holds them is, though not needed to read it.
+    pub written_with_group: Vec<String>,
+    /// The object is a variant, and its struct has a field with the name of the enum's tag.
+    pub tag_used_as_field: Option<String>,
+}
+
+impl Presence {
+    pub const NONE: &Self = &Self {
+        always_written: Vec::new(),
+        needed_to_read: Vec::new(),
+        written_with_group: Vec::new(),
+        tag_used_as_field: None,
+    };
+
+    /// Whether the reader needs a property that the writer can leave out.
+    pub fn needs_unwritten(&self, name: &str) -> bool {
+        let has_it = |names: &[String]| names.iter().any(|each| each == name);
+        has_it(&self.needed_to_read) && !has_it(&self.always_written)
+    }
 }
 
 /// Narrows each `required` of `written`, and returns what both sides said, by pointer.
@@ -33,21 +53,29 @@ pub fn intersect(written: &mut Value, read: &Value) -> BTreeMap<String, Presence
             }
         };
         if !always_written.is_empty() || !needed_to_read.is_empty() {
-            presences.insert(pointer, Presence { always_written, needed_to_read });
+            let tag = node[TAG_USED_AS_FIELD].as_str().map(str::to_owned);
+            let presence = Presence {
+                always_written,
+                needed_to_read,
+                written_with_group: Vec::new(),
+                tag_used_as_field: tag,
+            };
+            presences.insert(pointer, presence);
         }
     }
-    for (pointer, Presence { always_written, needed_to_read }) in &presences {
+    for (pointer, Presence { always_written, needed_to_read, .. }) in &presences {
         let both = always_written.iter().filter(|name| needed_to_read.contains(name));
         if let Some(node) = written.pointer_mut(pointer).filter(|node| node.is_object()) {
             node["required"] = both.cloned().collect();
         }
     }
+    tree::edit(written, &mut |node| drop(node.remove(TAG_USED_AS_FIELD)));
     presences
 }
 
 /// Pairs subschemas by where they are in the payload, since skipped fields can shift the numbers
 /// in definitions' names.
-fn counterparts<'a>(written: &Value, read: &'a Value) -> BTreeMap<String, &'a Value> {
+pub fn counterparts<'a>(written: &Value, read: &'a Value) -> BTreeMap<String, &'a Value> {
     let mut pairs = BTreeMap::new();
     let mut pending = vec![(String::new(), written, read)];
     while let Some((pointer, ours, theirs)) = pending.pop() {
@@ -69,7 +97,9 @@ fn counterparts<'a>(written: &Value, read: &'a Value) -> BTreeMap<String, &'a Va
                     let branches = tree::list(theirs, union);
                     let is_aligned = branches.len() == tree::list(ours, union).len();
                     let in_place = theirs.pointer(&place);
-                    let is_alike = |branch: &&Value| label(branch) == label(child);
+                    let is_alike = |branch: &&Value| {
+                        label(read, union, branch) == label(written, union, child)
+                    };
                     let alike =
                         in_place.filter(is_alike).or_else(|| branches.iter().find(is_alike));
                     alike.or(in_place.filter(|_| is_aligned))
@@ -84,7 +114,13 @@ fn counterparts<'a>(written: &Value, read: &'a Value) -> BTreeMap<String, &'a Va
 }
 
 /// What tells a variant from its siblings: its tags, or else the names of its properties.
-fn label(branch: &Value) -> Vec<(&String, Option<&Value>)> {
+fn label<'a>(
+    root: &'a Value,
+    union: &str,
+    branch: &'a Value,
+) -> Vec<(&'a String, Option<&'a Value>)> {
+    // A published schema has each tagged variant among its definitions.
+    let branch = tree::target(root, branch).filter(|_| union == "oneOf").unwrap_or(branch);
     let properties = branch["properties"].as_object().into_iter().flatten();
     let mut label: Vec<_> =
         properties.map(|(name, property)| (name, property.get("const"))).collect();

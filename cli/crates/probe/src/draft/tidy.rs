@@ -1,9 +1,12 @@
 //! The last step: spellings that mean the same, and that code generators turn into good models.
 
+use outbox_schema::tree;
 use serde_json::{Map, Value, json};
 
 use super::document::fresh_name;
-use super::{ENVELOPE, tree};
+
+/// The names that come first in `required`.
+pub const ENVELOPE: [&str; 2] = ["type", "version"];
 
 pub fn tidy(schema: &mut Value, title: &str) {
     tree::edit(schema, &mut |node| {
@@ -14,11 +17,10 @@ pub fn tidy(schema: &mut Value, title: &str) {
         node.remove("writeOnly");
     });
     name_variants(schema, title);
-    schema.sort_all_objects();
 }
 
 /// So that reordering fields leaves the file as it is.
-fn sort_required(node: &mut Map<String, Value>) {
+pub fn sort_required(node: &mut Map<String, Value>) {
     let Some(Value::Array(names)) = node.get_mut("required") else { return };
     names.sort_by_cached_key(|name| (!ENVELOPE.iter().any(|own| name == own), name.to_string()));
     names.dedup();

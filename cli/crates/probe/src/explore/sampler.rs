@@ -2,23 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use outbox_schema::{Path, Segment, tree};
 use serde_json::{Map, Value};
 
 use super::scalars;
-use super::spot::{Path, Step};
-use crate::schema::{Draft, tree};
+use crate::draft::Draft;
 
 /// The most values in one sample. Definitions that double at each level would pass any size.
 const MAX_VALUES: usize = 10_000;
 
 pub struct Sampler<'a> {
-    pub draft: &'a Draft,
+    draft: &'a Draft,
     /// Values that the real types accept, where they refused the first try.
     pub repairs: BTreeMap<(Path, String), Value>,
     /// A key that the real type accepts, by the pointer of its map.
     pub keys: BTreeMap<String, String>,
     /// Optional properties that the real type needs, each with the pointer of its object.
     pub needed: BTreeSet<(String, String)>,
+    /// By a property's pointer, the neighbours without which it is dropped.
+    pub companions: BTreeMap<String, BTreeSet<String>>,
 }
 
 pub struct Sample {
@@ -38,13 +40,17 @@ pub struct Part {
 
 impl Sample {
     pub fn value(&self) -> &Value {
-        self.payload.pointer(&self.path.pointer()).unwrap_or(&Value::Null)
+        self.path.get(&self.payload).unwrap_or(&Value::Null)
     }
 
     /// The payload with another value where the route ends.
     pub fn with(&self, value: Value) -> Value {
+        self.with_at(&self.path, value)
+    }
+
+    pub fn with_at(&self, path: &Path, value: Value) -> Value {
         let mut payload = self.payload.clone();
-        if let Some(slot) = payload.pointer_mut(&self.path.pointer()) {
+        if let Some(slot) = payload.pointer_mut(&path.pointer()) {
             *slot = value;
         }
         payload
@@ -53,7 +59,13 @@ impl Sample {
 
 impl<'a> Sampler<'a> {
     pub fn new(draft: &'a Draft) -> Self {
-        Self { draft, repairs: BTreeMap::new(), keys: BTreeMap::new(), needed: BTreeSet::new() }
+        Self {
+            draft,
+            repairs: BTreeMap::new(),
+            keys: BTreeMap::new(),
+            needed: BTreeSet::new(),
+            companions: BTreeMap::new(),
+        }
     }
 
     /// `None` if no payload of a sensible size goes that way.
@@ -109,7 +121,7 @@ impl<'a> Builder<'a> {
         if !is_on_the_way {
             let repair = self.sampler.repairs.get(&(path.clone(), pointer.to_owned()));
             let default = node.get("default").filter(|_| route.is_none());
-            let example = node["examples"].get(0).filter(|_| !path.0.is_empty());
+            let example = node["examples"].get(0).filter(|_| !path.is_root());
             let given = repair.or(node.get("const")).or(default);
             if given.is_none() && route.is_none() && tree::types(schema, node).contains(&"null") {
                 return Some(Value::Null);
@@ -189,22 +201,24 @@ impl<'a> Builder<'a> {
         let next = route.and_then(<[String]>::first);
         let presence = self.sampler.draft.presence.get(pointer);
         let required = tree::strings(node, "required");
+        let companions = next.and_then(|next| self.sampler.companions.get(next));
         let mut object = Map::new();
         for name in node["properties"].as_object().into_iter().flat_map(Map::keys) {
             let inner = format!("{pointer}/properties/{}", tree::escape(name));
             let is_present = required.contains(&name.as_str())
+                || companions.is_some_and(|names| names.contains(name))
                 || self.sampler.needed.contains(&(pointer.to_owned(), name.clone()))
                 || presence.is_some_and(|presence| {
                     presence.always_written.contains(name) || presence.needed_to_read.contains(name)
                 });
             if is_present || next == Some(&inner) {
-                let path = path.then(Step::Property(name.clone()));
+                let path = path.then(Segment::Property(name.clone()));
                 object.insert(name.clone(), self.inner(&inner, &path, route)?);
             }
         }
         if let Some(entry) = next.filter(|next| entry_pointers(node, pointer).contains(next)) {
             let key = self.sampler.keys.get(pointer).cloned().unwrap_or_else(|| scalars::key(node));
-            object.insert(key.clone(), self.inner(entry, &path.then(Step::Key(key)), route)?);
+            object.insert(key.clone(), self.inner(entry, &path.then(Segment::Key(key)), route)?);
         }
         Some(object.into())
     }
@@ -213,14 +227,14 @@ impl<'a> Builder<'a> {
         let mut items = Vec::new();
         for index in 0..tree::list(node, "prefixItems").len() {
             let inner = format!("{pointer}/prefixItems/{index}");
-            items.push(self.inner(&inner, &path.then(Step::Position(index)), route)?);
+            items.push(self.inner(&inner, &path.then(Segment::Index(index)), route)?);
         }
         let inner = format!("{pointer}/items");
         if route.and_then(<[String]>::first) == Some(&inner) {
-            items.push(self.inner(&inner, &path.then(Step::Item(items.len())), route)?);
+            items.push(self.inner(&inner, &path.then(Segment::Item(items.len())), route)?);
         }
         while (items.len() as u64) < node["minItems"].as_u64().unwrap_or(0) {
-            items.push(self.build(&inner, &path.then(Step::Item(items.len())), None)?);
+            items.push(self.build(&inner, &path.then(Segment::Item(items.len())), None)?);
         }
         Some(items.into())
     }

@@ -1,9 +1,8 @@
 //! Values to try.
 
 use outbox_compare::Schema;
+use outbox_schema::tree;
 use serde_json::{Value, json};
-
-use crate::schema::tree;
 
 /// Longer strings and lists are not built.
 pub const MAX_LENGTH: u64 = 10_000;
@@ -97,8 +96,8 @@ pub fn key(map: &Value) -> String {
     key.as_ref().and_then(Value::as_str).unwrap_or("key").to_owned()
 }
 
-/// Further tries, of the same JSON type as a value that was refused for `reason`.
-pub fn others(refused: &Value, reason: &str) -> Vec<Value> {
+/// Further tries, of the same JSON type as a value that was refused.
+pub fn others(refused: &Value) -> Vec<Value> {
     match refused {
         Value::Bool(flag) => vec![(!flag).into()],
         Value::Number(_) => {
@@ -106,12 +105,7 @@ pub fn others(refused: &Value, reason: &str) -> Vec<Value> {
         }
         Value::String(_) => {
             let formats = FORMATS.iter().map(|format| format.1);
-            expected_names(reason)
-                .into_iter()
-                .chain(TEXTS)
-                .chain(formats)
-                .map(Value::from)
-                .collect()
+            TEXTS.into_iter().chain(formats).map(Value::from).collect()
         }
         _ => Vec::new(),
     }
@@ -125,11 +119,41 @@ pub fn prefixed(words: &[String]) -> Vec<Value> {
     words.flat_map(|word| endings.map(|ending| format!("{word}{ending}").into())).collect()
 }
 
-/// The names in serde's "unknown variant `x`, expected one of `a`, `b`".
-pub fn expected_names(reason: &str) -> Vec<&str> {
-    let names =
-        reason.strip_prefix("unknown variant ").and_then(|rest| rest.split_once(", expected"));
-    names.map_or("", |split| split.1).split('`').skip(1).step_by(2).collect()
+/// Values that a reader is likely to refuse, round or rewrite, of the same JSON type as `typical`.
+pub fn edge_cases(typical: &Value) -> Vec<Value> {
+    const STRINGS: [&str; 16] = [
+        " Mixed Case ",
+        "-1",
+        "19.90",
+        "300",
+        "70000",
+        "4294967296",
+        "18446744073709551615",
+        "+/+/AQ==",
+        "-_-_AQ",
+        "AB01CD23",
+        "2024-01-02T03:04:05.123456789Z",
+        "2024-01-02T03:04:05+02:00",
+        "2024-01-02T03:04:05.123456789",
+        "03:04:05.123456789",
+        "a,b",
+        "é\n\"😀",
+    ];
+    const INTEGERS: [i64; 9] =
+        [127, 255, 256, 65_536, 1 << 31, 1 << 32, 1_700_000_000_123, (1 << 53) + 1, -129];
+    match typical {
+        Value::String(_) => STRINGS.map(Value::from).into_iter().chain([text(300)]).collect(),
+        Value::Number(number) if number.is_f64() => {
+            [0.1, -0.5, 19.99, 1_234_567.891, 1e-7].map(Value::from).into()
+        }
+        Value::Number(_) => INTEGERS.map(Value::from).into(),
+        _ => Vec::new(),
+    }
+}
+
+/// The values that a subschema lists with `const` or `enum`.
+pub fn listed(node: &Value) -> impl Iterator<Item = &Value> {
+    tree::list(node, "enum").iter().chain(node.get("const"))
 }
 
 /// What types leave out most often, then the subschema's own listed values.
@@ -150,8 +174,7 @@ pub fn usual_defaults(schema: &Value, node: &Value) -> Vec<Value> {
         _ => vec![json!({})],
     });
     let nodes = tree::alongside(schema, node).into_iter();
-    let listed = nodes.flat_map(|node| tree::list(node, "enum").iter().chain(node.get("const")));
-    zeroes.chain(listed.cloned()).collect()
+    zeroes.chain(nodes.flat_map(listed).cloned()).collect()
 }
 
 fn solved(node: &Value) -> Option<Value> {

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use outbox_schema::tree;
 use serde_json::{Map, Value, json};
 
-use super::tree;
-use crate::session::RawSchema;
+use crate::code::RawSchema;
 
+/// Marks a variant whose struct has a field with the name of the enum's tag.
+pub const TAG_USED_AS_FIELD: &str = "x-outbox-tag-used-as-field";
 /// A chain of newtypes around the event's body is never this long.
 const MAX_WRAPPERS: usize = 32;
 
@@ -78,6 +80,13 @@ fn inline_reference(node: &mut Map<String, Value>, document: &Value) {
         return;
     };
     node.remove("$ref");
+    let own = node.get("properties").and_then(Value::as_object).into_iter().flatten();
+    let mut tags = own.filter(|(_, property)| property["const"].is_string()).map(|tag| tag.0);
+    if let Some(tag) =
+        tags.find(|tag| body.get("properties").is_some_and(|it| it.get(tag).is_some()))
+    {
+        node.insert(TAG_USED_AS_FIELD.to_owned(), tag.clone().into());
+    }
     for (keyword, value) in body.clone() {
         match (keyword.as_str(), node.get_mut(&keyword), value) {
             (_, None, value) => drop(node.insert(keyword, value)),
@@ -92,7 +101,7 @@ fn inline_reference(node: &mut Map<String, Value>, document: &Value) {
     }
 }
 
-fn drop_unused_definitions(document: &mut Value) {
+pub fn drop_unused_definitions(document: &mut Value) {
     let Some(Value::Object(mut unused)) =
         document.as_object_mut().and_then(|root| root.remove("$defs"))
     else {

@@ -1,9 +1,8 @@
 //! Explicit integer bounds, the known values of open enums, and defaults that are spelt the same
 //! in every build.
 
+use outbox_schema::tree;
 use serde_json::{Map, Value};
-
-use super::tree;
 
 pub fn normalise(schema: &mut Value) {
     let before = schema.clone();

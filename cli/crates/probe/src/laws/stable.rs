@@ -1,34 +1,32 @@
-//! schemars runs default functions, so a clock or a random value gives another schema each time.
+//! Law: the schema is the same in every run. schemars runs default functions, so a clock or a
+//! random value breaks it.
 
 use chrono::{Datelike, Utc};
+use outbox_diagnostics::{Diagnostic, Rule};
+use outbox_schema::{Path, tree};
 use serde_json::Value;
 
-use super::sampler::Sampler;
-use super::spot;
-use crate::problem::{Fault, Rule};
-use crate::schema::{Draft, tree};
-use crate::source::Definition;
+use crate::draft::Draft;
+use crate::explore::{self, Sampler};
+use crate::fault::fault;
+use crate::hints::SourceHints;
 
 const VALUES: [&str; 2] = ["default", "examples"];
 
 /// Removes the defaults and examples that change, so that the file's bytes do not.
-pub fn settle(
+pub fn stable(
     draft: &mut Draft,
-    again: Option<&Value>,
-    definition: Option<Definition>,
-) -> Vec<Fault> {
-    let again = again.unwrap_or(&draft.schema);
+    second_run: Option<&Value>,
+    hints: &dyn SourceHints,
+) -> Vec<Diagnostic> {
+    let second_run = second_run.unwrap_or(&draft.schema);
     let mut unstable = Vec::new();
     for (pointer, node) in tree::all(&draft.schema) {
         for keyword in VALUES.into_iter().filter(|keyword| node.get(keyword).is_some()) {
             let has_changed =
-                again.pointer(&pointer).is_some_and(|other| other[keyword] != node[keyword]);
+                second_run.pointer(&pointer).is_some_and(|other| other[keyword] != node[keyword]);
             // A date, or a time in seconds, is the same in two runs that start together.
-            let is_clock = || {
-                let default =
-                    definition.and_then(|each| each.default_of(&path_of(draft, &pointer)));
-                default.is_some_and(|default| default.reads_clock)
-            };
+            let is_clock = || hints.default_reads_clock(&path_of(draft, &pointer));
             if has_changed || keyword == "default" && is_about_now(&node[keyword]) && is_clock() {
                 unstable.push((path_of(draft, &pointer), pointer.clone(), keyword));
             }
@@ -36,10 +34,15 @@ pub fn settle(
     }
 
     let mut faults = Vec::new();
-    if *again != draft.schema && without_values(again) != without_values(&draft.schema) {
+    if *second_run != draft.schema && without_values(second_run) != without_values(&draft.schema) {
         let help =
             "make the hand-written JsonSchema impl or transform give the same schema each time";
-        faults.push(Fault::new(Rule::Unstable, "", "has a schema that changes between runs", help));
+        faults.push(fault(
+            Rule::UnstableSchema,
+            &Path::default(),
+            "has a schema that changes between runs",
+            help,
+        ));
     }
     for (path, pointer, keyword) in unstable {
         if let Some(Value::Object(node)) = draft.schema.pointer_mut(&pointer) {
@@ -53,9 +56,9 @@ pub fn settle(
             ),
             _ => ("an example", "use a fixed value"),
         };
-        faults.push(Fault::new(
-            Rule::Unstable,
-            path,
+        faults.push(fault(
+            Rule::UnstableSchema,
+            &path,
             format!("has {what} that changes between runs"),
             help,
         ));
@@ -63,11 +66,11 @@ pub fn settle(
     faults
 }
 
-fn path_of(draft: &Draft, pointer: &str) -> String {
-    let mut routes = spot::routes(&draft.schema).into_iter();
+fn path_of(draft: &Draft, pointer: &str) -> Path {
+    let mut routes = explore::routes(&draft.schema).into_iter();
     let route = routes.find(|route| route.last().is_some_and(|last| last == pointer));
     let sample = route.and_then(|route| Sampler::new(draft).sample(&route));
-    sample.map(|sample| sample.path.pattern()).unwrap_or_default()
+    sample.map(|sample| sample.path).unwrap_or_default()
 }
 
 fn is_about_now(value: &Value) -> bool {

@@ -1,0 +1,112 @@
+//! What the prober asks about the sources of an event.
+
+use std::collections::BTreeSet;
+
+use outbox_probe::SourceHints;
+use outbox_schema::{Path, Segment};
+use serde_json::Value;
+
+use super::members::Member;
+use super::{Cursor, Definition, Sources};
+
+/// Other crates' types that read exactly what their schemas allow.
+const PLAIN_TYPES: &str = "bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize \
+    str String Option Box Rc Arc Cow Self Vec VecDeque BTreeMap BTreeSet HashMap HashSet IndexMap \
+    IndexSet Map Value RawValue Uuid DateTime Utc NaiveDate OpenEnum";
+
+impl SourceHints for Definition<'_> {
+    fn shows_field(&self, path: &Path) -> bool {
+        Definition::shows_field(*self, &path.to_string())
+    }
+
+    fn default_guesses(&self, path: &Path) -> Option<Vec<Value>> {
+        Some(self.default_of(&path.to_string())?.values)
+    }
+
+    fn default_reads_clock(&self, path: &Path) -> bool {
+        self.default_of(&path.to_string()).is_some_and(|default| default.reads_clock)
+    }
+
+    fn words(&self, path: &Path) -> Vec<String> {
+        self.words_of(&path.to_string())
+    }
+
+    fn has_tag(&self, path: &Path, property: &str) -> bool {
+        Definition::has_tag(*self, &path.to_string(), property)
+    }
+
+    /// Several variants can have a field of one name, so this follows all of them.
+    fn is_plain(&self, path: &Path) -> bool {
+        let sources = self.sources;
+        let mut fields = vec![(self.event, &self.event.member)];
+        for segment in path.segments() {
+            let Segment::Property(name) = segment else { continue };
+            let mut matching = Vec::new();
+            for &field in &fields {
+                let inside = sources.reach(field, |member| member.is_see_through);
+                for cursor @ (owner, member) in inside {
+                    let is_field = std::ptr::eq(member, field.1);
+                    let is_type = std::ptr::eq(member, &owner.member);
+                    if (is_field || is_type || member.is_see_through) && !sources.is_plain(cursor) {
+                        return false;
+                    }
+                    matching.extend((!is_field && member.is_written_as(name)).then_some(cursor));
+                }
+            }
+            // An enum's tag and content, and a map's keys, have no field of their own.
+            if !matching.is_empty() {
+                matching.sort_by_key(|cursor| std::ptr::from_ref(cursor.1));
+                matching.dedup_by_key(|cursor| std::ptr::from_ref(cursor.1));
+                fields = matching;
+            }
+        }
+        let mut inside = fields.into_iter().flat_map(|field| sources.reach(field, |_| true));
+        inside.all(|cursor| sources.is_plain(cursor))
+    }
+
+    fn repeated_name(&self, path: &Path) -> Option<String> {
+        let holder = self.sources.follow(self.event, &path.to_string());
+        let structs = match path.is_root() {
+            true => vec![self.event],
+            false => self.sources.named_types(holder).take(1).collect(),
+        };
+        let (mut pending, mut entered, mut names) = (structs, BTreeSet::new(), BTreeSet::new());
+        while let Some(owner) = pending.pop() {
+            let whole = &owner.member;
+            if whole.is_enum || whole.is_custom || !entered.insert(std::ptr::from_ref(owner)) {
+                continue;
+            }
+            for field in whole.members.iter().filter(|field| field.is_surely_written()) {
+                // The first name in `HashMap<K, V>` is the map, and its values are not flattened.
+                let inner = field.types.iter().find(|path| {
+                    path.last().is_none_or(|it| !["Option", "Box"].contains(&it.as_str()))
+                });
+                if field.is_see_through {
+                    pending.extend(inner.and_then(|path| self.sources.resolve(owner.module, path)));
+                } else if let Some(name) = field.wire_name(whole)
+                    && !names.insert(name.clone())
+                {
+                    return Some(name);
+                }
+            }
+        }
+        None
+    }
+}
+
+impl Sources {
+    /// Judges one member, and not what is inside it.
+    fn is_plain(&self, (owner, member): Cursor) -> bool {
+        let is_known = |path: &Vec<String>| {
+            self.resolve(owner.module, path).is_some()
+                || PLAIN_TYPES.split(' ').any(|name| path.last().is_some_and(|last| last == name))
+        };
+        !member.is_custom && member.types.iter().all(is_known)
+    }
+}
+
+impl Member {
+    fn is_surely_written(&self) -> bool {
+        !self.is_unwritten && !self.is_custom && !self.is_conditional
+    }
+}

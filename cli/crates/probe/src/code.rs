@@ -1,0 +1,84 @@
+//! What an event's compiled code says. The other side is the library's `export` module.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use outbox_store::contract::Kind;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::refusal::Refusal;
+
+/// One event's real `Deserialize` and `Serialize`.
+pub trait EventCode {
+    /// Reads one line of JSON, and writes the value again. An error means that the code is gone.
+    fn rewrite(&mut self, payload: &str) -> Result<Answer>;
+}
+
+/// An event as its test reports it.
+#[derive(Debug, PartialEq, Deserialize)]
+pub struct Export {
+    pub origin: Origin,
+    pub name: String,
+    pub aggregate: String,
+    pub topic: String,
+    pub version: u32,
+    pub key: String,
+    pub kind: Kind,
+    pub sequence: Option<String>,
+    pub deprecated: Option<String>,
+    pub written: RawSchema,
+    pub read: RawSchema,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct Origin {
+    pub ident: String,
+    pub module: String,
+    pub file: PathBuf,
+    pub line: usize,
+}
+
+#[derive(Debug, PartialEq, Hash, Deserialize)]
+pub struct RawSchema {
+    pub root: Value,
+    pub definitions: Map<String, Value>,
+}
+
+/// What the code made of a payload.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Answer {
+    Rejected(Refusal),
+    /// It was read, and `Serialize` then failed.
+    Unwritable {
+        reason: String,
+    },
+    Written {
+        payload: String,
+        /// The message's key. Release 1 of the library does not tell it.
+        #[serde(default)]
+        key: Option<String>,
+    },
+}
+
+impl Answer {
+    pub(crate) fn is_accepted(&self) -> bool {
+        self.refusal().is_none()
+    }
+
+    pub(crate) fn refusal(&self) -> Option<&Refusal> {
+        let Self::Rejected(refusal) = self else { return None };
+        Some(refusal)
+    }
+
+    /// The message as it was written, with any repeated names and long numbers.
+    pub(crate) fn text(&self) -> Option<&str> {
+        let Self::Written { payload, .. } = self else { return None };
+        Some(payload)
+    }
+
+    pub(crate) fn written(&self) -> Option<Value> {
+        serde_json::from_str(self.text()?).ok()
+    }
+}

@@ -1,0 +1,87 @@
+//! Which differences after a trip through the other side are losses.
+
+use outbox_compare::Side;
+use outbox_schema::{Path, Segment, tree};
+use serde_json::Value;
+
+use super::messages::Message;
+use super::report::Break;
+use crate::difference::{agree_at, differences};
+use crate::view::{View, resembles};
+
+/// One message, and three copies of it.
+pub struct Trip<'a> {
+    pub message: &'a Message,
+    /// Through the reader.
+    pub echo: &'a Value,
+    /// Through the writer.
+    pub own: &'a Value,
+    /// Through the reader, and then the writer.
+    pub back: &'a Value,
+}
+
+impl Trip<'_> {
+    pub fn losses(&self, writer: Side, writer_schema: &Value, reader_schema: &Value) -> Vec<Break> {
+        let message = &self.message.value;
+        let mut found = Vec::new();
+        for path in differences(message, self.back) {
+            // In the first case the writer changes the value by itself. In the second the reader
+            // kept it, and the fault shows when the echo is delivered.
+            if !agree_at(&path, message, self.own) || agree_at(&path, message, self.echo) {
+                continue;
+            }
+            let ours = View::along(writer_schema, message, &path);
+            let theirs = View::along(reader_schema, message, &path);
+            // Starting to read a field that was only written makes the reader more lenient.
+            let was_write_only = writer == Side::New && theirs.iter().any(View::is_write_only);
+            if !was_write_only && self.is_shared(writer, &path, &ours, &theirs) {
+                found.push(Break::of_change(writer, &ours, self.message, &path, self.back));
+            }
+        }
+        found
+    }
+
+    /// Whether the reader is meant to keep the value at `path`.
+    fn is_shared(&self, writer: Side, path: &Path, ours: &[View], theirs: &[View]) -> bool {
+        let message = &self.message.value;
+        let Some((Segment::Property(name), outer)) = path.segments().split_last() else {
+            return true;
+        };
+        let (ours, theirs) = (&ours[outer.len()], &theirs[outer.len()]);
+        let object = outer.iter().cloned().collect::<Path>().get(message).unwrap_or(&Value::Null);
+        match (ours.declarations_of(name), theirs.declarations_of(name)) {
+            // A property that the reader added, and the writer's flattened map picked up.
+            (0, _) if object.get(name).is_none() => false,
+            // New code may add a flattened map, but must not drop what an old one holds.
+            (0, 0) => ours.keeps_any_name() && (theirs.keeps_any_name() || writer == Side::Old),
+            (written, read) => read >= written || is_new_variant(name, object, ours, theirs),
+        }
+    }
+}
+
+/// Whether `name` belongs to a variant that the reader lacks, of an enum that both sides have.
+/// Under a flattened `Option` the reader takes such a variant for `None`.
+fn is_new_variant(name: &str, object: &Value, ours: &View, theirs: &View) -> bool {
+    let known: Vec<_> = theirs.nodes.iter().flat_map(|node| tree::branches(node)).collect();
+    let is_known = |branch| {
+        let label = label(ours.root, branch);
+        !label.is_empty() && known.iter().any(|other| self::label(theirs.root, other) == label)
+    };
+    ours.nodes.iter().any(|union| {
+        let is_it = |branch| {
+            label(ours.root, branch).iter().any(|(part, _)| *part == name)
+                && resembles(ours.root, branch, object)
+                && !is_known(branch)
+        };
+        tree::branches(union).any(is_it) && tree::branches(union).any(is_known)
+    })
+}
+
+/// What names a variant: its tags, or else its only required property.
+fn label<'a>(root: &'a Value, branch: &'a Value) -> Vec<(&'a str, &'a str)> {
+    let tags = tree::tags(root, branch);
+    match tree::strings(branch, "required")[..] {
+        [only] if tags.is_empty() => vec![(only, "")],
+        _ => tags.into_iter().map(|(name, value)| (name.as_str(), value)).collect(),
+    }
+}

@@ -1,0 +1,209 @@
+//! Cross-reading: each build of an event reads what the other really writes.
+//!
+//! For each message of one side (the writer), the other side (the reader) reads it and writes it
+//! again. A refusal is a break. Otherwise the result goes back through the writer, so that both
+//! copies are spelt by the same code, and a value that is then gone or different is a break.
+//! Properties that only one side has are left to the comparison of the schemas.
+
+mod catch_all;
+mod lenient;
+mod loss;
+mod messages;
+mod report;
+
+use std::collections::{BTreeSet, VecDeque};
+
+use anyhow::Result;
+pub use catch_all::{TypedVariants, without_catch_alls};
+pub use lenient::keep_released;
+use outbox_compare::Side;
+use outbox_diagnostics::{Diagnostic, Rule};
+use outbox_schema::Path;
+pub use report::{Break, Proof};
+use serde_json::Value;
+
+use crate::code::{Answer, EventCode};
+use crate::examine::{Examination, Subject};
+use crate::explore::Explorer;
+use crate::refusal::Refusal;
+use crate::{jsonb, laws};
+use messages::Message;
+
+/// One cause shows at many places in a recursive type.
+const MAX_BREAKS: usize = 20;
+
+pub struct CrossReading {
+    pub breaks: Vec<Break>,
+    /// What is wrong with the released code by itself.
+    pub released_faults: Vec<Diagnostic>,
+}
+
+/// One side, with its messages that the other has yet to read.
+struct Build<'a> {
+    side: Side,
+    examination: Examination<'a>,
+    unread: VecDeque<Message>,
+    seen: BTreeSet<String>,
+}
+
+pub fn cross_read(old: Subject, new: Subject) -> Result<CrossReading> {
+    let Subject { draft: mut old_draft, second_run, code, hints, captured } = old;
+    let unstable = laws::stable(&mut old_draft, second_run.as_ref(), hints);
+    let examination = Examination::run(Explorer::new(&old_draft, code, hints, captured), unstable)?;
+    let mut old = Build::new(Side::Old, examination)?;
+    let explorer = Explorer::new(&new.draft, new.code, new.hints, new.captured);
+    let mut new = Build::new(Side::New, Examination::run(explorer, Vec::new())?)?;
+
+    let released = ReleasedFlaws::of(&mut old)?;
+    let mut breaks = Vec::new();
+    while !old.unread.is_empty() || !new.unread.is_empty() {
+        deliver(&mut old, &mut new, &released, &mut breaks)?;
+        deliver(&mut new, &mut old, &released, &mut breaks)?;
+    }
+    Ok(CrossReading { breaks, released_faults: old.examination.faults })
+}
+
+/// The first of the `captured` payloads that the code refuses, for each path.
+pub fn refused_payloads(
+    code: &mut dyn EventCode,
+    schema: &Value,
+    captured: &[String],
+) -> Result<Vec<Break>> {
+    let mut breaks = Vec::new();
+    for payload in captured {
+        if let Some(refusal) = code.rewrite(&jsonb::store(payload).text)?.refusal() {
+            let payload = serde_json::from_str(payload).unwrap_or_default();
+            add(&mut breaks, Break::of_captured(schema, &payload, refusal));
+        }
+    }
+    Ok(breaks)
+}
+
+/// Gives `reader` each message that `writer` has not yet delivered.
+fn deliver(
+    writer: &mut Build,
+    reader: &mut Build,
+    released: &ReleasedFlaws,
+    breaks: &mut Vec<Break>,
+) -> Result<()> {
+    while let Some(message) = writer.unread.pop_front() {
+        let answer = reader.rewrite(&message.text)?;
+        let mut found = Vec::new();
+        if let Some(refusal) = answer.refusal() {
+            let is_released_flaw = match writer.side {
+                Side::Old => !writer.rewrite(&message.text)?.is_accepted(),
+                Side::New => released.refusals.contains(refusal),
+            };
+            if !is_released_flaw {
+                found.push(Break::of_refusal(
+                    writer.side,
+                    writer.schema(),
+                    &message.value,
+                    refusal,
+                ));
+            }
+        } else if let Some(echo) = Message::of(&answer) {
+            found.extend(changes(writer, reader, &message, &echo)?);
+            if !message.is_echo {
+                reader.offer(Message { is_echo: true, ..echo });
+            }
+        }
+        for found in found {
+            if writer.side == Side::Old || !released.explains(&found) {
+                add(breaks, found);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// What became of `message` in `echo`, which is the reader's copy of it.
+fn changes(
+    writer: &mut Build,
+    reader: &Build,
+    message: &Message,
+    echo: &Message,
+) -> Result<Vec<Break>> {
+    let mut found = Vec::new();
+    if echo.text != message.text {
+        let own = writer.rewrite(&message.text)?.written();
+        let back = writer.rewrite(&echo.text)?.written();
+        // If the writer refuses the echo, that is found when the echo is delivered.
+        if let Some((own, back)) = own.zip(back) {
+            let trip = loss::Trip { message, echo: &echo.value, own: &own, back: &back };
+            found = trip.losses(writer.side, writer.schema(), reader.schema());
+        }
+    }
+    if found.is_empty()
+        && let Some((written, read)) = writer.key_of(message).zip(reader.key_of(echo))
+        && written != read
+    {
+        found.push(Break::of_key(writer.side, message, &written, &read));
+    }
+    Ok(found)
+}
+
+/// One edit is one break, whichever way it is met.
+fn add(breaks: &mut Vec<Break>, found: Break) {
+    let is_full = breaks.len() >= MAX_BREAKS;
+    let is_same = |known: &&mut Break| known.path == found.path;
+    if let Some(known) = breaks.iter_mut().find(is_same) {
+        known.breaks = known.breaks.or(found.breaks);
+    } else if !is_full || breaks.iter().all(|known| known.breaks.or(found.breaks) != known.breaks) {
+        breaks.push(found);
+    }
+}
+
+impl<'a> Build<'a> {
+    fn new(side: Side, mut examination: Examination<'a>) -> Result<Self> {
+        let messages = messages::collect(&mut examination)?;
+        let mut build = Self { side, examination, unread: VecDeque::new(), seen: BTreeSet::new() };
+        messages.into_iter().for_each(|message| build.offer(message));
+        Ok(build)
+    }
+
+    fn offer(&mut self, message: Message) {
+        if self.seen.insert(message.text.clone()) {
+            self.unread.push_back(message);
+        }
+    }
+
+    fn rewrite(&mut self, text: &str) -> Result<Answer> {
+        self.examination.explorer.ask_text(text)
+    }
+
+    fn schema(&self) -> &Value {
+        &self.examination.corrected.schema
+    }
+
+    /// Release 1 of the library does not tell the key, which there is always one property.
+    fn key_of(&self, message: &Message) -> Option<String> {
+        message.key.clone().or_else(|| {
+            let key = message.value.get(&self.examination.corrected.key)?;
+            Some(key.as_str().map_or_else(|| key.to_string(), str::to_owned))
+        })
+    }
+}
+
+/// What the released code cannot read of its own messages. A new message that meets the same flaw
+/// is no worse than an old one, so mending a reader is not a break.
+struct ReleasedFlaws {
+    refusals: BTreeSet<Refusal>,
+    paths: Vec<Path>,
+}
+
+impl ReleasedFlaws {
+    fn of(old: &mut Build) -> Result<Self> {
+        let mut refusals = BTreeSet::new();
+        for message in &old.unread {
+            refusals.extend(old.examination.explorer.ask_text(&message.text)?.refusal().cloned());
+        }
+        let rules = [Rule::UnreadablePayload, Rule::LostOnReading, Rule::LossyDefault];
+        let faults = old.examination.faults.iter().filter(|fault| rules.contains(&fault.rule));
+        Ok(Self { refusals, paths: faults.map(|fault| fault.path.clone()).collect() })
+    }
+
+    fn explains(&self, found: &Break) -> bool {
+        self.paths.iter().any(|path| !path.is_root() && found.may_come_from(path))
+    }
+}

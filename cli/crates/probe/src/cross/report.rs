@@ -1,0 +1,120 @@
+//! A break that the real code showed, and its proof.
+
+use outbox_compare::{Breaks, Side};
+use outbox_diagnostics::Rule;
+use outbox_schema::{Path, Segment};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::messages::Message;
+use crate::refusal::{Cause, Refusal};
+use crate::view::{self, View};
+
+#[derive(Clone, Debug)]
+pub struct Break {
+    pub rule: Rule,
+    pub path: Path,
+    pub message: String,
+    pub breaks: Breaks,
+    pub proof: Proof,
+    /// The cause is at or below this. It is wider than `path` where serde does not say more.
+    scope: Path,
+}
+
+/// A real message, and what the other side's real code did with it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Proof {
+    pub written_by: Side,
+    pub payload: Value,
+    /// The reader's own error, or what became of the value.
+    pub error: String,
+}
+
+impl Break {
+    /// Whether a change at `path` can be this break's cause.
+    pub fn may_come_from(&self, path: &Path) -> bool {
+        // As text, a list's `*` and a map's are the same.
+        let [path, own, scope] = [path, &self.path, &self.scope].map(|it| format!("{it}/"));
+        own.starts_with(&path) || path.starts_with(&scope)
+    }
+
+    pub(super) fn of_refusal(
+        writer: Side,
+        schema: &Value,
+        payload: &Value,
+        refusal: &Refusal,
+    ) -> Self {
+        let shown = |path: &Path| view::pattern(&View::along(schema, payload, path), path);
+        let scope = shown(&refusal.path_in(payload));
+        // Inside `flatten` or an enum serde names only the whole, so the scope stays that wide.
+        let path = match refusal.cause() {
+            Cause::MissingField(name) => scope.then(Segment::Property(name.to_owned())),
+            _ => scope.clone(),
+        };
+        let error = refusal.reason.clone();
+        let text = sentence(writer, "refuses", &path, &error);
+        Self { scope, ..Self::new(Rule::MessageRefused, writer, path, text, payload, error) }
+    }
+
+    pub(super) fn of_captured(schema: &Value, payload: &Value, refusal: &Refusal) -> Self {
+        let found = Self::of_refusal(Side::Old, schema, payload, refusal);
+        let (place, reason) = (place(&found.path), &refusal.reason);
+        let message = format!("the code refuses {place}a captured payload: {reason}");
+        Self { rule: Rule::CapturedPayloadRefused, message, ..found }
+    }
+
+    /// `views` are the writer's, along `path`.
+    pub(super) fn of_change(
+        writer: Side,
+        views: &[View],
+        message: &Message,
+        path: &Path,
+        back: &Value,
+    ) -> Self {
+        let error = match (path.get(&message.value), path.get(back)) {
+            (Some(before), Some(after)) => format!("{before} becomes {after}"),
+            (Some(before), None) => format!("{before} is lost"),
+            (None, after) => format!("an absent value becomes {}", after.unwrap_or(&Value::Null)),
+        };
+        let path = view::pattern(views, path);
+        let depth = views.iter().position(View::is_read_as_a_whole).unwrap_or(views.len());
+        let scope = path.segments().iter().take(depth).cloned().collect();
+        let text = sentence(writer, "misreads", &path, &error);
+        Self { scope, ..Self::new(Rule::ValueChanged, writer, path, text, &message.value, error) }
+    }
+
+    pub(super) fn of_key(writer: Side, message: &Message, written: &str, read: &str) -> Self {
+        let (old, new) = if writer == Side::Old { (written, read) } else { (read, written) };
+        let error = format!("the key was {old:?}, now {new:?}");
+        let text = format!("the same payload is sent under another key: {error}");
+        let found =
+            Self::new(Rule::KeyChanged, writer, Path::default(), text, &message.value, error);
+        Self { breaks: Breaks::BOTH, ..found }
+    }
+
+    fn new(
+        rule: Rule,
+        written_by: Side,
+        path: Path,
+        message: String,
+        payload: &Value,
+        error: String,
+    ) -> Self {
+        let proof = Proof { written_by, payload: payload.clone(), error };
+        let breaks = Breaks::readers_of(written_by);
+        Self { rule, scope: path.clone(), path, message, breaks, proof }
+    }
+}
+
+/// Such as "the new code refuses /at in an old message: invalid year".
+fn sentence(writer: Side, verb: &str, path: &Path, error: &str) -> String {
+    let (reader, message) = match writer {
+        Side::Old => ("new", "an old message"),
+        Side::New => ("released", "a new message"),
+    };
+    format!("the {reader} code {verb} {}{message}: {error}", place(path))
+}
+
+fn place(path: &Path) -> String {
+    if path.is_root() { String::new() } else { format!("{path} in ") }
+}

@@ -1,0 +1,118 @@
+//! From schemars' two schemas of a struct, as written and as read, to the one that is published.
+
+mod document;
+mod presence;
+mod tidy;
+mod values;
+
+use std::collections::BTreeMap;
+
+pub use document::drop_unused_definitions;
+use outbox_schema::tree;
+use presence::Presence;
+pub use presence::counterparts;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tidy::ENVELOPE;
+pub use tidy::sort_required;
+
+use crate::code::Export;
+
+const DIALECT: &str = "https://json-schema.org/draft/2020-12/schema";
+/// Carries an object's [`Written`] through tidying, which moves subschemas.
+const WRITTEN: &str = "x-outbox-written";
+
+/// A schema of the whole payload, before the real types have been probed.
+#[derive(Clone)]
+pub struct Draft {
+    pub schema: Value,
+    /// The envelope's names that the struct's own fields use too.
+    pub clashes: Vec<&'static str>,
+    /// What schemars says can be read, with no envelope.
+    pub(crate) read: Value,
+    /// By the pointer of each object.
+    pub(crate) presence: BTreeMap<String, Presence>,
+    /// The properties of the root that are not the struct's.
+    pub(crate) envelope: Vec<String>,
+    /// The property that holds the message's key.
+    pub(crate) key: String,
+}
+
+/// By the pointer of each object in a published schema.
+pub type AlwaysWritten = BTreeMap<String, Written>;
+
+/// The properties that the writer sends although the schema does not require them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Written {
+    pub(crate) always: Vec<String>,
+    /// Whenever the flattened `Option` that holds them is there.
+    pub(crate) with_group: Vec<String>,
+}
+
+impl Draft {
+    pub fn new(export: &Export) -> Self {
+        let mut schema = document::assemble(&export.written, &export.name);
+        let read = document::assemble(&export.read, &export.name);
+        let presence = presence::intersect(&mut schema, &read);
+        values::normalise(&mut schema);
+        let own = tree::alongside(&schema, &schema);
+        let is_used = |name: &&str| own.iter().any(|node| node["properties"].get(name).is_some());
+        let clashes = ENVELOPE.into_iter().filter(is_used).collect();
+        add_envelope(&mut schema, export);
+        let envelope = ENVELOPE.map(str::to_owned).into();
+        Self { schema, clashes, read, presence, envelope, key: export.key.clone() }
+    }
+
+    pub fn publish(self) -> (Value, AlwaysWritten) {
+        let Self { mut schema, presence, .. } = self;
+        for (pointer, presence) in presence {
+            let Some(node) = schema.pointer_mut(&pointer).filter(|it| it.is_object()) else {
+                continue;
+            };
+            let mut always = presence.always_written;
+            always.retain(|name| !tree::strings(node, "required").contains(&name.as_str()));
+            if !always.is_empty() || !presence.written_with_group.is_empty() {
+                node[WRITTEN] = json!(Written { always, with_group: presence.written_with_group });
+            }
+        }
+        let title = schema["title"].as_str().unwrap_or_default().to_owned();
+        tidy::tidy(&mut schema, &title);
+
+        let mut always_written = AlwaysWritten::new();
+        for (pointer, node) in tree::all(&schema) {
+            always_written.extend(Written::deserialize(&node[WRITTEN]).map(|it| (pointer, it)));
+        }
+        tree::edit(&mut schema, &mut |node| drop(node.remove(WRITTEN)));
+        schema.sort_all_objects();
+        (schema, always_written)
+    }
+
+    pub(crate) fn presence_at(&self, pointer: &str) -> &Presence {
+        self.presence.get(pointer).unwrap_or(Presence::NONE)
+    }
+}
+
+fn add_envelope(schema: &mut Value, export: &Export) {
+    let Value::Object(root) = schema else { return };
+    root.remove("$id");
+    root.insert("$schema".into(), DIALECT.into());
+    root.insert("type".into(), "object".into());
+    // Generators name the model after the title, so a heading of the user's joins the description.
+    let heading = root.insert("title".into(), export.name.clone().into());
+    if let Some(Value::String(heading)) = heading.filter(|heading| *heading != *export.name) {
+        let rest = root.get("description").and_then(Value::as_str).unwrap_or_default();
+        root.insert("description".into(), format!("{heading}\n\n{rest}").trim().into());
+    }
+    if let Some(Value::Array(examples)) = root.get_mut("examples") {
+        for example in examples.iter_mut().filter(|example| example.is_object()) {
+            example["type"] = export.name.clone().into();
+            example["version"] = export.version.into();
+        }
+    }
+    if !schema["properties"].is_object() {
+        schema["properties"] = json!({});
+    }
+    schema["properties"]["type"] = json!({"type": "string", "const": export.name});
+    schema["properties"]["version"] = json!({"type": "integer", "const": export.version});
+    schema["required"] = ENVELOPE.into_iter().chain(tree::strings(schema, "required")).collect();
+}

@@ -1,0 +1,47 @@
+//! What the source code adds to the compiled code's answers.
+
+use outbox_schema::Path;
+use serde_json::Value;
+
+/// Facts about the field at a path. Each method's default means "the sources do not show it".
+pub trait SourceHints {
+    /// Whether the sources show the field at all. They do not for another crate's types.
+    fn shows_field(&self, _path: &Path) -> bool {
+        false
+    }
+
+    /// The literals in the code behind the field's default, or `None` if it has no default.
+    fn default_guesses(&self, _path: &Path) -> Option<Vec<Value>> {
+        None
+    }
+
+    fn default_reads_clock(&self, _path: &Path) -> bool {
+        false
+    }
+
+    /// The words in the code of the field's type, such as the prefix of an id.
+    fn words(&self, _path: &Path) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Whether the object is a struct with `#[serde(tag = "<property>")]`.
+    fn has_tag(&self, _path: &Path, _property: &str) -> bool {
+        false
+    }
+
+    /// Whether only derived code and well-known types read the field and everything in it. Such a
+    /// field has no rules of its own, so it has no excuse for refusing what its schema allows.
+    fn is_plain(&self, _path: &Path) -> bool {
+        false
+    }
+
+    /// A name that two fields of the object both write, because one of them is flattened into it.
+    fn repeated_name(&self, _path: &Path) -> Option<String> {
+        None
+    }
+}
+
+/// For an event that a procedural macro wrote.
+pub struct NoSources;
+
+impl SourceHints for NoSources {}
