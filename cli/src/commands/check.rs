@@ -137,6 +137,7 @@ impl From<CargoArgs> for Selection {
             quiet: args.quiet,
             cargo_args: args.cargo_args,
             captured_payloads: None,
+            released: None,
         }
     }
 }

@@ -3,16 +3,24 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{BufReader, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
+use outbox_diagnostics::{Diagnostic, Location, Rule};
 use outbox_store::contract::Id;
 use outbox_store::validate;
 use serde_json::Value;
 
+use crate::event::Event;
+use crate::unexported::Absent;
+
 /// The text of each payload, by event.
 #[derive(Default, Hash)]
-pub struct Captured(BTreeMap<Id, Vec<String>>);
+pub struct Captured {
+    payloads: BTreeMap<Id, Vec<String>>,
+    /// Each JSON file, with the event that its name gives.
+    files: Vec<(PathBuf, Option<Id>)>,
+}
 
 impl Captured {
     /// Reads each `<Name>.v<N>.json` or `.jsonl` in `folder`, which need not exist.
@@ -31,10 +39,13 @@ impl Captured {
         files.sort();
         let mut captured = Self::default();
         for file in files {
-            let Some(id) = file.file_name().and_then(|name| event_of(name.to_str()?)) else {
+            if file.extension().is_none_or(|it| it != "json" && it != "jsonl") {
                 continue;
-            };
-            let payloads = captured.0.entry(id).or_default();
+            }
+            let id = file.file_stem().and_then(|stem| event_of(stem.to_str()?));
+            captured.files.push((file.clone(), id.clone()));
+            let Some(id) = id else { continue };
+            let payloads = captured.payloads.entry(id).or_default();
             read_file(&file, payloads)
                 .with_context(|| format!("cannot read {}", file.display()))?;
         }
@@ -42,7 +53,28 @@ impl Captured {
     }
 
     pub fn of(&self, name: &str, version: u32) -> &[String] {
-        self.0.get(&Id { name: name.to_owned(), version }).map_or(&[], Vec::as_slice)
+        self.payloads.get(&Id { name: name.to_owned(), version }).map_or(&[], Vec::as_slice)
+    }
+
+    /// A warning for each file that no code reads, so that a misspelt name does not pass for a test.
+    pub fn without_event(&self, events: &[Event], absent: &Absent) -> Vec<Diagnostic> {
+        let may_exist = |id: &Id| {
+            events.iter().any(|event| event.contract.id() == *id)
+                || absent.has_unnamed
+                || absent.events.contains(&(id.name.clone(), id.version))
+        };
+        let mut warnings = Vec::new();
+        for (file, id) in &self.files {
+            let message = match id {
+                Some(id) if may_exist(id) => continue,
+                Some(id) => format!("these payloads are not read: the code has no event {id}"),
+                None => "these payloads are not read: the file's name gives no event".to_owned(),
+            };
+            let rule = Rule::CapturedPayloadUnused;
+            let warning = Diagnostic::warning(rule, message, rule.safe_way(None));
+            warnings.push(warning.at(Location::top(file)));
+        }
+        warnings
     }
 }
 
@@ -51,8 +83,7 @@ pub fn parsed(payloads: &[String]) -> Vec<Value> {
 }
 
 /// A label may follow the version, as in `OrderPlaced.v1.refunds.jsonl`.
-fn event_of(file_name: &str) -> Option<Id> {
-    let stem = file_name.strip_suffix(".jsonl").or(file_name.strip_suffix(".json"))?;
+fn event_of(stem: &str) -> Option<Id> {
     stem.rmatch_indices(".v").find_map(|(at, _)| {
         let version = stem[at + 2..].split('.').next()?.parse().ok()?;
         Some(Id { name: stem[..at].to_owned(), version })

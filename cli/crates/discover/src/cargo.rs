@@ -1,20 +1,27 @@
-//! Running Cargo.
+//! Building the tests that export the events.
 
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
-use std::io::BufReader;
+use std::io::{self, BufReader, Write};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::{env, thread};
 
 use anyhow::{Context, Result, bail};
-use cargo_metadata::{Artifact, Message, Metadata, TargetKind};
+use cargo_metadata::diagnostic::DiagnosticLevel;
+use cargo_metadata::{Artifact, BuildScript, Message, PackageId, TargetKind};
+use outbox_diagnostics::{Diagnostic, Location, Rule};
+use serde::{Deserialize, Serialize};
 
-use super::Selection;
-use super::workspace::Workspace;
-
-const NO_CARGO: &str = "cannot run `cargo`; install Rust, or set CARGO to its path";
+use crate::command::{self, NO_CARGO};
+use crate::features::{self, Features};
+use crate::inputs::Records;
+use crate::request::Request;
+use crate::selection::Selection;
+use crate::workspace::Workspace;
 
 /// A target, compiled with the test harness.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct TestBinary {
     pub target: usize,
     pub executable: PathBuf,
@@ -24,85 +31,141 @@ pub struct TestBinary {
     pub library_folders: Vec<PathBuf>,
 }
 
-pub fn metadata(selection: &Selection) -> Result<Metadata> {
-    let mut command = cargo("metadata", selection);
-    let output = command.args(["--no-deps", "--format-version=1"]).output().context(NO_CARGO)?;
-    if !output.status.success() {
-        let reason = String::from_utf8_lossy(&output.stderr);
-        bail!(
-            "cannot read the Cargo workspace: {}\nrun this in one, or pass --manifest-path",
-            reason.trim().trim_start_matches("error: ")
-        );
-    }
-    serde_json::from_slice(&output.stdout).context("cannot read the output of `cargo metadata`")
+#[derive(Default)]
+pub struct Build {
+    pub binaries: Vec<TestBinary>,
+    /// The features of every package in the build. One without any has only `package/`.
+    pub features: Features,
+    /// Those that are on only because of members that do not use the library.
+    pub borrowed_features: Features,
+    pub records: Records,
+    /// Why the features may not be those of the workspace's real build.
+    pub warning: Option<Diagnostic>,
 }
 
 /// Builds the selected targets' tests, and runs none of them.
-pub fn build(workspace: &Workspace, selection: &Selection) -> Result<Vec<TestBinary>> {
-    let Some(mut command) = build_command(workspace, selection) else { return Ok(Vec::new()) };
-    let shown = shown(&command);
-    // Cargo prints its progress and the compiler's messages itself, in the user's colours.
-    command.arg("--message-format=json-render-diagnostics").args(&selection.cargo_args);
-    let standard_library = thread::spawn(standard_library_folder);
-    let mut child = command.stdout(Stdio::piped()).spawn().context(NO_CARGO)?;
-    let output = BufReader::new(child.stdout.take().context("cannot read Cargo's output")?);
-    let messages: Result<Vec<_>, _> = Message::parse_stream(output).collect();
-    if !child.wait().context(NO_CARGO)?.success() {
-        bail!("the build failed, with the errors above; to repeat it, run:\n  {shown}");
-    }
+pub fn build(workspace: &Workspace, selection: &Selection) -> Result<Build> {
+    let least = Request::new(workspace, selection);
+    let mut real = least.clone();
+    let reason = match features::match_real_build(&mut real) {
+        Err(error) => format!("{error:#}"),
+        Ok(borrowed_features) => match run(&real, &least.packages) {
+            Ok(build) => return Ok(Build { borrowed_features, ..build }),
+            Err(error) if borrowed_features.is_empty() => return Err(error),
+            Err(_) => {
+                let features = Vec::from_iter(borrowed_features).join(", ");
+                let _ = writeln!(io::stderr(), "Trying again without other members' features.");
+                format!("the build failed with {features}")
+            }
+        },
+    };
+    let message = format!("the features that other members turn on were left off: {reason}");
+    let rule = Rule::FeaturesNotApplied;
+    let warning = Diagnostic::warning(rule, message, rule.safe_way(None));
+    Ok(Build { warning: Some(warning.at(Location::top("Cargo.toml"))), ..run(&least, &least.packages)? })
+}
 
-    let mut artifacts = Vec::new();
+/// Only the packages in `wanted` can declare events. The others are named for their features.
+fn run(request: &Request, wanted: &BTreeSet<usize>) -> Result<Build> {
+    let Request { workspace, selection, .. } = *request;
+    let targets = || workspace.targets.iter().filter(|target| wanted.contains(&target.package));
+    if targets().next().is_none() {
+        return Ok(Build::default());
+    }
+    let mut command = request.command("test --no-run");
+    let flags = [
+        ("--lib", targets().any(|target| !target.is_binary)),
+        ("--bins", targets().any(|target| target.is_binary)),
+        ("--quiet", selection.quiet),
+    ];
+    command::add_flags(&mut command, &flags);
+    let standard_library = thread::spawn(standard_library_folder);
+    let messages = messages(command, selection)?;
+
+    let mut build = Build::default();
     let mut library_folders = Vec::from_iter(standard_library.join().ok().flatten());
-    for message in messages.context("cannot read Cargo's output")? {
+    let mut local_folders = HashMap::new();
+    let mut tests = Vec::new();
+    for message in &messages {
         match message {
-            Message::CompilerArtifact(artifact) if artifact.profile.test => {
-                artifacts.push(artifact)
+            Message::CompilerArtifact(artifact) => {
+                let package = package_name(&artifact.package_id);
+                let features = artifact.features.iter().map(String::as_str).chain([""]);
+                build.features.extend(features.map(|feature| format!("{package}/{feature}")));
+                if artifact.package_id.repr.starts_with("path+") {
+                    build.records.add_artifact(artifact);
+                    local_folders.insert(&artifact.package_id, artifact.manifest_path.parent());
+                }
+                tests.extend(artifact.profile.test.then_some(artifact));
             }
             Message::BuildScriptExecuted(script) => {
-                let paths = script.linked_paths.iter().map(|path| path.as_str());
-                let paths = paths.map(|path| path.split_once('=').map_or(path, |split| split.1));
-                let made =
-                    paths.map(PathBuf::from).filter(|path| path.starts_with(&script.out_dir));
-                library_folders.extend(made);
+                library_folders.extend(made_libraries(script));
+                if let Some(Some(folder)) = local_folders.get(&script.package_id) {
+                    build.records.add_build_script(script.out_dir.as_ref(), folder.as_ref());
+                }
             }
             _ => {}
         }
     }
-    let binary = |artifact| test_binary(workspace, artifact, &library_folders);
-    let mut binaries: Vec<_> = artifacts.into_iter().filter_map(binary).collect();
-    binaries.sort_by_key(|binary| binary.target);
-    Ok(binaries)
+    for artifact in tests {
+        build.binaries.extend(test_binary(workspace, artifact, &library_folders));
+    }
+    build.binaries.retain(|binary| wanted.contains(&workspace.targets[binary.target].package));
+    build.binaries.sort_by_key(|binary| binary.target);
+    Ok(build)
 }
 
-fn build_command(workspace: &Workspace, selection: &Selection) -> Option<Command> {
-    let packages = workspace.packages_to_build(selection);
-    let targets = || workspace.targets.iter().filter(|target| packages.contains(&target.package));
-    targets().next()?;
-
-    let mut command = cargo("test", selection);
-    command.arg("--no-run");
-    let mut features = selection.features.clone();
-    for package in packages.iter().map(|&index| &workspace.packages[index]) {
-        command.args(["--package", &package.id]);
-        features.extend(package.export_feature.clone());
+/// Cargo prints its progress itself, and the compiler's messages on the user's own code too.
+fn messages(mut command: Command, selection: &Selection) -> Result<Vec<Message>> {
+    // Taken before the user's own arguments are added, since `--config` can hold a token.
+    let shown = command::shown(&command);
+    let is_released = selection.released.is_some();
+    let format = if is_released { "json" } else { "json-render-diagnostics" };
+    command.args(["--message-format", format]).args(&selection.cargo_args);
+    let mut child = command.stdout(Stdio::piped()).spawn().context(NO_CARGO)?;
+    let output = BufReader::new(child.stdout.take().context("cannot read Cargo's output")?);
+    let messages: Result<Vec<_>, _> = Message::parse_stream(output).collect();
+    let status = child.wait().context(NO_CARGO)?;
+    let messages = messages.context("cannot read Cargo's output")?;
+    if status.success() {
+        return Ok(messages);
     }
-    features.sort();
-    features.dedup();
-    command.args(["--features", &features.join(",")]);
-    let flags = [
-        ("--lib", targets().any(|target| !target.is_binary)),
-        ("--bins", targets().any(|target| target.is_binary)),
-        ("--all-features", selection.all_features),
-        ("--no-default-features", selection.no_default_features),
-        ("--quiet", selection.quiet),
-    ];
-    command.args(flags.iter().filter(|flag| flag.1).map(|flag| flag.0));
-    Some(command)
+    if !is_released {
+        bail!("the build failed, with the errors above; to repeat it, run:\n  {shown}");
+    }
+    // Nobody can act on warnings about released code, so only its errors are shown.
+    for message in messages {
+        if let Message::CompilerMessage(said) = message
+            && said.message.level == DiagnosticLevel::Error
+        {
+            let _ = write!(io::stderr(), "{}", said.message.rendered.unwrap_or_default());
+        }
+    }
+    bail!("it does not build, as the errors above show")
+}
+
+/// An id is `source#name@version`, or `source/name#version`.
+fn package_name(id: &PackageId) -> &str {
+    let (source, fragment) = id.repr.rsplit_once('#').unwrap_or((&id.repr, ""));
+    match fragment.split_once('@') {
+        Some((name, _)) => name,
+        None => source.split('?').next().and_then(|url| url.rsplit('/').next()).unwrap_or(source),
+    }
+}
+
+/// The folders of the libraries that a build script made itself.
+fn made_libraries(script: &BuildScript) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    for linked in &script.linked_paths {
+        let path = linked.as_str().split_once('=').map_or(linked.as_str(), |(_kind, path)| path);
+        folders.extend(Some(PathBuf::from(path)).filter(|path| path.starts_with(&script.out_dir)));
+    }
+    folders
 }
 
 fn test_binary(
     workspace: &Workspace,
-    artifact: Artifact,
+    artifact: &Artifact,
     library_folders: &[PathBuf],
 ) -> Option<TestBinary> {
     let target = workspace.targets.iter().position(|target| {
@@ -111,12 +174,12 @@ fn test_binary(
             && target.source == artifact.target.src_path
             && target.is_binary == artifact.target.is_kind(TargetKind::Bin)
     })?;
-    let executable = PathBuf::from(artifact.executable?);
+    let executable = PathBuf::from(artifact.executable.clone()?);
     let beside = executable.parent().map(PathBuf::from);
     Some(TestBinary {
         target,
         folder: workspace.package_of(target).folder.clone(),
-        features: artifact.features,
+        features: artifact.features.clone(),
         library_folders: library_folders.iter().cloned().chain(beside).collect(),
         executable,
     })
@@ -128,41 +191,4 @@ fn standard_library_folder() -> Option<PathBuf> {
     let output = Command::new(rustc).arg("--print=target-libdir").output().ok()?;
     let folder = String::from_utf8(output.stdout).ok().filter(|_| output.status.success())?;
     Some(folder.trim_end().into())
-}
-
-fn cargo(subcommand: &str, selection: &Selection) -> Command {
-    let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| OsString::from("cargo")));
-    command.arg(subcommand).stdin(Stdio::null());
-    // `cargo run` sets these for us. Build scripts that watch them, as ring's does, would run again.
-    for (name, _) in env::vars_os() {
-        let text = name.to_string_lossy();
-        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
-            command.env_remove(&name);
-        }
-    }
-    if let Some(path) = &selection.manifest_path {
-        command.arg("--manifest-path").arg(path);
-    }
-    let flags = [
-        ("--locked", selection.locked),
-        ("--offline", selection.offline),
-        ("--frozen", selection.frozen),
-    ];
-    command.args(flags.iter().filter(|flag| flag.1).map(|flag| flag.0));
-    command
-}
-
-/// Called before the user's own arguments are added, since `--config` can hold a token.
-fn shown(command: &Command) -> String {
-    let quoted = command.get_args().map(|argument| {
-        let argument = argument.to_string_lossy();
-        let is_plain =
-            argument.chars().all(|each| each.is_alphanumeric() || "-_/,.".contains(each));
-        if is_plain {
-            argument.into_owned()
-        } else {
-            format!("'{}'", argument.replace('\'', r"'\''"))
-        }
-    });
-    format!("cargo {}", quoted.collect::<Vec<_>>().join(" "))
 }

@@ -5,59 +5,35 @@ use std::num::NonZero;
 use std::sync::Mutex;
 use std::thread;
 
-use anyhow::{Context, Result, anyhow};
-use outbox_probe::{Break, CrossReading, Draft, Export, Subject};
+use anyhow::{Result, anyhow};
+use outbox_probe::{Break, CrossReading, Draft, GuessesOnly, Subject};
 use outbox_store::contract::Id;
 
 use crate::captured;
-use crate::cargo::TestBinary;
 use crate::event::Event;
+use crate::released::ReleasedBuild;
 use crate::session::Session;
 
-/// Cross-reads each of `events` that one of the `released` binaries exports too.
-pub fn cross_read(
-    events: &[&Event],
-    released: &[TestBinary],
-) -> Result<BTreeMap<Id, CrossReading>> {
-    let mut exports = BTreeMap::<Id, Vec<_>>::new();
-    for binary in released {
-        for export in Session::exports(binary).context("cannot read the released events")? {
-            let id = Id { name: export.name.clone(), version: export.version };
-            exports.entry(id).or_default().push((binary, export));
-        }
-    }
-    let pending = Mutex::new(events.iter());
+/// Cross-reads each of `events`. One that cannot be read does not keep the others from it.
+pub fn cross_read(events: &[&Event], released: &ReleasedBuild) -> BTreeMap<Id, Result<CrossReading>> {
+    let (pending, readings) = (Mutex::new(events.iter()), Mutex::new(BTreeMap::new()));
     let next = || pending.lock().ok()?.next();
-    let work = || -> Result<Vec<(Id, CrossReading)>> {
-        let mut done = Vec::new();
+    let work = || {
         while let Some(event) = next() {
-            let id = event.contract.id();
-            // A test of the released crate may declare an event of the same name.
-            let likeness = |(_, export): &&(_, Export)| {
-                (
-                    export.origin.module == event.origin.module,
-                    !export.origin.module.contains("test"),
-                )
-            };
-            let Some((binary, export)) =
-                exports.get(&id).and_then(|all| all.iter().max_by_key(likeness))
-            else {
-                continue;
-            };
-            let reading = cross_read_event(event, binary, export);
-            done.push((id.clone(), reading.with_context(|| format!("cannot cross-read {id}"))?));
+            let reading = cross_read_event(event, released);
+            if let Ok(mut readings) = readings.lock() {
+                readings.insert(event.contract.id(), reading);
+            }
         }
-        Ok(done)
     };
     thread::scope(|scope| {
-        let count = thread::available_parallelism().map_or(1, NonZero::get).min(events.len());
-        let workers: Vec<_> = (0..count).map(|_| scope.spawn(work)).collect();
-        let mut readings = BTreeMap::new();
-        for worker in workers {
-            readings.extend(worker.join().map_err(|_| anyhow!("cross-reading failed"))??);
+        for _ in 1..thread::available_parallelism().map_or(1, NonZero::get).min(events.len()) {
+            // This thread does all the work if no other can start.
+            let _ = thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, work);
         }
-        Ok(readings)
-    })
+        work();
+    });
+    readings.into_inner().unwrap_or_default()
 }
 
 /// The event's captured payloads that its code refuses.
@@ -69,20 +45,17 @@ pub fn refused_payloads(event: &Event) -> Result<Vec<Break>> {
     outbox_probe::refused_payloads(&mut session, &Draft::new(&export).schema, &event.captured)
 }
 
-fn cross_read_event(event: &Event, binary: &TestBinary, released: &Export) -> Result<CrossReading> {
+fn cross_read_event(event: &Event, released: &ReleasedBuild) -> Result<CrossReading> {
     let id = event.contract.id();
-    let (mut old_session, second_run) = Session::open(binary, &released.origin, &id)?;
-    let (mut new_session, export) = Session::open(&event.binary, &event.origin, &id)?;
-    // The released sources are not read. The new ones describe every field that did not change.
+    let (old_event, old_binary) = released
+        .event(&id)
+        .ok_or_else(|| anyhow!("the released code does not export it with these flags"))?;
+    let (mut old_session, old_export) = Session::open(old_binary, &old_event.origin, &id)?;
+    let (mut new_session, new_export) = Session::open(&event.binary, &event.origin, &id)?;
     let (hints, captured) = (event.hints(), captured::parsed(&event.captured));
-    let old = Subject {
-        draft: Draft::new(released),
-        second_run: (second_run != *released).then(|| Draft::new(&second_run).schema),
-        code: &mut old_session,
-        hints: &*hints,
-        captured: &captured,
-    };
-    let (draft, code) = (Draft::new(&export), &mut new_session);
-    let new = Subject { draft, second_run: None, code, hints: &*hints, captured: &captured };
-    outbox_probe::cross_read(old, new)
+    // The released sources are not kept. The new ones still suggest values to try.
+    let old_hints = GuessesOnly(&*hints);
+    let old = Subject::new(&old_export, &mut old_session, &old_hints, &captured);
+    let new = Subject::new(&new_export, &mut new_session, &*hints, &captured);
+    outbox_probe::cross_read(old, new, old_event.faults.clone())
 }

@@ -17,7 +17,7 @@ pub struct Event {
     /// Where the struct is declared, from the workspace's root.
     pub location: Location,
     /// The test binary that exports it.
-    pub binary: Arc<TestBinary>,
+    pub(crate) binary: Arc<TestBinary>,
     pub(crate) origin: Origin,
     pub(crate) always_written: AlwaysWritten,
     /// The text of each payload that the user captured.

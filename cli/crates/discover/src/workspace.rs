@@ -1,18 +1,23 @@
 //! The workspace's packages, and which of them a selection needs built.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
-use cargo_metadata::{Dependency, DependencyKind, Metadata, TargetKind};
+use anyhow::{Context, Result};
+use cargo_metadata::{Dependency, DependencyKind, Edition, Metadata, TargetKind};
 
-use super::{Selection, cargo};
+use crate::command;
+use crate::selection::Selection;
+use crate::specs::{is_named, is_selected, refuse_unknown_packages};
 use outbox_store::files;
 
 const LIBRARY: &str = "outbox-contracts";
 
 pub struct Workspace {
     pub root: PathBuf,
+    pub target_folder: PathBuf,
+    /// The member whose manifest Cargo starts from, if the workspace uses resolver 1.
+    pub resolver_1_package: Option<usize>,
     pub packages: Vec<Package>,
     /// Libraries and binaries. Tests, examples and benchmarks are not production code.
     pub targets: Vec<Target>,
@@ -31,6 +36,14 @@ pub struct Package {
     pub reaches_library: bool,
     features: Vec<String>,
     path_dependencies: Vec<PathBuf>,
+    /// What the manifest calls each dependency, by the dependency's own name.
+    dependency_names: BTreeMap<String, String>,
+}
+
+impl Package {
+    pub fn name_of_dependency(&self, package: &str) -> Option<&str> {
+        self.dependency_names.get(package).map(String::as_str)
+    }
 }
 
 pub struct Target {
@@ -44,11 +57,13 @@ pub struct Target {
 
 impl Workspace {
     pub fn load(selection: &Selection) -> Result<Self> {
-        let metadata = cargo::metadata(selection)?;
+        let metadata = command::metadata(selection)?;
         let outsiders = outsiders(&metadata, selection);
         refuse_unknown_packages(&metadata, &outsiders, selection)?;
         let mut workspace = Self {
             root: metadata.workspace_root.clone().into(),
+            target_folder: target_folder(&metadata, selection),
+            resolver_1_package: resolver_1_package(&metadata, selection),
             packages: Vec::new(),
             targets: Vec::new(),
         };
@@ -68,10 +83,9 @@ impl Workspace {
     /// The packages to name to Cargo. Dependents are among them even if they declare no event,
     /// because they can turn on features of those that do.
     pub fn packages_to_build(&self, selection: &Selection) -> BTreeSet<usize> {
-        let features = || selection.features.iter().flat_map(|list| list.split([',', ' ']));
         let is_wanted = |package: &Package| {
             package.reaches_library
-                || features().any(|feature| match feature.split_once('/') {
+                || selection.each_feature().any(|feature| match feature.split_once('/') {
                     Some((owner, _)) => owner == package.name,
                     None => package.features.iter().any(|own| own == feature),
                 })
@@ -98,12 +112,7 @@ impl Workspace {
     }
 
     pub fn relative(&self, file: &Path) -> PathBuf {
-        let mut plain = PathBuf::new();
-        for part in file.components() {
-            if part.as_os_str() != ".." || !plain.pop() {
-                plain.push(part);
-            }
-        }
+        let plain = without_dots(file);
         plain.strip_prefix(&self.root).unwrap_or(&plain).to_owned()
     }
 
@@ -148,6 +157,9 @@ impl Workspace {
                 .filter_map(|each| each.path.clone())
                 .map(Into::into)
                 .collect(),
+            dependency_names: dependencies(package)
+                .map(|each| (each.name.clone(), name_in_manifest(each).to_owned()))
+                .collect(),
         });
         Ok(())
     }
@@ -188,7 +200,7 @@ fn outsiders(metadata: &Metadata, selection: &Selection) -> Vec<cargo_metadata::
             let there =
                 Selection { manifest_path: Some(manifest.clone().into()), ..selection.clone() };
             // A manifest that is broken is the build's to report.
-            known.extend(cargo::metadata(&there).into_iter().flat_map(|other| other.packages));
+            known.extend(command::metadata(&there).into_iter().flat_map(|other| other.packages));
         }
         if let Some(package) = known.iter().find(|package| package.manifest_path == manifest) {
             pending.extend(manifests(package));
@@ -198,20 +210,58 @@ fn outsiders(metadata: &Metadata, selection: &Selection) -> Vec<cargo_metadata::
     found
 }
 
-fn is_selected(package: &cargo_metadata::Package, selection: &Selection) -> bool {
-    let is_in = |specs: &[String]| specs.iter().any(|spec| is_named(package, spec));
-    let is_everything = selection.workspace || selection.packages.is_empty();
-    (is_everything || is_in(&selection.packages)) && !is_in(&selection.exclude)
-}
-
 fn dependencies(package: &cargo_metadata::Package) -> impl Iterator<Item = &Dependency> {
     package.dependencies.iter().filter(|each| each.kind == DependencyKind::Normal)
 }
 
+/// Cargo applies it to every member that is built. Without the `?`, it would turn the library on
+/// in those that have it as an optional dependency.
 fn export_feature(dependency: &Dependency) -> String {
-    let name = dependency.rename.as_deref().unwrap_or(LIBRARY);
-    let weak = if dependency.optional { "?" } else { "" };
-    format!("{name}{weak}/export")
+    format!("{}?/export", name_in_manifest(dependency))
+}
+
+fn name_in_manifest(dependency: &Dependency) -> &str {
+    dependency.rename.as_deref().unwrap_or(&dependency.name)
+}
+
+/// `cargo metadata` takes no `--target-dir`, which the user may have given for the build.
+fn target_folder(metadata: &Metadata, selection: &Selection) -> PathBuf {
+    let mut arguments = selection.cargo_args.iter().flat_map(|argument| argument.splitn(2, '='));
+    let named = arguments.find(|argument| *argument == "--target-dir").and(arguments.next());
+    let named = named.and_then(|folder| std::path::absolute(folder).ok());
+    named.unwrap_or_else(|| metadata.target_directory.clone().into())
+}
+
+/// `cargo metadata` does not report the resolver.
+fn resolver_1_package(metadata: &Metadata, selection: &Selection) -> Option<usize> {
+    let manifest = files::read_text(metadata.workspace_root.join("Cargo.toml").as_ref()).ok()?;
+    let manifest: toml::Table = manifest.parse().ok()?;
+    let stated = |table| manifest.get(table)?.get("resolver")?.as_str();
+    let is_resolver_1 = match stated("workspace").or(stated("package")) {
+        Some(resolver) => resolver == "1",
+        None => metadata.root_package().is_none_or(|root| root.edition < Edition::E2021),
+    };
+    let start = match &selection.manifest_path {
+        Some(path) => path.clone(),
+        None => {
+            let here = std::env::current_dir().ok()?;
+            here.ancestors().map(|it| it.join("Cargo.toml")).find(|file| file.exists())?
+        }
+    };
+    let start = dunce::canonicalize(start).ok().filter(|_| is_resolver_1)?;
+    let is_start = |path| dunce::canonicalize(path).is_ok_and(|path| path == start);
+    metadata.packages.iter().position(|package| is_start(&package.manifest_path))
+}
+
+/// `path` without `..`, whether or not it exists.
+pub fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        if part.as_os_str() != ".." || !plain.pop() {
+            plain.push(part);
+        }
+    }
+    plain
 }
 
 fn is_library(kind: &TargetKind) -> bool {
@@ -229,31 +279,4 @@ fn has_harness(manifest: &toml::Table, name: &str, is_binary: bool) -> bool {
         manifest.get("lib")
     };
     table.and_then(|table| table.get("harness")?.as_bool()).unwrap_or(true)
-}
-
-fn refuse_unknown_packages(
-    metadata: &Metadata,
-    outsiders: &[cargo_metadata::Package],
-    selection: &Selection,
-) -> Result<()> {
-    let is_outside = |spec: &&String| outsiders.iter().any(|package| is_named(package, spec));
-    for spec in
-        selection.packages.iter().chain(selection.exclude.iter().filter(|spec| !is_outside(spec)))
-    {
-        if !metadata.packages.iter().any(|package| is_named(package, spec)) {
-            let names: Vec<_> = metadata.packages.iter().map(|each| each.name.as_str()).collect();
-            bail!("no package of the workspace matches `{spec}`; it has {}", names.join(", "));
-        }
-    }
-    Ok(())
-}
-
-/// Cargo's package specs: an id, `name`, `name@version`, or a glob.
-fn is_named(package: &cargo_metadata::Package, spec: &str) -> bool {
-    let (name, version) = spec.split_once('@').unwrap_or((spec, ""));
-    // A partial version names whole components: 1.1 is not 1.10.
-    let own = format!("{}.", package.version);
-    package.id.repr == spec
-        || (glob::Pattern::new(name).is_ok_and(|pattern| pattern.matches(&package.name))
-            && (version.is_empty() || own.starts_with(&format!("{version}."))))
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use outbox_store::contract::Kind;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::refusal::Refusal;
@@ -31,7 +31,7 @@ pub struct Export {
     pub read: RawSchema,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
     pub ident: String,
     pub module: String,

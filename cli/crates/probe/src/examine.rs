@@ -6,7 +6,7 @@ use outbox_schema::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::code::EventCode;
+use crate::code::{EventCode, Export};
 use crate::draft::{AlwaysWritten, Draft};
 use crate::explore::{self, Explorer, ProbeSite};
 use crate::fault::{dedup_by_path, fault};
@@ -28,6 +28,17 @@ pub struct Subject<'a> {
     pub hints: &'a dyn SourceHints,
     /// Real messages. Their values are tried first where the code refuses a sample.
     pub captured: &'a [Value],
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(
+        export: &Export,
+        code: &'a mut dyn EventCode,
+        hints: &'a dyn SourceHints,
+        captured: &'a [Value],
+    ) -> Self {
+        Self { draft: Draft::new(export), second_run: None, code, hints, captured }
+    }
 }
 
 /// An event's schema as it is published, and what is wrong with the event.

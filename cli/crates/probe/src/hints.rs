@@ -45,3 +45,16 @@ pub trait SourceHints {
 pub struct NoSources;
 
 impl SourceHints for NoSources {}
+
+/// Another revision's sources. They suggest values to try, and prove nothing about this code.
+pub struct GuessesOnly<'a>(pub &'a dyn SourceHints);
+
+impl SourceHints for GuessesOnly<'_> {
+    fn default_guesses(&self, path: &Path) -> Option<Vec<Value>> {
+        self.0.default_guesses(path)
+    }
+
+    fn words(&self, path: &Path) -> Vec<String> {
+        self.0.words(path)
+    }
+}

@@ -2,6 +2,7 @@
 
 mod layout;
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -40,6 +41,19 @@ pub struct Meta {
     pub deprecated: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub retired: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub removed: Vec<RemovedProperty>,
+}
+
+/// A property that an earlier revision had. Old messages may still hold it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct RemovedProperty {
+    pub path: String,
+    /// The tags of the variant that had it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub variant: BTreeMap<String, String>,
+    /// Its schema as text, because code generators follow a `$ref` wherever they find one.
+    pub schema: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

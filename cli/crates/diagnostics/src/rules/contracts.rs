@@ -67,6 +67,14 @@ super::table::rules! {
         after: "#[outbox(aggregate = \"order\", version = 1, kind = \"delta\")]",
         safe_way: "keep the released version and publish the new shape as {next_version}",
     }
+    RemovedNameReused {
+        id: "removed-name-reused",
+        level: Breaking,
+        summary: "A property that an earlier release removed is back with another shape. Old messages with the first shape may still be in the topic.",
+        before: "// `note: Option<String>` was removed under a waiver.",
+        after: "note: Option<u32>",
+        safe_way: "give the property another name, or its former type",
+    }
     SequenceAdded {
         id: "sequence-added",
         level: Additive,

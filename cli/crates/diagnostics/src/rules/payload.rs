@@ -48,7 +48,7 @@ super::table::rules! {
         level: Breaking,
         summary: "A required property became optional, and old consumers need it.",
         before: "quantity: u32",
-        after: "#[serde(default)]\nquantity: u32",
+        after: "#[serde(default, skip_serializing_if = \"is_zero\")]\nquantity: u32",
         safe_way: "keep it required, or keep the released version and publish the new shape as {next_version}",
     }
     TypeChanged {

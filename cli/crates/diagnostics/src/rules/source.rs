@@ -19,6 +19,12 @@ super::table::rules! {
         after: "macro_rules! event { .. } // Never called in this build.",
         safe_way: "check that each such event has a schema file, or declare it directly",
     }
+    FeaturesNotApplied {
+        id: "features-not-applied",
+        level: Warning,
+        summary: "The events could not be built with the features that other members of the workspace turn on, so production may write something else.",
+        safe_way: "make `cargo test --workspace --no-run` succeed, or leave out members that are built apart with `--exclude`",
+    }
     TestDependentShape {
         id: "test-dependent-shape",
         level: Error,

@@ -40,7 +40,7 @@ pub enum Level {
     /// It fails until a file, a declaration or a setting is put right.
     Error,
     /// The contract can be written, but the wire differs from it. `generate` warns, and `check`
-    /// fails unless it is waived.
+    /// fails unless it is waived or the released code has it too.
     Inaccurate,
     /// It fails because the comparison cannot tell.
     Undecided,

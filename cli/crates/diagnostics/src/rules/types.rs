@@ -25,6 +25,18 @@ super::table::rules! {
         summary: "The code refuses a payload that was captured in production and committed.",
         safe_way: "make the code read it; delete the payload only when no topic or table holds one like it",
     }
+    CapturedPayloadUnused {
+        id: "captured-payload-unused",
+        level: Warning,
+        summary: "A file of captured payloads names no event that the code has, so nothing reads it.",
+        safe_way: "name the file `<Name>.v<N>.jsonl`, or delete it if its event is retired",
+    }
+    NotCrossRead {
+        id: "not-cross-read",
+        level: Warning,
+        summary: "The released code could not be built or run, so only the schemas were compared. With `--require-cross-reading` this is an error.",
+        safe_way: "compare with a commit that builds from its own files; if this change is what mends the build, waive the finding",
+    }
     SchemaMismatch {
         id: "schema-mismatch",
         level: Inaccurate,

@@ -26,7 +26,7 @@ use crate::code::{Answer, EventCode};
 use crate::examine::{Examination, Subject};
 use crate::explore::Explorer;
 use crate::refusal::Refusal;
-use crate::{jsonb, laws};
+use crate::jsonb;
 use messages::Message;
 
 /// One cause shows at many places in a recursive type.
@@ -46,10 +46,11 @@ struct Build<'a> {
     seen: BTreeSet<String>,
 }
 
-pub fn cross_read(old: Subject, new: Subject) -> Result<CrossReading> {
-    let Subject { draft: mut old_draft, second_run, code, hints, captured } = old;
-    let unstable = laws::stable(&mut old_draft, second_run.as_ref(), hints);
-    let examination = Examination::run(Explorer::new(&old_draft, code, hints, captured), unstable)?;
+/// `released_faults` are those that [`examine`](crate::examine) found in `old`.
+pub fn cross_read(old: Subject, new: Subject, released_faults: Vec<Diagnostic>) -> Result<CrossReading> {
+    let explorer = Explorer::new(&old.draft, old.code, old.hints, old.captured);
+    let mut examination = Examination::run(explorer, Vec::new())?;
+    examination.faults.extend(released_faults);
     let mut old = Build::new(Side::Old, examination)?;
     let explorer = Explorer::new(&new.draft, new.code, new.hints, new.captured);
     let mut new = Build::new(Side::New, Examination::run(explorer, Vec::new())?)?;
@@ -134,8 +135,10 @@ fn changes(
             found = trip.losses(writer.side, writer.schema(), reader.schema());
         }
     }
+    // Release 1 of the library does not tell the key, which there is always one property.
+    let told = message.key.clone().zip(echo.key.clone());
     if found.is_empty()
-        && let Some((written, read)) = writer.key_of(message).zip(reader.key_of(echo))
+        && let Some((written, read)) = told.or(writer.key_in(message).zip(reader.key_in(echo)))
         && written != read
     {
         found.push(Break::of_key(writer.side, message, &written, &read));
@@ -176,12 +179,9 @@ impl<'a> Build<'a> {
         &self.examination.corrected.schema
     }
 
-    /// Release 1 of the library does not tell the key, which there is always one property.
-    fn key_of(&self, message: &Message) -> Option<String> {
-        message.key.clone().or_else(|| {
-            let key = message.value.get(&self.examination.corrected.key)?;
-            Some(key.as_str().map_or_else(|| key.to_string(), str::to_owned))
-        })
+    fn key_in(&self, message: &Message) -> Option<String> {
+        let key = message.value.get(&self.examination.corrected.key)?;
+        Some(key.as_str().map_or_else(|| key.to_string(), str::to_owned))
     }
 }
 

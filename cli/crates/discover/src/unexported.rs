@@ -10,7 +10,7 @@ use super::cargo::TestBinary;
 use super::source::{Cfg, Form, Site, Sources};
 use super::workspace::{Package, Workspace};
 
-pub struct Census<'a> {
+pub struct ExportTracker<'a> {
     workspace: &'a Workspace,
     sources: &'a Sources,
     /// The sites that an export came from.
@@ -36,7 +36,7 @@ pub struct Absent {
     pub has_unnamed: bool,
 }
 
-impl<'a> Census<'a> {
+impl<'a> ExportTracker<'a> {
     pub fn new(workspace: &'a Workspace, sources: &'a Sources) -> Self {
         Self {
             workspace,

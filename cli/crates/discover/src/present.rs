@@ -1,0 +1,64 @@
+//! What the build of the user's present code can tell, besides its events.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::cargo::Build;
+use crate::features::{Features, may_change_the_wire};
+use crate::inputs::{Inputs, Records};
+use crate::released::{self, Present, ReleasedBuild, ReleasedSource};
+use crate::selection::Selection;
+use crate::workspace::Workspace;
+
+pub struct PresentBuild {
+    selection: Selection,
+    workspace_root: PathBuf,
+    target_folder: PathBuf,
+    records: Records,
+    features: Features,
+    borrowed_features: Features,
+}
+
+impl PresentBuild {
+    pub(crate) fn new(selection: &Selection, workspace: &Workspace, build: Build) -> Self {
+        Self {
+            selection: selection.clone(),
+            workspace_root: workspace.root.clone(),
+            target_folder: workspace.target_folder.clone(),
+            records: build.records,
+            features: build.features,
+            borrowed_features: build.borrowed_features,
+        }
+    }
+
+    pub fn inputs(&self) -> Inputs {
+        self.records.read(&self.workspace_root, &self.target_folder)
+    }
+
+    /// Builds a commit with the same flags, or takes the build that an earlier run kept.
+    pub fn build_released(&self, source: &ReleasedSource) -> Result<ReleasedBuild> {
+        let Self { selection, workspace_root, target_folder, .. } = self;
+        released::build(source, &Present { selection, workspace_root, target_folder })
+    }
+
+    /// The features that may change the wire, and that only members without events turn on.
+    pub fn borrowed_features(&self) -> Vec<&str> {
+        let features = self.borrowed_features.iter().map(String::as_str);
+        features.filter(|feature| may_change_the_wire(feature)).collect()
+    }
+
+    /// The features that may change the wire, and that only one of the two builds has, each with
+    /// whether it is on now.
+    pub fn changed_features<'a>(&'a self, released: &'a ReleasedBuild) -> Vec<(&'a str, bool)> {
+        let mut changed = Vec::new();
+        for feature in self.features.symmetric_difference(&released.features) {
+            let package = feature.split_inclusive('/').next().unwrap_or_default();
+            let is_in_both = self.features.contains(package) && released.features.contains(package);
+            if is_in_both && may_change_the_wire(feature) {
+                changed.push((feature.as_str(), self.features.contains(feature)));
+            }
+        }
+        changed
+    }
+}

@@ -1,0 +1,155 @@
+//! Builds the code of the baseline, so that it and the new code can read each other's messages.
+//!
+//! All of it happens in `target/outbox-contracts`:
+//!
+//! | Path | Holds |
+//! |---|---|
+//! | `tree` | The files of the commit that was built last. |
+//! | `builds/<commit>-<settings>` | A commit's test binaries, copied out of Cargo's folders. |
+//! | `lock` | Held while either changes. |
+//!
+//! The build shares the user's target folder, so that dependencies are compiled once. Cargo would
+//! give a member's two copies the same file names, and take one for the other. So the released
+//! packages get a profile setting of their own, which Cargo hashes into those names.
+
+mod kept;
+mod relocate;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use outbox_store::contract::Contract;
+
+pub use self::kept::ReleasedBuild;
+use self::kept::ReleasedEvent;
+use self::relocate::{CopiedPackages, Relocation, write_if_changed};
+use crate::captured::Captured;
+use crate::selection::{ReleasedPlace, Selection};
+use crate::{command, compiled, reader, specs};
+
+/// Any number does that nobody would choose. The default is 256.
+const CODEGEN_UNITS: u32 = 251;
+
+/// A commit of the user's repository.
+pub struct ReleasedSource<'a> {
+    pub commit: &'a str,
+    pub repository: &'a Path,
+    /// The workspace's folder in that commit, from the repository's root.
+    pub workspace: &'a Path,
+    /// Makes a folder hold the commit's files. It returns every `Cargo.toml` and `Cargo.lock`, by
+    /// its path, instead of writing them.
+    pub export: &'a dyn Fn(&Path) -> Result<BTreeMap<String, String>>,
+    pub progress: &'a dyn Fn(&str),
+}
+
+/// The build of the user's present code, which the released code's follows.
+pub(crate) struct Present<'a> {
+    pub selection: &'a Selection,
+    pub workspace_root: &'a Path,
+    pub target_folder: &'a Path,
+}
+
+pub(crate) fn build(source: &ReleasedSource, present: &Present) -> Result<ReleasedBuild> {
+    let home = present.target_folder.join("outbox-contracts");
+    let folder = kept::folder(&home.join("builds"), source.commit, source.workspace, present.selection);
+    if let Some(kept) = kept::load(&folder) {
+        return Ok(kept);
+    }
+    let _lock = lock(&home, source.progress)?;
+    if let Some(kept) = kept::load(&folder) {
+        return Ok(kept);
+    }
+
+    (source.progress)(&format!("Building the released code of {:.10}, to cross-read.", source.commit));
+    let tree = home.join("tree");
+    let mut cargo_files = (source.export)(&tree)?;
+    let in_workspace = |name: &str| source.workspace.join(name).to_string_lossy().replace('\\', "/");
+    ensure!(cargo_files.contains_key(&in_workspace("Cargo.toml")), "it has no {}", in_workspace("Cargo.toml"));
+    // Where the lockfile is not committed, today's is the best guess, and is already built.
+    if let Ok(lockfile) = fs::read_to_string(present.workspace_root.join("Cargo.lock")) {
+        cargo_files.entry(in_workspace("Cargo.lock")).or_insert(lockfile);
+    }
+    let relocation = Relocation { original: source.repository, copy: &tree };
+    let packages = relocation.write(&cargo_files, source.workspace)?;
+
+    let mut selection = selection(source, present, &home, &packages);
+    let metadata = command::metadata(&selection)?;
+    specs::drop_unknown_names(&metadata, &mut selection);
+    selection.cargo_args.extend(profile_overrides(&selection, &packages.used_by(&metadata)));
+    let compiled = compiled::compile(&selection)?;
+    let found = reader::read_events(&compiled, &Captured::default())?;
+    let mut events = Vec::new();
+    for event in found.events {
+        let Contract { name, version, .. } = event.contract;
+        let id = Some((name.clone(), version));
+        let faults = found.problems.iter().filter(|it| it.event == id).cloned().collect();
+        let (origin, target) = (event.origin, event.binary.target);
+        events.push(ReleasedEvent { name, version, origin, target, faults });
+    }
+    let mut binaries = compiled.build.binaries;
+    binaries.retain(|binary| events.iter().any(|event| event.target == binary.target));
+    kept::store(&folder, ReleasedBuild { binaries, events, features: compiled.build.features })
+}
+
+/// The system releases the lock when the process ends, however it ends.
+fn lock(home: &Path, progress: &dyn Fn(&str)) -> Result<File> {
+    write_if_changed(&home.join(".gitignore"), "*\n")?;
+    let path = home.join("lock");
+    let cannot_lock = || format!("cannot lock {}", path.display());
+    let file = File::create(&path).with_context(cannot_lock)?;
+    if let Err(TryLockError::WouldBlock) = file.try_lock() {
+        progress("Waiting for another check, which is building released code.");
+        file.lock().with_context(cannot_lock)?;
+    }
+    Ok(file)
+}
+
+/// The user's selection, applied to the exported commit.
+fn selection(source: &ReleasedSource, present: &Present, home: &Path, packages: &CopiedPackages) -> Selection {
+    let workspace = home.join("tree").join(source.workspace);
+    let mut variables: Vec<(&str, OsString)> = Vec::new();
+    // A build script that asks git about its sources must not refresh the user's index.
+    variables.push(("GIT_OPTIONAL_LOCKS", "0".into()));
+    let mut cargo_args = present.selection.cargo_args.clone();
+    if packages.has_dynamic_library {
+        cargo_args.extend(["--target-dir".to_owned(), home.join("target").to_string_lossy().into_owned()]);
+        variables.push(("CARGO_BUILD_BUILD_DIR", home.join("target").into()));
+    } else {
+        variables.push(("CARGO_TARGET_DIR", present.target_folder.into()));
+    }
+
+    // Cargo reads its settings from the folder that it is started in, and from those above.
+    let settings = |root: &Path| {
+        let folders = source.workspace.ancestors();
+        Vec::from_iter(folders.map(|it| fs::read(root.join(it).join(".cargo/config.toml")).ok()))
+    };
+    let has_own_settings = settings(&home.join("tree")) != settings(source.repository);
+    let current_dir: Option<PathBuf> = has_own_settings.then(|| workspace.clone());
+    Selection {
+        manifest_path: Some(workspace.join("Cargo.toml")),
+        // The lockfile is a copy, so Cargo may complete it.
+        locked: false,
+        frozen: false,
+        offline: present.selection.offline || present.selection.frozen,
+        cargo_args,
+        released: Some(ReleasedPlace { variables, current_dir }),
+        ..present.selection.clone()
+    }
+}
+
+/// Every other profile inherits from `dev` or `release`.
+fn profile_overrides(selection: &Selection, packages: &BTreeSet<String>) -> Vec<String> {
+    let names_a_profile = selection.cargo_args.iter().any(|argument| {
+        argument.starts_with("--profile") || argument == "--release" || argument == "-r"
+    });
+    let mut arguments = Vec::new();
+    for profile in ["dev", "release"].into_iter().take(if names_a_profile { 2 } else { 1 }) {
+        for name in packages {
+            arguments.push(format!("--config=profile.{profile}.package.\"{name}\".codegen-units={CODEGEN_UNITS}"));
+        }
+    }
+    arguments
+}
