@@ -16,6 +16,9 @@ inputs:
   args:
     description: More arguments for `check`, split at white space and never evaluated.
     default: ""
+  require-cross-reading:
+    description: Whether to fail if the released code cannot be built, rather than judge by the schemas alone.
+    default: "true"
   binary:
     description: An installed outbox-contracts to use. By default this action builds its own.
     default: ""
@@ -62,8 +65,10 @@ runs:
         AGAINST: ${{ inputs.against }}
         ARGS: ${{ inputs.args }}
         BINARY: ${{ inputs.binary }}
+        REQUIRE_CROSS_READING: ${{ inputs.require-cross-reading }}
       run: |
         read -r -a extra <<<"${ARGS//$'\n'/ }"
+        [ "${REQUIRE_CROSS_READING:-}" = false ] || extra=(--require-cross-reading "${extra[@]}")
         check() {
           "${BINARY:-$RUNNER_TEMP/outbox-contracts/bin/outbox-contracts}" check --format "$1" \
             ${AGAINST:+"--against=$AGAINST"} "${extra[@]}"

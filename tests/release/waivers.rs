@@ -58,6 +58,11 @@ fn fingerprints(report: &Value) -> Facts {
             let [rule, path, name] = [&finding["rule"], &finding["path"], &contract["name"]]
                 .map(|text| text.as_str().unwrap());
             facts.insert(format!("{rule} {digest} {name}{path}"));
+            // Two findings of release 1 that one edit causes are one finding now.
+            for part in finding["includes"].as_array().unwrap() {
+                let [rule, digest] = ["rule", "fingerprint"].map(|key| part[key].as_str().unwrap());
+                facts.insert(format!("{rule} {digest} {name}{path}"));
+            }
         }
     }
     facts

@@ -15,7 +15,14 @@ pub const PRELUDE: &str = "use outbox_contracts::OutboxEvent; use schemars::Json
                            use serde::{Deserialize, Serialize};";
 
 /// The prefixes of variables that would make a run depend on the machine's CI, git or terminal.
-const SCRUBBED: [&str; 13] = [
+const SCRUBBED: [&str; 20] = [
+    "BUILD_SOURCEBRANCH",
+    "CODEBUILD_",
+    "DRONE",
+    "JENKINS_",
+    "SEMAPHORE",
+    "TF_BUILD",
+    "TRAVIS",
     "CI",
     "GIT_",
     "GITHUB_",

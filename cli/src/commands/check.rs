@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use outbox_check::report::Format;
-use outbox_check::{Options, Review};
+use outbox_check::{CrossRead, Options, Review};
 use outbox_compare::Mode;
 use outbox_discover::Selection;
 
@@ -23,7 +23,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
-    let report = args.review.run(context)?.report;
+    let report = args.review.run(context, CrossRead::IfPossible)?.report;
     context.print(report.render(args.format))?;
     Ok(Outcome::failing_if(report.fails()))
 }
@@ -39,6 +39,10 @@ pub struct ReviewArgs {
     /// Which directions must hold [default: `mode` in outbox.toml, else full]
     #[arg(long, value_parser = mode_parser())]
     mode: Option<Mode>,
+
+    /// Fail if the released code cannot be built and run, rather than judge by the schemas alone
+    #[arg(long, overrides_with = "require_cross_reading")]
+    require_cross_reading: bool,
 
     #[command(flatten)]
     cargo: CargoArgs,
@@ -87,7 +91,7 @@ struct CargoArgs {
     #[arg(long)]
     frozen: bool,
 
-    /// Hide Cargo's progress
+    /// Hide progress
     #[arg(short, long)]
     quiet: bool,
 
@@ -97,16 +101,24 @@ struct CargoArgs {
 }
 
 impl ReviewArgs {
-    pub fn run(self, context: &Context) -> Result<Review> {
-        let selection = Selection::from(self.cargo);
+    /// `cross_read` holds unless the user requires cross-reading.
+    pub fn run(self, context: &Context, cross_read: CrossRead) -> Result<Review> {
+        let mut selection = Selection::from(self.cargo);
         // Read before the build, so that a typo in the settings is reported at once.
         let folder = selection.manifest_path.as_deref().and_then(Path::parent);
         let project = context.project_at(&Path::new(".").join(folder.unwrap_or(Path::new(""))))?;
+        let settings = &project.config.contracts;
+        selection.captured_payloads =
+            Some(project.root(Path::new("")).join(&settings.captured_payloads));
         let discovery = outbox_discover::discover(&selection)?;
         if discovery.events.is_empty() && discovery.problems.is_empty() {
             context.note("Found no events: no struct in these packages derives `OutboxEvent`.");
         }
-        let settings = &project.config.contracts;
+        let progress = |line: &str| {
+            if !selection.quiet {
+                context.note(line);
+            }
+        };
         let options = Options {
             root: project.root(&discovery.workspace_root),
             settings,
@@ -116,6 +128,8 @@ impl ReviewArgs {
             mode: self.mode.unwrap_or(settings.mode),
             is_whole_workspace: selection.exclude.is_empty()
                 && (selection.workspace || selection.packages.is_empty()),
+            cross_read: if self.require_cross_reading { CrossRead::Required } else { cross_read },
+            progress: &progress,
         };
         Review::new(&discovery, &options)
     }

@@ -1,8 +1,8 @@
 //! `outbox-contracts generate`
 
 use anyhow::Result;
-use outbox_check::Review;
 use outbox_check::report::counted;
+use outbox_check::{CrossRead, Review};
 
 use super::Outcome;
 use super::check::ReviewArgs;
@@ -19,10 +19,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
-    let Review { report, edits, breaks, problems } = args.review.run(context)?;
+    let cross_read = if args.force { CrossRead::Never } else { CrossRead::IfPossible };
+    let Review { report, edits, breaks, problems } = args.review.run(context, cross_read)?;
     context.print(problems.diagnostics())?;
     if problems.fails() {
-        context.note("Wrote nothing, because some events cannot be published.");
+        context.note("Wrote nothing, because of the errors above.");
         return Ok(Outcome::Findings);
     }
     if breaks.fails() && !args.force {

@@ -21,7 +21,7 @@ pub fn diff(old_file: &Path, new_file: &Path, mode: Mode) -> Result<Report> {
         })?;
 
     let here = std::env::current_dir().context("cannot find the current folder")?;
-    let file = baseline::resolved(&here.join(new_file));
+    let file = files::resolved(&here.join(new_file));
     let location = || Location::top(&file);
     let ignored = Finding::of_ignored_keywords(&comparison, &location());
     let unlisted = Finding::of_unlisted_breaks(&comparison, location());
@@ -46,10 +46,11 @@ pub fn diff(old_file: &Path, new_file: &Path, mode: Mode) -> Result<Report> {
         judgement.semver = Some(new.meta.semver);
     }
     Ok(Report {
-        root: baseline::repository_root(&here).unwrap_or_else(|| baseline::resolved(&here)),
+        root: baseline::repository_root(&here).unwrap_or_else(|| files::resolved(&here)),
         baseline: old_file.display().to_string(),
         mode,
         manifests: None,
+        cross_reading: None,
         contracts: vec![judgement],
         findings: Vec::new(),
     })

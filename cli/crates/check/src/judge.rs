@@ -2,19 +2,24 @@
 
 use anyhow::Result;
 use outbox_compare::{Breaks, Mode, Options, Path, Verdict};
-use outbox_diagnostics::{Diagnostic, Location, Rule};
+use outbox_diagnostics::{Diagnostic, Location, Rule, Severity};
 
 use super::fingerprint::{exact_change, fingerprint};
+use super::released_code::ReleasedCode;
 use super::revision::{self, Distance};
+use super::{proofs, removed};
 use crate::report::{Affected, Finding, Judgement, Status};
 use outbox_consumers::{Consumers, Touch};
 use outbox_discover::Event;
+use outbox_probe::Break;
+use outbox_schema::{Place, tree};
 use outbox_store::contract::Contract;
 use outbox_store::routing;
 
 pub struct ContractChecker<'a> {
     pub mode: Mode,
     pub consumers: &'a Consumers,
+    pub released_code: &'a ReleasedCode,
     pub schemas: &'a std::path::Path,
     pub workspace: &'a std::path::Path,
 }
@@ -38,15 +43,20 @@ struct Revisions<'a> {
 }
 
 impl ContractChecker<'_> {
+    /// `faults` are what is wrong with the event by itself. They get the proofs of the breaks that
+    /// they cause.
     pub fn contract(
         &self,
         released: Option<&Contract>,
         subject: Subject,
+        faults: &mut [Finding],
     ) -> Result<(Judgement, Contract)> {
-        let (Subject::Declared(Event { contract, .. })
-        | Subject::Unselected(contract)
-        | Subject::Dropped(contract)) = subject;
-        let mut wanted = contract.clone();
+        let mut wanted = match subject {
+            Subject::Declared(event) => {
+                released.map_or_else(|| event.contract.clone(), |old| event.contract_after(old))
+            }
+            Subject::Unselected(contract) | Subject::Dropped(contract) => contract.clone(),
+        };
         wanted.meta.retired |= matches!(subject, Subject::Dropped(_));
         let mut judgement = Judgement {
             name: wanted.name.clone(),
@@ -59,8 +69,10 @@ impl ContractChecker<'_> {
         };
         if let Some(old) = released {
             wanted.meta.semver = Distance::between(old, &wanted).revision_after(old);
+            wanted.meta.removed = removed::remembered(old, &wanted);
             let change = Revisions { checker: self, subject, old, new: &wanted };
             change.payload(&mut judgement)?;
+            change.reused_names(&mut judgement)?;
             change.routing(&mut judgement);
             change.lifecycle(&mut judgement);
         } else {
@@ -70,6 +82,20 @@ impl ContractChecker<'_> {
             judgement.findings.push(Finding::of(Rule::EventAdded, message, location));
             judgement.findings.extend(self.not_yet_read(&wanted, subject));
             judgement.verdict = Verdict::Additive;
+        }
+        if let Subject::Declared(event) = subject {
+            let mut breaks = self.released_code.breaks(&wanted.id()).to_vec();
+            breaks.extend(outbox_discover::refused_payloads(event)?);
+            let old = released.unwrap_or(&wanted);
+            Revisions { checker: self, subject, old, new: &wanted }.wire(
+                breaks,
+                &mut judgement,
+                faults,
+            );
+            for finding in judgement.findings.iter_mut().chain(faults) {
+                self.released_code.suggest_features(finding);
+                finding.name_its_type(&wanted.schema);
+            }
         }
         Ok((judgement, wanted))
     }
@@ -141,8 +167,104 @@ impl Revisions<'_> {
             let finding = Finding::of_change(found, Some(self.old.version), location);
             judgement.findings.push(self.complete(finding, &change));
         }
+        self.merge_option_changes(&mut judgement.findings);
         judgement.findings.extend(unlisted.into_iter().chain(ignored));
         Ok(())
+    }
+
+    /// An `Option` can be null and can be absent, so adding or dropping one changes two keywords.
+    /// It is one edit, and gets one finding.
+    fn merge_option_changes(&self, findings: &mut Vec<Finding>) {
+        let can_be_null = |contract: &Contract, path: &Path| {
+            let place = Place::root(&contract.schema).follow(path.segments());
+            place
+                .is_some_and(|it| it.parts().iter().any(|it| tree::own_types(it).contains(&"null")))
+        };
+        let mut index = 0;
+        while let Some(presence) = findings.get(index) {
+            let path = &presence.path;
+            let is_option_change = match presence.rule {
+                Rule::PropertyNowOptional => {
+                    can_be_null(self.new, path) && !can_be_null(self.old, path)
+                }
+                Rule::PropertyNowRequired => {
+                    can_be_null(self.old, path) && !can_be_null(self.new, path)
+                }
+                _ => false,
+            };
+            let is_type_change = |it: &Finding| {
+                it.rule == Rule::TypeChanged && it.path == *path && it.severity == presence.severity
+            };
+            let Some(kept) = findings.iter().position(is_type_change).filter(|_| is_option_change)
+            else {
+                index += 1;
+                continue;
+            };
+            let presence = findings.remove(index);
+            findings[kept - usize::from(kept > index)].include(presence);
+        }
+    }
+
+    fn reused_names(&self, judgement: &mut Judgement) -> Result<()> {
+        for removed::Reuse { path, difference, change } in removed::reused(self.old, self.new)? {
+            let message =
+                format!("{path} is in old messages from before it was removed: {difference}");
+            let breaks = Breaks { old_consumers: false, replay: true };
+            let diagnostic = Diagnostic::new(Rule::RemovedNameReused, message).at_path(path);
+            let is_forbidden = self.checker.mode.forbids(breaks);
+            self.add_break(
+                judgement,
+                Finding { breaks, ..diagnostic.into() },
+                is_forbidden,
+                &change,
+            );
+        }
+        Ok(())
+    }
+
+    /// Adds what the real code showed, where no finding tells of it yet.
+    fn wire(&self, mut breaks: Vec<Break>, judgement: &mut Judgement, faults: &mut [Finding]) {
+        // To commit a payload is to ask that it can be read, in any mode.
+        let is_forbidden = |found: &Break| {
+            self.checker.mode.forbids(found.breaks) || found.rule == Rule::CapturedPayloadRefused
+        };
+        breaks.sort_by_key(|found| !is_forbidden(found));
+        for found in breaks {
+            let is_forbidden = is_forbidden(&found);
+            let known = judgement.findings.iter_mut().chain(faults.iter_mut());
+            if let Some(cause) = proofs::attach(&found, is_forbidden, known) {
+                if is_forbidden {
+                    cause.affects = self.affected(&cause.path);
+                    judgement.verdict = Verdict::Breaking;
+                }
+                continue;
+            }
+            let Break { rule, path, message, breaks, proof, .. } = found;
+            let change = serde_json::json!([proof.written_by, proof.error]).to_string();
+            let diagnostic = Diagnostic::new(rule, message).at_path(path);
+            let finding = Finding { breaks, proof: Some(proof), ..diagnostic.into() };
+            self.add_break(judgement, finding, is_forbidden, &change);
+        }
+    }
+
+    /// A break that the mode allows is a note, and makes the change additive.
+    fn add_break(
+        &self,
+        judgement: &mut Judgement,
+        mut finding: Finding,
+        is_forbidden: bool,
+        change: &str,
+    ) {
+        let verdict;
+        (finding.severity, verdict) = match is_forbidden {
+            true => (Severity::Error, Verdict::Breaking),
+            false => (Severity::Note, Verdict::Additive),
+        };
+        finding.location = Some(self.locate(&finding.path));
+        judgement.verdict = judgement.verdict.max(verdict);
+        judgement
+            .findings
+            .push(self.complete(finding.with_safe_way(Some(self.old.version)), change));
     }
 
     /// Waiving the listed breaks must not let the others through. So this finding touches every
@@ -194,12 +316,16 @@ impl Revisions<'_> {
 
     /// Adds what only this contract can tell: its readers and the fingerprint.
     fn complete(&self, mut finding: Finding, change: &str) -> Finding {
-        let touched = self.checker.consumers.touched(self.old, self.new, &finding.path);
-        finding.affects = touched.into_iter().map(Affected::from).collect();
+        finding.affects = self.affected(&finding.path);
         finding.fingerprint = finding
             .is_error()
             .then(|| fingerprint(&self.old.id(), finding.rule, &finding.path, change));
         finding
+    }
+
+    fn affected(&self, path: &Path) -> Vec<Affected> {
+        let touched = self.checker.consumers.touched(self.old, self.new, path);
+        touched.into_iter().map(Affected::from).collect()
     }
 
     fn locate(&self, path: &Path) -> Location {

@@ -2,13 +2,18 @@
 //!
 //! `check` and `generate` share one [`Review`], so a check passes exactly on what `generate` wrote.
 
+mod advice;
 mod baseline;
+mod declared;
 mod diff;
 mod fingerprint;
 pub mod init;
 mod judge;
 mod manifests;
 mod plan;
+mod proofs;
+mod released_code;
+mod removed;
 pub mod report;
 mod review;
 mod revision;
@@ -17,4 +22,4 @@ mod waive;
 pub use self::diff::diff;
 pub use self::manifests::manifests;
 pub use self::plan::Edit;
-pub use self::review::{Options, Review};
+pub use self::review::{CrossRead, Options, Review};

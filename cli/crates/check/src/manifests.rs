@@ -9,7 +9,7 @@ use super::baseline;
 use crate::report::Report;
 use outbox_consumers::Consumers;
 use outbox_diagnostics::Severity;
-use outbox_store::folder;
+use outbox_store::{files, folder};
 
 pub fn manifests(consumers: &Consumers, schemas: &Path, deny_deprecated: bool) -> Result<Report> {
     let contracts = folder::read(schemas)?;
@@ -20,13 +20,14 @@ pub fn manifests(consumers: &Consumers, schemas: &Path, deny_deprecated: bool) -
         problems.push(deprecation.with_severity(severity));
     }
     for location in problems.iter_mut().filter_map(|problem| problem.location.as_mut()) {
-        location.file = baseline::resolved(&here.join(&location.file));
+        location.file = files::resolved(&here.join(&location.file));
     }
     Ok(Report {
-        root: baseline::repository_root(&here).unwrap_or_else(|| baseline::resolved(&here)),
+        root: baseline::repository_root(&here).unwrap_or_else(|| files::resolved(&here)),
         baseline: schemas.display().to_string(),
         mode: Mode::Full,
         manifests: Some(consumers.all().len()),
+        cross_reading: None,
         contracts: Vec::new(),
         findings: problems.into_iter().map(Into::into).collect(),
     })

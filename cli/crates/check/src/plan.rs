@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use outbox_compare::{Error, Schema};
-use outbox_diagnostics::{Location, Rule};
+use outbox_diagnostics::{Location, Rule, Severity};
 
 use super::revision::{self, Distance};
 use crate::report::{Finding, Report};
@@ -131,7 +131,15 @@ impl<'a> SchemaFolder<'a> {
         }
         wanted.meta.semver = has.clone();
         let wanted_url = self.base_url.map(|base| wanted.url(base));
-        (url != wanted_url.as_deref()).then(|| stale(path, "its `$id` does not follow `base-url`"))
+        if url != wanted_url.as_deref() {
+            return Some(stale(path, "its `$id` does not follow `base-url`"));
+        }
+        // Only a warning, since release 1 wrote no such list.
+        let unlisted = wanted.meta.removed.iter().find(|it| !found.meta.removed.contains(it))?;
+        let mut finding =
+            stale(path, format!("its file does not record that {} was removed", unlisted.path));
+        finding.severity = Severity::Warning;
+        Some(finding)
     }
 
     fn entries_of(&self, id: &Id) -> &[Entry] {

@@ -1,22 +1,26 @@
 //! One pass over every contract that the code, the baseline or the disk knows of.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use outbox_compare::Mode;
-use outbox_diagnostics::{Diagnostic, Level, Rule, Severity};
+use outbox_diagnostics::{Diagnostic, Level, Location, Rule, Severity};
 
+use super::advice;
 use super::baseline::{self, Baseline, Origin, Request};
-use super::fingerprint::fingerprint;
-use super::judge::{self, ContractChecker, Subject};
+use super::declared::DeclaredEvents;
+use super::fingerprint::{digest, fingerprint};
+use super::judge::{ContractChecker, Subject};
 use super::plan::{self, Edit, SchemaFolder};
+use super::released_code::ReleasedCode;
 use super::revision::Distance;
 use super::waive::Waivers;
-use crate::report::{Finding, Judgement, Report};
+use crate::report::{CrossReadingStatus, Finding, Judgement, Report};
 use outbox_consumers::Consumers;
 use outbox_discover::{Discovery, Event};
 use outbox_store::contract::{Contract, Id};
+use outbox_store::files;
 use outbox_store::settings::{Settings, Waiver};
 
 pub struct Options<'a> {
@@ -30,6 +34,18 @@ pub struct Options<'a> {
     pub mode: Mode,
     /// Whether no package was left out of the build.
     pub is_whole_workspace: bool,
+    pub cross_read: CrossRead,
+    /// Shows a line of progress.
+    pub progress: &'a dyn Fn(&str),
+}
+
+/// Whether the released code and the new code read each other's messages.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CrossRead {
+    Never,
+    IfPossible,
+    /// It is an error if they cannot.
+    Required,
 }
 
 /// Everything that is known before a file is touched.
@@ -48,13 +64,15 @@ pub struct Review {
 impl Review {
     pub fn new(discovery: &Discovery, options: &Options) -> Result<Self> {
         let Options { settings, mode, .. } = *options;
-        let root = baseline::resolved(options.root);
+        let root = files::resolved(options.root);
         let schemas = root.join(&settings.schemas);
         let disk = SchemaFolder::read(&schemas, settings.base_url.as_deref())?;
         let consumers = Consumers::load_configured(&root.join(&settings.consumers), settings)?;
-        let settings_file = options.settings_file.map(baseline::resolved);
+        let settings_file = options.settings_file.map(files::resolved);
         let waivers = Waivers::new(options.waivers, &settings_file.clone().unwrap_or_default())?;
         let code = DeclaredEvents::new(discovery, options.is_whole_workspace);
+        let inputs = discovery.build.inputs();
+        let is_input = |file: &Path| inputs.include(file);
         let baseline = Baseline::load(&Request {
             schemas: &schemas,
             workspace: &code.root,
@@ -63,21 +81,29 @@ impl Review {
             default_branch: settings.default_branch.as_deref(),
             declared: code.events.keys().cloned().collect(),
             are_current: &|contracts| code.is_published_as(contracts),
+            is_input: &is_input,
         })?;
+        let released_code = match options.cross_read {
+            CrossRead::Never => ReleasedCode::Skipped,
+            _ => ReleasedCode::read(discovery, &baseline, &is_input, options.progress),
+        };
 
         let blank = Report {
             root: baseline::repository_root(&root).unwrap_or(root),
             baseline: baseline.origin.describe(),
             mode,
             manifests: None,
+            cross_reading: Some(released_code.status()),
             contracts: Vec::new(),
             findings: Vec::new(),
         };
         let (report, breaks, problems) = (blank.clone(), blank.clone(), blank);
-        let mut pass = ReviewState {
+        let mut state = ReviewState {
+            options,
             checker: ContractChecker {
                 mode,
                 consumers: &consumers,
+                released_code: &released_code,
                 schemas: &schemas,
                 workspace: &code.root,
             },
@@ -90,48 +116,14 @@ impl Review {
         };
         let ids = code.events.keys().chain(baseline.contracts.keys()).chain(disk.ids());
         for id in ids.collect::<BTreeSet<_>>() {
-            pass.contract(id).with_context(|| format!("cannot check {id}"))?;
+            state.contract(id).with_context(|| format!("cannot check {id}"))?;
         }
-        pass.finish()
-    }
-}
-
-/// The events that discovery found.
-struct DeclaredEvents<'a> {
-    discovery: &'a Discovery,
-    root: PathBuf,
-    events: BTreeMap<Id, &'a Event>,
-    /// Whether an event that was not found counts as gone, whatever discovery suspects.
-    is_everything: bool,
-}
-
-impl<'a> DeclaredEvents<'a> {
-    fn new(discovery: &'a Discovery, is_whole_workspace: bool) -> Self {
-        let events = discovery.events.iter().map(|event| (event.contract.id(), event)).collect();
-        // A doubt that only warns, such as an unused macro, must not excuse a vanished event.
-        let is_everything = is_whole_workspace
-            && discovery.problems.iter().all(|problem| !keeps_from_publishing(problem));
-        let root = baseline::resolved(&discovery.workspace_root);
-        Self { discovery, root, events, is_everything }
-    }
-
-    fn has_dropped(&self, id: &Id) -> bool {
-        !self.events.contains_key(id)
-            && (self.is_everything || !self.discovery.may_be_elsewhere(&id.name, id.version))
-    }
-
-    fn is_published_as(&self, contracts: &BTreeMap<Id, Contract>) -> bool {
-        let is_published = |(id, event): (&Id, &&Event)| {
-            contracts
-                .get(id)
-                .is_some_and(|it| Distance::between(it, &event.contract) == Distance::None)
-        };
-        self.events.iter().all(is_published)
-            && contracts.iter().all(|(id, it)| it.meta.retired || !self.has_dropped(id))
+        state.finish()
     }
 }
 
 struct ReviewState<'a> {
+    options: &'a Options<'a>,
     checker: ContractChecker<'a>,
     code: &'a DeclaredEvents<'a>,
     baseline: &'a Baseline,
@@ -153,7 +145,10 @@ impl<'a> ReviewState<'a> {
             }
             return Ok(());
         };
-        let (mut judgement, mut wanted) = self.checker.contract(released, subject)?;
+        let mut faults = self.faults(id, released);
+        let (mut judgement, mut wanted) = self.checker.contract(released, subject, &mut faults)?;
+        self.advise(released, &mut judgement);
+        self.waivers.apply(&mut faults, self.checker.consumers);
         self.waivers.apply(&mut judgement.findings, self.checker.consumers);
         if let Some(released) = released {
             self.checker.retirement(released, &wanted, &mut judgement);
@@ -162,6 +157,7 @@ impl<'a> ReviewState<'a> {
         let planned = self.review.edits.len();
         let fault = self.disk.publish(&mut wanted, released.is_some(), &mut self.review.edits)?;
         let mut stale = Vec::from_iter(fault);
+        self.excuse_merged_revision(released, &mut stale);
         stale.extend(self.disk.sweep(id, Some(&wanted.file()), &mut self.review.edits));
         judgement.semver = Some(wanted.meta.semver.clone());
         self.published.push(wanted);
@@ -171,14 +167,90 @@ impl<'a> ReviewState<'a> {
         let can_wait = |finding: &Finding| {
             finding.rule == Rule::ApprovalMissing && !matches!(self.baseline.origin, Origin::Disk)
         };
+        // The real code can break a contract whose file stays as it is.
+        let is_in_code_alone = |finding: &Finding| {
+            finding.is_error() && [Rule::MessageRefused, Rule::ValueChanged].contains(&finding.rule)
+        };
         let mut errors = judgement.findings.iter().filter(|it| it.is_error());
         if errors.all(can_wait) {
             judgement.findings.append(&mut stale);
-        } else if self.review.edits.len() > planned {
+        } else if self.review.edits.len() > planned
+            || judgement.findings.iter().any(is_in_code_alone)
+        {
             self.review.breaks.contracts.push(judgement.clone());
         }
+        judgement.findings.append(&mut faults);
         self.review.report.contracts.push(judgement);
         Ok(())
+    }
+
+    /// Where the event's wire differs from its schema. `generate` only warns of these.
+    fn faults(&self, id: &Id, released: Option<&Contract>) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for problem in self.code.faults.get(id).into_iter().flatten() {
+            let mut finding = self.code.finding(problem);
+            finding.fingerprint = Some(fingerprint(id, problem.rule, &problem.path, ""));
+            let is_released = released.and(self.checker.released_code.has_fault(id, problem));
+            if is_released == Some(true) {
+                finding.severity = Severity::Warning;
+                finding
+                    .help
+                    .push("this only warns, because the released code has it too".to_owned());
+            } else if is_released.is_none() && self.may_have_passed_release_1(id, problem) {
+                finding.severity = Severity::Warning;
+                finding
+                    .help
+                    .push("this only warns, because the released code may have it too".to_owned());
+            }
+            if !self.checker.released_code.has_other_features() {
+                finding.help.splice(0..0, self.code.borrowed_features(problem));
+            }
+            findings.push(finding);
+        }
+        findings
+    }
+
+    /// Release 1 did not look for this fault. Without the released code to ask, an event that is
+    /// published as it is gets the benefit of the doubt, so that an upgrade fails no check.
+    fn may_have_passed_release_1(&self, id: &Id, fault: &Diagnostic) -> bool {
+        let published = match self.baseline.origin {
+            Origin::FirstCommit => self.disk.contract(id),
+            _ => self.baseline.contracts.get(id),
+        };
+        let is_unchanged = |(published, event): (&Contract, &&Event)| {
+            Distance::between(published, &event.contract_after(published)) != Distance::Meaning
+        };
+        fault.rule == Rule::LostOnReading
+            && published.zip(self.code.events.get(id)).is_some_and(is_unchanged)
+    }
+
+    fn advise(&self, released: Option<&Contract>, judgement: &mut Judgement) {
+        let removal = judgement.findings.iter_mut().find(|it| it.rule == Rule::EventRemoved);
+        let Some((removal, gone)) = removal.zip(released) else { return };
+        let unreleased =
+            self.code.events.iter().filter(|it| !self.baseline.contracts.contains_key(it.0));
+        let unreleased: Vec<&Event> = unreleased.map(|(_, event)| *event).collect();
+        removal.help.splice(0..0, advice::for_removed_event(gone, &unreleased));
+    }
+
+    /// Two branches that each raised the revision once merge cleanly, and then it has risen only
+    /// once. Nobody could have seen that coming, so on the default branch it only warns.
+    fn excuse_merged_revision(&self, released: Option<&Contract>, stale: &mut [Finding]) {
+        let Some(finding) = stale.iter_mut().find(|it| it.rule == Rule::RevisionTooLow) else {
+            return;
+        };
+        let Some((old, new)) = released.and_then(|old| Some((old, self.disk.contract(&old.id())?)))
+        else {
+            return;
+        };
+        let (old, new) = (&old.meta.semver, &new.meta.semver);
+        let default_branch = self.options.settings.default_branch.as_deref();
+        if new.major == old.major
+            && new >= old
+            && self.baseline.is_on_default_branch(default_branch)
+        {
+            finding.severity = Severity::Warning;
+        }
     }
 
     /// `None` if the contract is neither declared nor released, and so should have no file.
@@ -199,6 +271,7 @@ impl<'a> ReviewState<'a> {
         for problem in &self.code.discovery.problems {
             self.discovery_problem(problem);
         }
+        self.report_missing_cross_reading();
         let consumers = self.checker.consumers;
         if !consumers.all().is_empty() {
             let released: Vec<Contract> = self.baseline.contracts.values().cloned().collect();
@@ -214,27 +287,49 @@ impl<'a> ReviewState<'a> {
         Ok(self.review)
     }
 
-    fn discovery_problem(&mut self, problem: &Diagnostic) {
-        let mut finding = Finding::from(problem.clone());
-        finding.location = Some(judge::in_workspace(&self.code.root, finding.location()));
-        let id = problem.event.clone().map(|(name, version)| Id { name, version });
-
-        let mut findings = vec![finding.clone()];
-        if problem.rule.level() == Level::Inaccurate {
-            findings[0].fingerprint =
-                id.as_ref().map(|id| fingerprint(id, problem.rule, &problem.path, ""));
-            self.waivers.apply(&mut findings, self.checker.consumers);
-            finding.severity = Severity::Warning;
+    fn report_missing_cross_reading(&mut self) {
+        let Some(CrossReadingStatus::NotDone { reason }) = &self.review.report.cross_reading else {
+            return;
+        };
+        let message = format!("only the schemas were compared, without cross-reading: {reason}");
+        let at = Location::top(self.code.root.join("Cargo.toml"));
+        let mut findings = vec![Finding::of(Rule::NotCrossRead, &message, at)];
+        match (&self.baseline.origin, self.options.cross_read) {
+            (origin, CrossRead::Required) => {
+                findings[0].severity = Severity::Error;
+                // The change that mends the default branch's build has to get through.
+                if let Origin::Commit(_, commit) = origin {
+                    findings[0].fingerprint = Some(digest(&[Rule::NotCrossRead.id(), &commit.id]));
+                    self.waivers.apply(&mut findings, self.checker.consumers);
+                }
+            }
+            // Working without git is a choice, and no fault to warn of in each report.
+            (Origin::Disk, _) => return (self.options.progress)(&format!("Note: {message}.")),
+            _ => {}
         }
-        self.review.problems.findings.push(finding);
+        self.review.problems.findings.extend(findings.iter().cloned());
+        self.review.report.findings.append(&mut findings);
+    }
+
+    fn discovery_problem(&mut self, problem: &Diagnostic) {
+        let mut finding = self.code.finding(problem);
+        let id = problem.event.clone().map(|(name, version)| Id { name, version });
+        if let Some(event) = id.as_ref().and_then(|id| self.code.events.get(id)) {
+            finding.name_its_type(&event.contract.schema);
+            if problem.rule.level() == Level::Inaccurate {
+                finding.severity = Severity::Warning;
+                return self.review.problems.findings.push(finding);
+            }
+        }
+        self.review.problems.findings.push(finding.clone());
 
         let report = &mut self.review.report;
         let is_about = |it: &&mut Judgement| {
             id.as_ref().is_some_and(|id| it.name == id.name && it.version == Some(id.version))
         };
         match report.contracts.iter_mut().find(is_about) {
-            Some(judgement) => judgement.findings.append(&mut findings),
-            None => report.findings.append(&mut findings),
+            Some(judgement) => judgement.findings.push(finding),
+            None => report.findings.push(finding),
         }
     }
 
@@ -251,8 +346,4 @@ impl<'a> ReviewState<'a> {
         }
         finding
     }
-}
-
-fn keeps_from_publishing(problem: &Diagnostic) -> bool {
-    problem.is_error() && problem.rule.level() != Level::Inaccurate
 }

@@ -1,7 +1,9 @@
 //! How far two revisions of a contract are apart, and so how far its `semver` must rise.
 
-use outbox_compare::{Comparison, Error, Mode, Options, Schema, Verdict};
+use outbox_compare::{Comparison, Error, Finding, Mode, Options, Schema, Verdict};
+use outbox_probe::without_catch_alls;
 use semver::Version;
+use serde_json::Value;
 
 use outbox_schema::outline::annotations;
 use outbox_store::contract::{Contract, Meta};
@@ -42,8 +44,25 @@ impl Distance {
 }
 
 pub fn compare(old: &Contract, new: &Contract, options: &Options) -> Result<Comparison, Error> {
-    let (old, new) = (Schema::new(old.schema.clone())?, Schema::new(new.schema.clone())?);
-    outbox_compare::compare(&old, &new, options)
+    let mut comparison = compare_schemas(&old.schema, &new.schema, options)?;
+    let typed = without_catch_alls(&old.schema).zip(without_catch_alls(&new.schema));
+    let Some((old, new)) = typed else { return Ok(comparison) };
+    // The catch-all takes every example on both sides, so none is made.
+    let options = Options { examples: false, ..*options };
+    for mut change in compare_schemas(&old.schema, &new.schema, &options)?.findings {
+        let is_told =
+            |told: &Finding| change.path.starts_with(&told.path) && !told.verdict.is_compatible();
+        if old.is_broken_by(&change, &new) && !comparison.findings.iter().any(is_told) {
+            change.message += "; the other side reads it only as its catch-all variant";
+            comparison.verdict = comparison.verdict.max(change.verdict);
+            comparison.findings.push(change);
+        }
+    }
+    Ok(comparison)
+}
+
+fn compare_schemas(old: &Value, new: &Value, options: &Options) -> Result<Comparison, Error> {
+    outbox_compare::compare(&Schema::new(old.clone())?, &Schema::new(new.clone())?, options)
 }
 
 /// Every change to the payload, in either direction, without the cost of examples.
@@ -52,6 +71,7 @@ pub fn changes(old: &Contract, new: &Contract) -> Result<Comparison, Error> {
 }
 
 fn promises(meta: &Meta) -> impl PartialEq {
-    let Meta { aggregate, key, topic, kind, sequence, semver: _, deprecated, retired } = meta;
+    let Meta { aggregate, key, topic, kind, sequence, semver: _, deprecated, retired, removed: _ } =
+        meta;
     (aggregate, key, topic, kind, sequence, deprecated.is_some(), retired)
 }

@@ -39,6 +39,10 @@ impl<'a> Waivers<'a> {
     pub fn apply(&mut self, findings: &mut Vec<Finding>, consumers: &Consumers) {
         let mut lacking = Vec::new();
         for finding in findings.iter_mut() {
+            // Release 1 asked for a waiver of each part. Those are not left over.
+            for part in finding.includes.iter().filter_map(|part| part.fingerprint.as_deref()) {
+                self.matched.extend(self.by_fingerprint.get_key_value(part).map(|it| *it.0));
+            }
             let listed = finding.fingerprint.as_deref();
             let listed = listed.and_then(|listed| self.by_fingerprint.get_key_value(listed));
             let Some((fingerprint, (waiver, location))) = listed else { continue };

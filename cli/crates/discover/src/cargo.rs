@@ -62,7 +62,10 @@ pub fn build(workspace: &Workspace, selection: &Selection) -> Result<Build> {
     let message = format!("the features that other members turn on were left off: {reason}");
     let rule = Rule::FeaturesNotApplied;
     let warning = Diagnostic::warning(rule, message, rule.safe_way(None));
-    Ok(Build { warning: Some(warning.at(Location::top("Cargo.toml"))), ..run(&least, &least.packages)? })
+    Ok(Build {
+        warning: Some(warning.at(Location::top("Cargo.toml"))),
+        ..run(&least, &least.packages)?
+    })
 }
 
 /// Only the packages in `wanted` can declare events. The others are named for their features.

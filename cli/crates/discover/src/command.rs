@@ -56,7 +56,9 @@ pub fn metadata(selection: &Selection) -> Result<Metadata> {
         if selection.released.is_some() {
             bail!("Cargo cannot read its workspace: {reason}");
         }
-        bail!("cannot read the Cargo workspace: {reason}\nrun this in one, or pass --manifest-path");
+        bail!(
+            "cannot read the Cargo workspace: {reason}\nrun this in one, or pass --manifest-path"
+        );
     }
     serde_json::from_slice(&output.stdout).context("cannot read the output of `cargo metadata`")
 }

@@ -15,7 +15,10 @@ use crate::released::ReleasedBuild;
 use crate::session::Session;
 
 /// Cross-reads each of `events`. One that cannot be read does not keep the others from it.
-pub fn cross_read(events: &[&Event], released: &ReleasedBuild) -> BTreeMap<Id, Result<CrossReading>> {
+pub fn cross_read(
+    events: &[&Event],
+    released: &ReleasedBuild,
+) -> BTreeMap<Id, Result<CrossReading>> {
     let (pending, readings) = (Mutex::new(events.iter()), Mutex::new(BTreeMap::new()));
     let next = || pending.lock().ok()?.next();
     let work = || {

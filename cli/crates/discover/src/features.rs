@@ -56,7 +56,8 @@ pub fn match_real_build(request: &mut Request) -> Result<Features> {
 
 /// Whether a feature is named as those are that change what serde writes.
 pub fn may_change_the_wire(feature: &str) -> bool {
-    const HARMLESS: [&str; 7] = ["alloc", "default", "derive", "rc", "serde", "serde_derive", "std"];
+    const HARMLESS: [&str; 7] =
+        ["alloc", "default", "derive", "rc", "serde", "serde_derive", "std"];
     let own_name = feature.rsplit('/').next().unwrap_or(feature);
     feature.contains("serde") && !HARMLESS.contains(&own_name)
 }
@@ -127,7 +128,9 @@ impl Graph {
         for (package, theirs) in &smaller.nodes {
             let Some(ours) = self.nodes.get(package) else { continue };
             let features = &ours.features - &theirs.features;
-            if !features.is_empty() && (is_serde(package) || theirs.dependencies.iter().any(is_serde)) {
+            if !features.is_empty()
+                && (is_serde(package) || theirs.dependencies.iter().any(is_serde))
+            {
                 missing.insert(package.clone(), features);
             }
         }

@@ -32,7 +32,8 @@ impl Records {
         // `deps/libshop-1a2b.rlib` and the test `deps/shop-1a2b` are described by `deps/shop-1a2b.d`.
         let Some(output) = artifact.filenames.first() else { return };
         let stem = output.file_stem().unwrap_or_default();
-        let stem = if artifact.profile.test { stem } else { stem.strip_prefix("lib").unwrap_or(stem) };
+        let stem =
+            if artifact.profile.test { stem } else { stem.strip_prefix("lib").unwrap_or(stem) };
         self.dependency_lists.push(output.with_file_name(format!("{stem}.d")).into());
     }
 

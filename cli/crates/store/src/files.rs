@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use tempfile::NamedTempFile;
@@ -60,4 +60,14 @@ fn staged(path: &Path, contents: &[u8]) -> io::Result<NamedTempFile> {
     file.write_all(contents)?;
     file.as_file().sync_all()?;
     Ok(file)
+}
+
+/// `path` without links and `..`, as far as it exists.
+pub fn resolved(path: &Path) -> PathBuf {
+    let resolve = |base: &Path| {
+        let mut real = dunce::canonicalize(base).ok()?;
+        real.extend(path.strip_prefix(base).ok()?);
+        Some(real)
+    };
+    path.ancestors().find_map(resolve).unwrap_or_else(|| path.to_owned())
 }

@@ -4,6 +4,7 @@ use anyhow::{Result, anyhow, bail};
 
 use super::ci::Ci;
 use super::git::Repository;
+use super::remote;
 
 const USUAL_DEFAULT_BRANCHES: [&str; 3] = ["main", "master", "trunk"];
 const FETCH_BRANCHES: &str = "origin '+refs/heads/*:refs/remotes/origin/*'";
@@ -52,24 +53,19 @@ pub fn automatic(repository: &Repository, ci: &Ci, configured: Option<&str>) -> 
     {
         return present(repository, &base, "the base of the pull request").map(Choice::Commit);
     }
-    let branches = Branches { repository, names: repository.branches()? };
+    let branches = Branches::of(repository, ci)?;
     if let Some(base) = &ci.base_branch {
         return branches.merge_base(base).map(Choice::Commit);
     }
 
-    let default = match configured.or(ci.default_branch.as_deref()) {
-        Some(name) => name.to_owned(),
-        None => branches.default()?,
-    };
-    let checked_out = repository.target("HEAD")?;
-    let checked_out = checked_out.as_deref().and_then(|name| name.strip_prefix("refs/heads/"));
-    let current = ci.branch.as_deref().or(checked_out);
-    if current == Some(&default) {
+    let default = branches.default(ci, configured)?;
+    let current = branches.current(ci)?;
+    if current.as_ref() == Some(&default) {
         if let Some(before) = &ci.before_push {
             let reason = format!("{default} before the push");
             return present(repository, before, &reason).map(Choice::Commit);
         }
-        if branches.find(&default).is_none() {
+        if branches.may_be_stale || branches.find(&default).is_none() {
             return Ok(Choice::BeforeLastChange(head));
         }
     }
@@ -80,6 +76,13 @@ pub fn automatic(repository: &Repository, ci: &Ci, configured: Option<&str>) -> 
     } else {
         Ok(Choice::Commit(base))
     }
+}
+
+/// False where that cannot be told.
+pub fn is_on_default_branch(repository: &Repository, ci: &Ci, configured: Option<&str>) -> bool {
+    let Ok(branches) = Branches::of(repository, ci) else { return false };
+    let (current, default) = (branches.current(ci), branches.default(ci, configured));
+    matches!((current, default), (Ok(Some(current)), Ok(default)) if current == default)
 }
 
 /// A commit that is known by its id, and that a shallow clone may lack.
@@ -121,9 +124,26 @@ fn lacking(repository: &Repository, fault: &str, refspec: &str) -> anyhow::Error
 struct Branches<'a> {
     repository: &'a Repository,
     names: Vec<String>,
+    /// In CI's checkout, a local branch may hold the change itself, and a remote one may be old.
+    may_be_stale: bool,
+    is_pull_request: bool,
 }
 
-impl Branches<'_> {
+impl<'a> Branches<'a> {
+    fn of(repository: &'a Repository, ci: &Ci) -> Result<Self> {
+        let names = repository.branches()?;
+        let may_be_stale = ci.is_present && remote::is_a_copy(repository, &names)?;
+        Ok(Self { repository, names, may_be_stale, is_pull_request: ci.is_pull_request })
+    }
+
+    fn current(&self, ci: &Ci) -> Result<Option<String>> {
+        if ci.branch.is_some() || self.may_be_stale || self.is_pull_request {
+            return Ok(ci.branch.clone());
+        }
+        let checked_out = self.repository.target("HEAD")?.unwrap_or_default();
+        Ok(checked_out.strip_prefix("refs/heads/").map(str::to_owned))
+    }
+
     /// The branch's full name. A remote's comes first, since what is not pushed is not released.
     fn find(&self, branch: &str) -> Option<&str> {
         let rank = |name: &str| match name.strip_prefix("refs/remotes/") {
@@ -139,10 +159,17 @@ impl Branches<'_> {
 
     fn merge_base(&self, branch: &str) -> Result<Commit> {
         let repository = self.repository;
-        let tip = self.find(branch).ok_or_else(|| {
-            lacking(repository, &format!("this clone has no branch {branch}"), FETCH_BRANCHES)
-        })?;
-        let base = merge_base(repository, tip)?;
+        let known = self.find(branch);
+        let holds_the_change =
+            self.is_pull_request && repository.target("HEAD")?.as_deref() == known;
+        let base = match known {
+            _ if self.may_be_stale || holds_the_change => self.confirmed_merge_base(branch)?,
+            Some(tip) => merge_base(repository, tip)?,
+            None => {
+                let fault = format!("this clone has no branch {branch}");
+                return Err(lacking(repository, &fault, FETCH_BRANCHES));
+            }
+        };
         // A fork's own copy of the branch is often far behind what the project has released.
         let upstream = format!("refs/remotes/upstream/{branch}");
         if self.names.contains(&upstream)
@@ -154,7 +181,41 @@ impl Branches<'_> {
         Ok(base)
     }
 
-    fn default(&self) -> Result<String> {
+    /// The merge base with the branch as it is now, and not as this checkout last saw it.
+    fn confirmed_merge_base(&self, branch: &str) -> Result<Commit> {
+        let repository = self.repository;
+        let tracking = self.find(branch).filter(|name| name.starts_with("refs/remotes/"));
+        // HEAD left the branch before that tip, so nothing that came later can be in HEAD.
+        if let Some(tip) = tracking
+            && !repository.is_ancestor(tip, "HEAD")?
+        {
+            return merge_base(repository, tip);
+        }
+        let remote = tracking.and_then(|name| name.split('/').nth(2)).unwrap_or("origin");
+        let current = remote::current_tip(repository, remote, branch);
+        for tip in current.iter().chain(&remote::fetched_tip(repository, branch)?) {
+            if repository.commit(tip)?.is_some() {
+                let reason = format!("the merge base with {remote}/{branch}");
+                return Ok(Commit { reason, ..merge_base(repository, tip)? });
+            }
+        }
+        let fault = match (tracking, current) {
+            (None, _) => format!("this checkout has not fetched {remote}/{branch}"),
+            (Some(_), Some(_)) => format!("this checkout's {remote}/{branch} is out of date"),
+            (Some(_), None) => {
+                format!(
+                    "this checkout's {remote}/{branch} may be out of date, and {remote} cannot be asked"
+                )
+            }
+        };
+        let refspec = format!("{remote} '+refs/heads/{branch}:refs/remotes/{remote}/{branch}'");
+        Err(lacking(repository, &fault, &refspec))
+    }
+
+    fn default(&self, ci: &Ci, configured: Option<&str>) -> Result<String> {
+        if let Some(name) = configured.or(ci.default_branch.as_deref()) {
+            return Ok(name.to_owned());
+        }
         const SETTING: &str = "set `default-branch` under [contracts] in outbox.toml";
         let remote_head = self.repository.target("refs/remotes/origin/HEAD")?.unwrap_or_default();
         let mut candidates = remote_head
@@ -165,6 +226,7 @@ impl Branches<'_> {
             return Ok(name.to_owned());
         }
         if let [only] = self.names.as_slice()
+            && !self.may_be_stale
             && let Some(name) = only.strip_prefix("refs/heads/")
         {
             return Ok(name.to_owned());

@@ -1,21 +1,82 @@
-//! What GitHub Actions and GitLab CI say about the change that is being built.
+//! What the CI service says about the change that is being built.
 
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use outbox_store::folder;
 use serde_json::Value;
 
-use outbox_store::folder;
+/// Set by services that may set none of the variables below.
+const SIGNS_OF_CI: [&str; 7] = [
+    "CI",
+    "GITHUB_ACTIONS",
+    "GITLAB_CI",
+    "BUILDKITE",
+    "JENKINS_URL",
+    "TF_BUILD",
+    "TEAMCITY_VERSION",
+];
 
-#[derive(Default)]
+/// The commit that a merge request builds on. The first is set only for merged results.
+const BASE_COMMIT: [&str; 2] =
+    ["CI_MERGE_REQUEST_TARGET_BRANCH_SHA", "CI_MERGE_REQUEST_DIFF_BASE_SHA"];
+
+const BASE_BRANCH: [&str; 8] = [
+    "GITHUB_BASE_REF",
+    "CI_MERGE_REQUEST_TARGET_BRANCH_NAME",
+    "CI_EXTERNAL_PULL_REQUEST_TARGET_BRANCH_NAME",
+    "BUILDKITE_PULL_REQUEST_BASE_BRANCH",
+    "BITBUCKET_PR_DESTINATION_BRANCH",
+    "SYSTEM_PULLREQUEST_TARGETBRANCH", // Azure Pipelines
+    "CHANGE_TARGET",                   // Jenkins
+    "CODEBUILD_WEBHOOK_BASE_REF",
+];
+
+/// These name the base branch only where one of `PULL_REQUEST` is set.
+const TARGET_BRANCH: [&str; 4] =
+    ["CI_COMMIT_TARGET_BRANCH", "DRONE_TARGET_BRANCH", "TRAVIS_BRANCH", "SEMAPHORE_GIT_BRANCH"];
+
+const PULL_REQUEST: [&str; 7] = [
+    "CI_COMMIT_PULL_REQUEST", // Woodpecker
+    "DRONE_PULL_REQUEST",
+    "TRAVIS_PULL_REQUEST",
+    "SEMAPHORE_GIT_PR_NUMBER",
+    "BUILDKITE_PULL_REQUEST",
+    "BITBUCKET_PR_ID",
+    "CIRCLE_PULL_REQUEST",
+];
+
+const BRANCH: [&str; 8] = [
+    "CI_COMMIT_BRANCH", // GitLab and Woodpecker
+    "BUILDKITE_BRANCH",
+    "BITBUCKET_BRANCH",
+    "BUILD_SOURCEBRANCH", // Azure Pipelines
+    "CIRCLE_BRANCH",
+    "DRONE_BRANCH",
+    "TRAVIS_BRANCH",
+    "SEMAPHORE_GIT_BRANCH",
+];
+
+const DEFAULT_BRANCH: [&str; 4] = [
+    "CI_DEFAULT_BRANCH",
+    "CI_REPO_DEFAULT_BRANCH", // Woodpecker
+    "BUILDKITE_PIPELINE_DEFAULT_BRANCH",
+    "DRONE_REPO_BRANCH",
+];
+
+const BEFORE_PUSH: [&str; 2] = ["CI_COMMIT_BEFORE_SHA", "DRONE_COMMIT_BEFORE"];
+
 pub struct Ci {
+    /// Whether this runs in CI at all.
+    pub is_present: bool,
+    pub is_pull_request: bool,
     /// The commit that a merge request or a merge queue's entry builds on.
     pub base_commit: Option<String>,
     /// The branch that a pull or merge request goes into.
     pub base_branch: Option<String>,
     /// The trial merge of a pull request. Its first parent is the base branch's tip.
     pub trial_merge: Option<String>,
-    /// The branch being built. The checkout is often detached, so git cannot say.
+    /// The branch that was pushed to. The checkout is often detached, so git cannot say.
     pub branch: Option<String>,
     pub default_branch: Option<String>,
     /// That branch's tip before the push, which may have carried many commits.
@@ -24,52 +85,47 @@ pub struct Ci {
 
 impl Ci {
     pub fn from_environment() -> Result<Self> {
-        let (github, gitlab) = (Self::github()?, Self::gitlab());
-        // Both write zeros where there is no earlier commit.
-        let is_commit = |commit: &String| commit.bytes().any(|digit| digit != b'0');
-        Ok(Self {
-            base_commit: github.base_commit.or(gitlab.base_commit),
-            base_branch: github.base_branch.or(gitlab.base_branch),
-            trial_merge: github.trial_merge,
-            branch: github.branch.or(gitlab.branch),
-            default_branch: github.default_branch.or(gitlab.default_branch),
-            before_push: github.before_push.or(gitlab.before_push).filter(is_commit),
-        })
-    }
-
-    fn github() -> Result<Self> {
         let event = variable("GITHUB_EVENT_PATH").map(|path| folder::read_json(Path::new(&path)));
         let event = event.transpose().context("cannot read the event in GITHUB_EVENT_PATH")?;
         let event = event.unwrap_or_default();
-        let field = |pointer| event.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
+        let of_github = |pointer| event.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
         let reference = variable("GITHUB_REF").unwrap_or_default();
         let is_trial_merge = reference.starts_with("refs/pull/") && reference.ends_with("/merge");
-        Ok(Self {
-            base_commit: field("/merge_group/base_sha"),
-            base_branch: variable("GITHUB_BASE_REF"),
-            trial_merge: variable("GITHUB_SHA").filter(|_| is_trial_merge),
-            branch: reference.strip_prefix("refs/heads/").map(str::to_owned),
-            default_branch: field("/repository/default_branch"),
-            before_push: field("/before"),
-        })
-    }
 
-    fn gitlab() -> Self {
-        Self {
-            // The first is set only where the pipeline runs on the merged result.
-            base_commit: variable("CI_MERGE_REQUEST_TARGET_BRANCH_SHA")
-                .or_else(|| variable("CI_MERGE_REQUEST_DIFF_BASE_SHA")),
-            base_branch: variable("CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
-                .or_else(|| variable("CI_EXTERNAL_PULL_REQUEST_TARGET_BRANCH_NAME")),
-            branch: variable("CI_COMMIT_BRANCH"),
-            default_branch: variable("CI_DEFAULT_BRANCH"),
-            before_push: variable("CI_COMMIT_BEFORE_SHA"),
-            ..Self::default()
-        }
+        let has_number = first_of(&PULL_REQUEST).is_some()
+            || variable("CI_PIPELINE_EVENT").is_some_and(|it| it.starts_with("pull_request"));
+        let base_commit = of_github("/merge_group/base_sha").or_else(|| first_of(&BASE_COMMIT));
+        let base_branch =
+            first_of(&BASE_BRANCH).or(first_of(&TARGET_BRANCH).filter(|_| has_number));
+        let is_pull_request =
+            has_number || is_trial_merge || base_commit.is_some() || base_branch.is_some();
+        // For a pull request, several services give its target as the branch.
+        let branch = reference.strip_prefix("refs/heads/").map(str::to_owned);
+        let branch = branch.or_else(|| first_of(&BRANCH)).filter(|_| !is_pull_request);
+        // Services write zeros where there is no earlier commit.
+        let before_push = of_github("/before").or_else(|| first_of(&BEFORE_PUSH));
+        Ok(Self {
+            is_present: is_pull_request || branch.is_some() || first_of(&SIGNS_OF_CI).is_some(),
+            is_pull_request,
+            base_commit,
+            base_branch,
+            trial_merge: variable("GITHUB_SHA").filter(|_| is_trial_merge),
+            branch,
+            default_branch: of_github("/repository/default_branch").or(first_of(&DEFAULT_BRANCH)),
+            before_push: before_push.filter(|id| id.bytes().any(|digit| digit != b'0')),
+        })
     }
 }
 
-/// Both services set some variables to the empty string where they do not apply.
+/// Some services spell a branch in full.
+fn first_of(names: &[&str]) -> Option<String> {
+    let value = names.iter().find_map(|name| variable(name))?;
+    Some(value.strip_prefix("refs/heads/").unwrap_or(&value).to_owned())
+}
+
+/// Services set a variable to nothing, or to `false`, where it does not apply.
 fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
+    std::env::var(name)
+        .ok()
+        .filter(|value| !value.is_empty() && !value.eq_ignore_ascii_case("false"))
 }

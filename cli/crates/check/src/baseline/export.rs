@@ -27,7 +27,11 @@ struct Part {
 
 /// Makes `tree` hold the files of `commit`. Every `Cargo.toml` and `Cargo.lock` is left to the
 /// caller, and returned with its text, by its path.
-pub fn export(repository: &Repository, commit: &str, tree: &Path) -> Result<BTreeMap<String, String>> {
+pub fn export(
+    repository: &Repository,
+    commit: &str,
+    tree: &Path,
+) -> Result<BTreeMap<String, String>> {
     let mut parts = Vec::new();
     collect(repository.clone(), commit, String::new(), &mut parts)?;
     let mut wanted = Contents::new();
@@ -81,7 +85,12 @@ pub fn export(repository: &Repository, commit: &str, tree: &Path) -> Result<BTre
 
 /// A submodule that is not checked out, or lacks the commit, is left out. If the build needs it,
 /// the build says so.
-fn collect(repository: Repository, commit: &str, prefix: String, parts: &mut Vec<Part>) -> Result<()> {
+fn collect(
+    repository: Repository,
+    commit: &str,
+    prefix: String,
+    parts: &mut Vec<Part>,
+) -> Result<()> {
     let mut entries = Vec::new();
     for entry in repository.tree(commit, "")? {
         ensure!(is_inside(&entry.path), "the commit has a file outside itself: {}", entry.path);

@@ -1,15 +1,17 @@
 //! The few questions that are put to git. All use plumbing, and none changes the repository.
 
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 
 use outbox_store::files::{self, MAX_FILE_BYTES};
 
 const CANNOT_RUN: &str = "cannot run git, which holds the released contracts; install it";
 
+#[derive(Clone)]
 pub struct Repository {
     root: PathBuf,
 }
@@ -21,15 +23,32 @@ pub struct Blob {
     pub object: String,
 }
 
+/// An entry of a commit's tree that is not a folder.
+pub struct TreeEntry {
+    pub path: String,
+    pub object: String,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    File,
+    Executable,
+    Link,
+    Submodule,
+}
+
 impl Repository {
     /// Looks for `.git` itself, so that a git that is missing or refuses to work is an error and
     /// is never mistaken for being outside a repository.
     pub fn holding(path: &Path) -> Option<Self> {
-        let is_root = |folder: &&Path| {
-            let git = folder.join(".git");
-            git.is_file() || git.join("HEAD").exists()
-        };
-        path.ancestors().find(is_root).map(|root| Self { root: root.to_owned() })
+        path.ancestors().find_map(Self::at)
+    }
+
+    /// The repository whose root is `folder`.
+    pub fn at(folder: &Path) -> Option<Self> {
+        let git = folder.join(".git");
+        (git.is_file() || git.join("HEAD").exists()).then(|| Self { root: folder.to_owned() })
     }
 
     pub fn root(&self) -> &Path {
@@ -100,15 +119,63 @@ impl Repository {
 
     /// The files of `commit` in `folder`, which is empty or ends with `/`.
     pub fn files(&self, commit: &str, folder: &str) -> Result<Vec<Blob>> {
+        let entries = self.tree(commit, folder)?.into_iter();
+        let blobs = entries.filter(|entry| entry.kind != Kind::Submodule);
+        Ok(blobs.map(|TreeEntry { path, object, .. }| Blob { path, object }).collect())
+    }
+
+    /// The same, with submodules and each entry's kind.
+    pub fn tree(&self, commit: &str, folder: &str) -> Result<Vec<TreeEntry>> {
         let folder = format!("./{folder}");
         let listing = self.ask(&["ls-tree", "-r", "-z", commit, "--", &folder])?;
         let listing = listing.with_context(|| format!("cannot list the files of {commit}"))?;
-        let blob = |record: &str| {
+        let entry = |record: &str| {
             let (fields, path) = record.split_once('\t')?;
-            let object = fields.split_once(" blob ")?.1;
-            Some(Blob { path: path.to_owned(), object: object.to_owned() })
+            let [mode, _, object] = fields.split(' ').collect::<Vec<_>>()[..] else { return None };
+            let kind = match mode {
+                "100755" => Kind::Executable,
+                "120000" => Kind::Link,
+                "160000" => Kind::Submodule,
+                _ => Kind::File,
+            };
+            Some(TreeEntry { path: path.to_owned(), object: object.to_owned(), kind })
         };
-        Ok(listing.split('\0').filter_map(blob).collect())
+        Ok(listing.split('\0').filter_map(entry).collect())
+    }
+
+    /// Whether the working tree differs from `commit` in a file that `matters`.
+    ///
+    /// `git diff` would refresh the index, so files whose times have changed are hashed here.
+    pub fn differs_from(&self, commit: &str, matters: &dyn Fn(&Path) -> bool) -> Result<bool> {
+        let listing = self.ask(&["diff-index", "-z", "--no-renames", commit, "--"])?;
+        let listing = listing.with_context(|| format!("cannot compare with {commit}"))?;
+        let records: Vec<&str> = listing.split('\0').collect();
+        let (mut touched, mut objects) = (String::new(), Vec::new());
+        for [fields, path] in records.as_chunks().0 {
+            if !matters(&self.root.join(path)) {
+                continue;
+            }
+            match fields.split(' ').collect::<Vec<_>>()[..] {
+                [_, "100644" | "100755", object, _, "M"] if !path.contains(['\n', '"']) => {
+                    touched.extend([path, "\n"]);
+                    objects.push(object);
+                }
+                _ => return Ok(true),
+            }
+        }
+        if !objects.is_empty() {
+            let mut hash = self.command(&["hash-object", "--stdin-paths"]);
+            let hashes = hash.stdin(as_input(&touched)?).output().context(CANNOT_RUN)?.stdout;
+            if !String::from_utf8_lossy(&hashes).lines().eq(objects) {
+                return Ok(true);
+            }
+        }
+        // Released code that has no lockfile is built with today's.
+        let untracked = self.ask(&["ls-files", "-z", "--others", "--exclude-standard"])?;
+        let is_new_input = |path: &str| {
+            !path.is_empty() && !path.ends_with("Cargo.lock") && matters(&self.root.join(path))
+        };
+        Ok(untracked.unwrap_or_default().split('\0').any(is_new_input))
     }
 
     /// The files of `commit` that match `glob` and that the working tree no longer has.
@@ -125,26 +192,44 @@ impl Repository {
 
     /// The text of each blob, from one process however many there are.
     pub fn read(&self, objects: &[&str]) -> Result<Vec<Result<String>>> {
-        // Requests come from a file, because two full pipes would wait for each other.
+        let mut texts = Vec::new();
+        self.each_blob(objects, |_, content| {
+            // One byte more than a file may have shows that it is too large.
+            let mut bytes = Vec::new();
+            content.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+            texts.push(files::text(bytes));
+            Ok(())
+        })?;
+        Ok(texts)
+    }
+
+    /// Gives `visit` the position and the content of each blob.
+    pub fn each_blob(
+        &self,
+        objects: &[&str],
+        mut visit: impl FnMut(usize, &mut dyn Read) -> Result<()>,
+    ) -> Result<()> {
         let requests: String = objects.iter().flat_map(|object| [object, "\n"]).collect();
-        let mut input = tempfile::tempfile().context("cannot create a temporary file")?;
-        input.write_all(requests.as_bytes()).context("cannot write a temporary file")?;
-        input.rewind()?;
         let mut git = self.command(&["cat-file", "--batch"]);
-        let mut git = git.stdin(input).stdout(Stdio::piped()).spawn().context(CANNOT_RUN)?;
+        let git = git.stdin(as_input(&requests)?).stdout(Stdio::piped());
+        let mut git = git.spawn().context(CANNOT_RUN)?;
         let mut answers = BufReader::new(git.stdout.take().context(CANNOT_RUN)?);
-        let texts = objects.iter().map(|object| {
-            let bytes = next_blob(&mut answers);
-            Ok(files::text(bytes.with_context(|| format!("git cannot read the object {object}"))?))
+        let visited = objects.iter().enumerate().try_for_each(|(index, object)| {
+            let unreadable = || format!("git cannot read the object {object}");
+            let size = blob_size(&mut answers).with_context(unreadable)?;
+            let mut content = answers.by_ref().take(size);
+            visit(index, &mut content)?;
+            io::copy(&mut content, &mut io::sink())?;
+            // Each blob ends with a newline.
+            answers.read_exact(&mut [0]).with_context(unreadable)
         });
-        let texts = texts.collect();
         drop(answers);
         git.wait()?;
-        texts
+        visited
     }
 
     /// Runs git. Exit code 1 is its "no"; any other failure is an error.
-    fn ask(&self, arguments: &[&str]) -> Result<Option<String>> {
+    pub(super) fn ask(&self, arguments: &[&str]) -> Result<Option<String>> {
         let output = self.command(arguments).output().context(CANNOT_RUN)?;
         match output.status.code() {
             Some(0) => Ok(Some(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())),
@@ -156,7 +241,7 @@ impl Repository {
         }
     }
 
-    fn command(&self, arguments: &[&str]) -> Command {
+    pub(super) fn command(&self, arguments: &[&str]) -> Command {
         let mut git = Command::new("git");
         git.current_dir(&self.root).args(arguments);
         // Git sets these for hooks, and they may be relative to another folder.
@@ -167,15 +252,18 @@ impl Repository {
     }
 }
 
-/// Reads `<object> blob <size>\n<bytes>\n`, keeping one byte more than a file may have.
-fn next_blob(answers: &mut impl BufRead) -> Result<Vec<u8>> {
+/// Requests come from a file, because two full pipes would wait for each other.
+fn as_input(text: &str) -> Result<File> {
+    let mut input = tempfile::tempfile().context("cannot create a temporary file")?;
+    input.write_all(text.as_bytes()).context("cannot write a temporary file")?;
+    input.rewind()?;
+    Ok(input)
+}
+
+/// Reads the line `<object> blob <size>`.
+fn blob_size(answers: &mut impl BufRead) -> Result<u64> {
     let mut header = String::new();
     answers.read_line(&mut header)?;
     let size = header.trim_end().split_once(" blob ").and_then(|(_, size)| size.parse().ok());
-    let size: u64 = size.with_context(|| format!("it answered {:?}", header.trim_end()))?;
-    let mut bytes = Vec::new();
-    let kept = answers.take(size.min(MAX_FILE_BYTES + 1)).read_to_end(&mut bytes)? as u64;
-    let skipped = io::copy(&mut answers.take(size - kept + 1), &mut io::sink())?;
-    ensure!(kept + skipped == size + 1, "its answer was cut short");
-    Ok(bytes)
+    size.with_context(|| format!("it answered {:?}", header.trim_end()))
 }

@@ -2,19 +2,27 @@
 
 mod choose;
 mod ci;
+mod export;
 mod git;
 mod released;
+mod remote;
+mod request;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
 use self::choose::{Choice, Commit};
 use self::ci::Ci;
-use self::git::Repository;
+pub use self::export::export;
+pub use self::git::Repository;
+pub use self::request::Request;
 use outbox_store::contract::{Contract, Id};
+use outbox_store::files::resolved;
 use outbox_store::folder::{self, Entry};
+
+const BEFORE_THE_LAST: &str = "the commit before the last";
 
 pub struct Baseline {
     pub contracts: BTreeMap<Id, Contract>,
@@ -22,23 +30,13 @@ pub struct Baseline {
 }
 
 pub enum Origin {
-    Commit(Commit),
-    /// Git has no earlier state, so every contract is new.
-    Nothing,
+    Commit(Repository, Commit),
+    /// Nothing is committed, so every contract is new.
+    NoCommits,
+    /// The change that is checked is the repository's first commit, so every contract is new.
+    FirstCommit,
     /// Git does not keep the schemas, so the files themselves are all there is.
     Disk,
-}
-
-pub struct Request<'a> {
-    pub schemas: &'a Path,
-    pub workspace: &'a Path,
-    pub settings_file: Option<&'a Path>,
-    pub against: Option<&'a str>,
-    pub default_branch: Option<&'a str>,
-    /// The events in the code.
-    pub declared: BTreeSet<Id>,
-    /// Whether `generate` would leave these contracts as they are.
-    pub are_current: &'a dyn Fn(&BTreeMap<Id, Contract>) -> bool,
 }
 
 impl Baseline {
@@ -64,10 +62,11 @@ impl Baseline {
     }
 
     fn in_git(repository: &Repository, folder: &str, request: &Request) -> Result<Self> {
-        let choice = match request.against {
-            Some(against) => choose::named(repository, against)?,
+        let (choice, is_in_ci) = match request.against {
+            Some(against) => (choose::named(repository, against)?, false),
             None => {
-                choose::automatic(repository, &Ci::from_environment()?, request.default_branch)?
+                let ci = Ci::from_environment()?;
+                (choose::automatic(repository, &ci, request.default_branch)?, ci.is_present)
             }
         };
         let at = |commit: Commit| {
@@ -76,22 +75,33 @@ impl Baseline {
             let contracts = contracts.with_context(|| {
                 format!("cannot read the contracts of commit {} ({})", commit.id, commit.reason)
             })?;
-            Ok(Self { contracts, origin: Origin::Commit(commit) })
+            Ok(Self { contracts, origin: Origin::Commit(repository.clone(), commit) })
         };
-        let nothing = Self { contracts: BTreeMap::new(), origin: Origin::Nothing };
+        let nothing = |origin| Ok(Self { contracts: BTreeMap::new(), origin });
         match choice {
             Choice::Commit(commit) => at(commit),
-            Choice::NoCommits => Ok(nothing),
+            Choice::NoCommits => nothing(Origin::NoCommits),
             Choice::BeforeLastChange(head) => {
-                let parent = repository.parent(&head)?;
-                let last = at(Commit { id: head, reason: "the last commit".to_owned() })?;
-                match parent {
-                    _ if !(request.are_current)(&last.contracts) => Ok(last),
-                    Some(id) => at(choose::present(repository, &id, "the commit before the last")?),
-                    None => Ok(nothing),
+                let last = at(Commit { id: head.clone(), reason: "the last commit".to_owned() })?;
+                // An edit can break the wire and leave every schema alone. In CI, though, an edited
+                // file is the job's own doing, and the change to check is the commit.
+                let is_edited = !(request.are_current)(&last.contracts)
+                    || !is_in_ci && repository.differs_from(&head, request.is_input)?;
+                match repository.parent(&head)? {
+                    _ if is_edited => Ok(last),
+                    Some(id) => at(choose::present(repository, &id, BEFORE_THE_LAST)?),
+                    None => nothing(Origin::FirstCommit),
                 }
             }
         }
+    }
+
+    /// Whether the change that is checked has been merged already.
+    pub fn is_on_default_branch(&self, configured: Option<&str>) -> bool {
+        let Origin::Commit(repository, commit) = &self.origin else { return false };
+        commit.reason == BEFORE_THE_LAST
+            || Ci::from_environment()
+                .is_ok_and(|ci| choose::is_on_default_branch(repository, &ci, configured))
     }
 
     fn on_disk(schemas: &Path) -> Result<Self> {
@@ -104,8 +114,10 @@ impl Baseline {
 impl Origin {
     pub fn describe(&self) -> String {
         match self {
-            Self::Commit(Commit { id, reason }) => format!("{id:.10} ({reason})"),
-            Self::Nothing => "an empty history (nothing is released yet)".to_owned(),
+            Self::Commit(_, Commit { id, reason }) => format!("{id:.10} ({reason})"),
+            Self::NoCommits | Self::FirstCommit => {
+                "an empty history (nothing is released yet)".to_owned()
+            }
             Self::Disk => "the files on disk (git does not keep them)".to_owned(),
         }
     }
@@ -114,16 +126,6 @@ impl Origin {
 /// The root of the repository that holds `path`, which CI services want paths to start from.
 pub fn repository_root(path: &Path) -> Option<PathBuf> {
     Repository::holding(&resolved(path)).map(|repository| repository.root().to_owned())
-}
-
-/// `path` without links and `..`, as far as it exists.
-pub fn resolved(path: &Path) -> PathBuf {
-    let resolve = |base: &Path| {
-        let mut real = dunce::canonicalize(base).ok()?;
-        real.extend(path.strip_prefix(base).ok()?);
-        Some(real)
-    };
-    path.ancestors().find_map(resolve).unwrap_or_else(|| path.to_owned())
 }
 
 fn by_id(entries: Vec<Entry>) -> Result<BTreeMap<Id, Contract>> {

@@ -7,8 +7,9 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::git::{Blob, Repository};
-use super::{Request, resolved};
+use super::request::Request;
 use outbox_store::contract::Id;
+use outbox_store::files::resolved;
 use outbox_store::folder::Entry;
 use outbox_store::settings::Settings;
 

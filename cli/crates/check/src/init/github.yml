@@ -45,5 +45,6 @@ jobs:
       - name: Check the contracts
         working-directory: PROJECT_FOLDER_HERE
         run: |
-          outbox-contracts check --format markdown >>"$GITHUB_STEP_SUMMARY" || [ $? -eq 1 ]
-          outbox-contracts check --format github
+          outbox-contracts check --require-cross-reading --format markdown >>"$GITHUB_STEP_SUMMARY" ||
+            [ $? -eq 1 ]
+          outbox-contracts check --require-cross-reading --format github

@@ -24,8 +24,9 @@ event-contracts:
       export PATH="$CI_PROJECT_DIR/.outbox-contracts/bin:$PATH"
     - |
       cd "$PROJECT_FOLDER"
-      outbox-contracts check --format gitlab >"$CI_PROJECT_DIR/event-contracts.json" || [ $? -eq 1 ]
-      outbox-contracts check
+      outbox-contracts check --require-cross-reading --format gitlab \
+        >"$CI_PROJECT_DIR/event-contracts.json" || [ $? -eq 1 ]
+      outbox-contracts check --require-cross-reading
   artifacts:
     when: always
     reports:

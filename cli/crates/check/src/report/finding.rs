@@ -9,6 +9,8 @@ use outbox_compare::limits::MAX_PATHS;
 use outbox_compare::{Breaks, Comparison, Example, Side};
 use outbox_consumers::Touch;
 use outbox_diagnostics::{Diagnostic, Location, Rule, Severity, printable};
+use outbox_probe::Proof;
+use outbox_schema::Place;
 use serde::Serialize;
 
 /// A diagnostic, with what only the check of a contract can add to it.
@@ -16,12 +18,27 @@ use serde::Serialize;
 pub struct Finding {
     /// Its location is an absolute path.
     pub diagnostic: Diagnostic,
+    /// A payload that one schema accepts and the other rejects.
     pub example: Option<Example>,
+    /// A message that one side's code wrote, and the other's refused or misread.
+    pub proof: Option<Proof>,
     pub breaks: Breaks,
     pub affects: Vec<Affected>,
     /// Set if a waiver can cover the finding.
     pub fingerprint: Option<String>,
     pub waiver: Option<Waived>,
+    /// Other effects of the same edit. This finding's waiver covers them.
+    pub includes: Vec<Included>,
+    /// The named type that it is in, and its place there. Many paths can lead to one such place.
+    pub in_type: Option<String>,
+    /// The other places that this is told for, in the formats that tell it once.
+    pub also: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Included {
+    pub rule: Rule,
+    pub fingerprint: Option<String>,
 }
 
 /// A consumer that a finding touches.
@@ -46,10 +63,14 @@ impl From<Diagnostic> for Finding {
         Self {
             diagnostic,
             example: None,
+            proof: None,
             breaks: Breaks::NONE,
             affects: Vec::new(),
             fingerprint: None,
             waiver: None,
+            includes: Vec::new(),
+            in_type: None,
+            also: Vec::new(),
         }
     }
 }
@@ -114,6 +135,27 @@ impl Finding {
         self
     }
 
+    /// Takes in a finding at the same path that the same edit caused.
+    pub fn include(&mut self, other: Self) {
+        let predicate = other.message.strip_prefix(&other.path.to_string());
+        self.message += &format!(", and{}", predicate.unwrap_or(&format!(" {}", other.message)));
+        self.breaks = self.breaks.or(other.breaks);
+        self.includes.push(Included { rule: other.rule, fingerprint: other.fingerprint });
+    }
+
+    /// Sets `in_type`, by the innermost definition on the way to the path.
+    pub fn name_its_type(&mut self, schema: &serde_json::Value) {
+        let segments = self.path.segments();
+        let mut in_type = None;
+        for (depth, place) in Place::root(schema).along(segments).iter().enumerate() {
+            if let Some(name) = place.references().next() {
+                let inside: Vec<_> = segments[depth..].iter().map(ToString::to_string).collect();
+                in_type = Some(format!("{name} {}", inside.join("/")));
+            }
+        }
+        self.in_type = in_type;
+    }
+
     /// Every format needs a file and a line, so a finding without them gets an empty name.
     pub fn location(&self) -> &Location {
         static NOWHERE: Location = Location { file: PathBuf::new(), line: 1 };
@@ -140,9 +182,9 @@ impl Finding {
     /// For a format that has no room for the example. Part of a payload would prove nothing.
     pub(super) fn without_example(&self) -> Self {
         let mut finding = self.clone();
-        match finding.example.take() {
-            Some(_) => finding.with_help("its example is too long to show; `--format json` has it"),
-            None => finding,
+        match (finding.example.take(), finding.proof.take()) {
+            (None, None) => finding,
+            _ => finding.with_help("its example is too long to show; `--format json` has it"),
         }
     }
 
@@ -155,21 +197,32 @@ impl Finding {
         ];
         let victims: Vec<_> = victims.iter().filter(|it| it.0).map(|it| it.1).collect();
         details.extend((!victims.is_empty()).then(|| ("breaks", victims.join(", and "))));
-        let payload = self.example.as_ref().map(|example| envelope_first(&example.payload));
-        details.extend(self.example_label().zip(payload));
+        let shown_proof = self.proof.as_ref().filter(|_| self.example.is_none());
+        let payload =
+            self.example.as_ref().map(|it| &it.payload).or(shown_proof.map(|it| &it.payload));
+        details.extend(self.example_label().zip(payload.map(envelope_first)));
+        if let Some(proof) = shown_proof.filter(|proof| !self.message.contains(&proof.error)) {
+            let reader = if proof.written_by == Side::Old {
+                "in the new code"
+            } else {
+                "in the released code"
+            };
+            details.push((reader, proof.error.clone()));
+        }
         details.extend(self.affected().map(|affected| ("affects", affected)));
+        details.extend(self.also.iter().map(|place| ("also", place.clone())));
         details.extend(self.help.iter().map(|help| ("help", help.clone())));
         match (&self.fingerprint, &self.waiver) {
             (Some(fingerprint), Some(Waived { reason, expires })) => {
                 let until = expires.map(|day| format!(", until {day}")).unwrap_or_default();
                 details.push(("waived", format!("{reason} (`{fingerprint}`{until})")));
             }
-            (Some(fingerprint), None) => {
+            (Some(fingerprint), None) if self.is_error() => {
                 let how =
                     format!("`[[waiver]]` in outbox.toml with `fingerprint = \"{fingerprint}\"`");
                 details.push(("help", format!("to accept it, add a {how} and a `reason`")));
             }
-            (None, _) => {}
+            _ => {}
         }
         details.into_iter().map(|(label, detail)| (label, printable(&detail))).collect()
     }
@@ -181,9 +234,13 @@ impl Finding {
     }
 
     pub(super) fn example_label(&self) -> Option<&'static str> {
-        Some(match self.example.as_ref()?.valid_under {
-            Side::New => "old consumers reject",
-            Side::Old => "new consumers reject",
+        Some(match (&self.example, &self.proof) {
+            (Some(Example { valid_under: Side::New, .. }), _) => "old consumers reject",
+            (Some(Example { valid_under: Side::Old, .. }), _) => "new consumers reject",
+            (None, Some(_)) if self.rule == Rule::CapturedPayloadRefused => "captured",
+            (None, Some(Proof { written_by: Side::Old, .. })) => "the released code writes",
+            (None, Some(Proof { written_by: Side::New, .. })) => "the new code writes",
+            (None, None) => return None,
         })
     }
 

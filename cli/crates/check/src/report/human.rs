@@ -8,6 +8,7 @@ use std::path::Path;
 use annotate_snippets::renderer::{DEFAULT_ERROR_STYLE, DEFAULT_NOTE_STYLE};
 use annotate_snippets::{AnnotationKind, Element, Group, Origin, Renderer, Snippet};
 
+use super::condense::condensed;
 use super::{Finding, Location, Report, Severity, printable};
 use outbox_store::files;
 
@@ -22,14 +23,13 @@ pub fn render(report: &Report) -> String {
 
 pub fn diagnostics(report: &Report) -> String {
     let renderer = Renderer::styled();
+    let findings = condensed(report);
     let mut sources = Sources::default();
     let mut text = String::new();
-    // The errors come last, where the terminal leaves them in view.
-    let mut findings = report.headlined();
-    findings.sort_by_key(|(_, finding)| std::cmp::Reverse(finding.severity));
-    for (headline, finding) in findings {
-        let title = level(finding).primary_title(headline).id(finding.rule.id());
-        let is_brief = finding.severity == Severity::Note && finding.details().is_empty();
+    for (headline, finding) in &findings {
+        let title = level(finding).primary_title(headline.as_str()).id(finding.rule.id());
+        let is_brief = finding.details().is_empty()
+            && (finding.severity == Severity::Note || finding.location.is_none());
         let mut group = Group::with_title(title);
         if !is_brief {
             group = group.element(sources.quote(report, finding.location()));

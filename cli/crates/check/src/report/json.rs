@@ -1,15 +1,20 @@
 //! `--format json`. Later releases may add keys, and never change or remove one.
 
 use outbox_compare::{Breaks, Example, Mode, Path, Rule, Verdict};
+use outbox_probe::Proof;
 use serde::Serialize;
 
-use super::{Affected, Finding, Report, Severity, Status, Waived, pretty_json};
+use super::{
+    Affected, CrossReadingStatus, Finding, Included, Report, Severity, Status, Waived, pretty_json,
+};
 
 #[derive(Serialize)]
 struct Document<'a> {
     passed: bool,
     baseline: &'a str,
     mode: Mode,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cross_reading: Option<&'a CrossReadingStatus>,
     contracts: Vec<ContractEntry<'a>>,
     findings: Vec<FindingEntry<'a>>,
 }
@@ -32,6 +37,7 @@ struct FindingEntry<'a> {
     path: &'a Path,
     message: &'a str,
     example: Option<&'a Example>,
+    proof: Option<&'a Proof>,
     breaks: Breaks,
     file: String,
     line: usize,
@@ -39,6 +45,7 @@ struct FindingEntry<'a> {
     help: &'a [String],
     fingerprint: Option<&'a str>,
     waiver: Option<&'a Waived>,
+    includes: &'a [Included],
 }
 
 pub fn render(report: &Report) -> String {
@@ -55,6 +62,7 @@ pub fn render(report: &Report) -> String {
         passed: !report.fails(),
         baseline: &report.baseline,
         mode: report.mode,
+        cross_reading: report.cross_reading.as_ref(),
         contracts: contracts.collect(),
         findings: entries(report, &report.findings),
     })
@@ -67,6 +75,7 @@ fn entries<'a>(report: &Report, findings: &'a [Finding]) -> Vec<FindingEntry<'a>
         path: &finding.path,
         message: &finding.message,
         example: finding.example.as_ref(),
+        proof: finding.proof.as_ref(),
         breaks: finding.breaks,
         file: report.path(&finding.location().file),
         line: finding.location().line,
@@ -74,6 +83,7 @@ fn entries<'a>(report: &Report, findings: &'a [Finding]) -> Vec<FindingEntry<'a>
         help: &finding.help,
         fingerprint: finding.fingerprint.as_deref(),
         waiver: finding.waiver.as_ref(),
+        includes: &finding.includes,
     };
     findings.iter().map(entry).collect()
 }

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use super::condense::condensed;
 use super::{Finding, Judgement, Report, Severity, counted, printable};
 
 /// GitHub refuses a comment of more than 65,536 characters.
@@ -15,7 +16,7 @@ pub fn render(report: &Report) -> String {
     let outcome = if report.fails() { "failed" } else { "passed" };
     let mut page = format!("## Event contracts: {outcome}\n\n{}\n", prose(&report.summary()));
     table(&mut page, report);
-    let findings = report.headlined();
+    let findings = condensed(report);
     for (shown, (headline, finding)) in findings.iter().enumerate() {
         let mut part = section(report, headline, finding);
         if part.len() > MAX_SECTION_BYTES {
@@ -63,8 +64,10 @@ fn section(report: &Report, headline: &str, finding: &Finding) -> String {
         Severity::Warning => "Warning",
         Severity::Note => "Note",
     };
-    let (rule, place) = (code(finding.rule.id()), code(&report.place(finding.location())));
-    let mut section = format!("\n**{level}** {rule}: {}\n\n- at {place}\n", prose(headline));
+    let mut section = format!("\n**{level}** {}: {}\n\n", code(finding.rule.id()), prose(headline));
+    if let Some(location) = &finding.location {
+        let _ = writeln!(section, "- at {}", code(&report.place(location)));
+    }
     let example_label = finding.example_label();
     for (label, detail) in finding.details() {
         let detail = if example_label == Some(label) { code(&detail) } else { prose(&detail) };

@@ -1,5 +1,6 @@
 //! What `check`, `generate`, `diff` and `consumers` found, and the formats that it is printed in.
 
+mod condense;
 mod finding;
 mod github;
 mod gitlab;
@@ -14,7 +15,7 @@ use outbox_compare::{Mode, Verdict};
 use outbox_diagnostics::{Location, Severity, printable};
 use serde::Serialize;
 
-pub use self::finding::{Affected, Finding, Waived};
+pub use self::finding::{Affected, Finding, Included, Waived};
 
 #[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
 pub enum Format {
@@ -42,9 +43,20 @@ pub struct Report {
     pub mode: Mode,
     /// How many manifests were checked, in a report that is about them alone.
     pub manifests: Option<usize>,
+    /// `None` in a report that involves no code.
+    pub cross_reading: Option<CrossReadingStatus>,
     pub contracts: Vec<Judgement>,
     /// Findings about no contract in particular, such as an unused waiver.
     pub findings: Vec<Finding>,
+}
+
+/// Whether the released code and the new code have read each other's messages.
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "status", rename_all = "kebab-case")]
+pub enum CrossReadingStatus {
+    Done,
+    NotNeeded { reason: &'static str },
+    NotDone { reason: String },
 }
 
 /// How one contract fares against the baseline.

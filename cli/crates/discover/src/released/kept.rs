@@ -52,8 +52,15 @@ impl ReleasedBuild {
 
 /// Where the build of `commit` is kept, for everything else that decides what is built.
 pub fn folder(builds: &Path, commit: &str, workspace: &Path, selection: &Selection) -> PathBuf {
-    let Selection { packages, exclude, features, all_features, no_default_features, cargo_args, .. } =
-        selection;
+    let Selection {
+        packages,
+        exclude,
+        features,
+        all_features,
+        no_default_features,
+        cargo_args,
+        ..
+    } = selection;
     let mut hasher = DefaultHasher::new();
     // The faults that are kept are this program's judgement. Its size survives a reinstall.
     let program_size = env::current_exe().and_then(fs::metadata).map(|it| it.len()).ok();
@@ -76,7 +83,8 @@ pub fn load(folder: &Path) -> Option<ReleasedBuild> {
             binary.folder = folder.to_owned();
         }
     }
-    let _ = File::options().write(true).open(index).and_then(|it| it.set_modified(SystemTime::now()));
+    let _ =
+        File::options().write(true).open(index).and_then(|it| it.set_modified(SystemTime::now()));
     Some(build)
 }
 

@@ -54,7 +54,8 @@ pub(crate) struct Present<'a> {
 
 pub(crate) fn build(source: &ReleasedSource, present: &Present) -> Result<ReleasedBuild> {
     let home = present.target_folder.join("outbox-contracts");
-    let folder = kept::folder(&home.join("builds"), source.commit, source.workspace, present.selection);
+    let folder =
+        kept::folder(&home.join("builds"), source.commit, source.workspace, present.selection);
     if let Some(kept) = kept::load(&folder) {
         return Ok(kept);
     }
@@ -63,11 +64,19 @@ pub(crate) fn build(source: &ReleasedSource, present: &Present) -> Result<Releas
         return Ok(kept);
     }
 
-    (source.progress)(&format!("Building the released code of {:.10}, to cross-read.", source.commit));
+    (source.progress)(&format!(
+        "Building the released code of {:.10}, to cross-read.",
+        source.commit
+    ));
     let tree = home.join("tree");
     let mut cargo_files = (source.export)(&tree)?;
-    let in_workspace = |name: &str| source.workspace.join(name).to_string_lossy().replace('\\', "/");
-    ensure!(cargo_files.contains_key(&in_workspace("Cargo.toml")), "it has no {}", in_workspace("Cargo.toml"));
+    let in_workspace =
+        |name: &str| source.workspace.join(name).to_string_lossy().replace('\\', "/");
+    ensure!(
+        cargo_files.contains_key(&in_workspace("Cargo.toml")),
+        "it has no {}",
+        in_workspace("Cargo.toml")
+    );
     // Where the lockfile is not committed, today's is the best guess, and is already built.
     if let Ok(lockfile) = fs::read_to_string(present.workspace_root.join("Cargo.lock")) {
         cargo_files.entry(in_workspace("Cargo.lock")).or_insert(lockfile);
@@ -108,14 +117,22 @@ fn lock(home: &Path, progress: &dyn Fn(&str)) -> Result<File> {
 }
 
 /// The user's selection, applied to the exported commit.
-fn selection(source: &ReleasedSource, present: &Present, home: &Path, packages: &CopiedPackages) -> Selection {
+fn selection(
+    source: &ReleasedSource,
+    present: &Present,
+    home: &Path,
+    packages: &CopiedPackages,
+) -> Selection {
     let workspace = home.join("tree").join(source.workspace);
     let mut variables: Vec<(&str, OsString)> = Vec::new();
     // A build script that asks git about its sources must not refresh the user's index.
     variables.push(("GIT_OPTIONAL_LOCKS", "0".into()));
     let mut cargo_args = present.selection.cargo_args.clone();
     if packages.has_dynamic_library {
-        cargo_args.extend(["--target-dir".to_owned(), home.join("target").to_string_lossy().into_owned()]);
+        cargo_args.extend([
+            "--target-dir".to_owned(),
+            home.join("target").to_string_lossy().into_owned(),
+        ]);
         variables.push(("CARGO_BUILD_BUILD_DIR", home.join("target").into()));
     } else {
         variables.push(("CARGO_TARGET_DIR", present.target_folder.into()));
@@ -148,7 +165,9 @@ fn profile_overrides(selection: &Selection, packages: &BTreeSet<String>) -> Vec<
     let mut arguments = Vec::new();
     for profile in ["dev", "release"].into_iter().take(if names_a_profile { 2 } else { 1 }) {
         for name in packages {
-            arguments.push(format!("--config=profile.{profile}.package.\"{name}\".codegen-units={CODEGEN_UNITS}"));
+            arguments.push(format!(
+                "--config=profile.{profile}.package.\"{name}\".codegen-units={CODEGEN_UNITS}"
+            ));
         }
     }
     arguments

@@ -30,7 +30,11 @@ pub struct CopiedPackages {
 impl Relocation<'_> {
     /// Writes the commit's manifests and lockfiles, which are given by their paths in it.
     /// `workspace` is the workspace's folder in the commit.
-    pub fn write(&self, cargo_files: &BTreeMap<String, String>, workspace: &Path) -> Result<CopiedPackages> {
+    pub fn write(
+        &self,
+        cargo_files: &BTreeMap<String, String>,
+        workspace: &Path,
+    ) -> Result<CopiedPackages> {
         let mut packages = CopiedPackages::default();
         for (path, text) in cargo_files {
             let path = Path::new(path);
@@ -44,7 +48,9 @@ impl Relocation<'_> {
             packages.add(&manifest);
             self.redirect_paths(&mut manifest, folder, false);
             // Or Cargo would look further up, and find the user's own workspace around `target`.
-            let is_alone = |above: &Path| !cargo_files.contains_key(&*above.join("Cargo.toml").to_string_lossy());
+            let is_alone = |above: &Path| {
+                !cargo_files.contains_key(&*above.join("Cargo.toml").to_string_lossy())
+            };
             if folder == workspace && folder.ancestors().skip(1).all(is_alone) {
                 manifest.entry("workspace").or_insert_with(|| Table::new().into());
             }
@@ -63,7 +69,8 @@ impl Relocation<'_> {
                     }
                 }
                 Value::Table(inner) if key != "metadata" || lists_dependencies => {
-                    let opens_list = key.ends_with("dependencies") || key == "patch" || key == "replace";
+                    let opens_list =
+                        key.ends_with("dependencies") || key == "patch" || key == "replace";
                     self.redirect_paths(inner, folder, lists_dependencies || opens_list);
                 }
                 _ => {}
@@ -107,7 +114,8 @@ impl CopiedPackages {
         };
         self.names.extend(name.filter(is_valid).map(str::to_owned));
         let library = manifest.get("lib");
-        let kinds = library.and_then(|it| it.get("crate-type").or(it.get("crate_type"))?.as_array());
+        let kinds =
+            library.and_then(|it| it.get("crate-type").or(it.get("crate_type"))?.as_array());
         let mut kinds = kinds.into_iter().flatten().filter_map(Value::as_str);
         self.has_dynamic_library |= kinds.any(|kind| kind.ends_with("dylib"));
     }

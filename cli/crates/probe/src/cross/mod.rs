@@ -25,12 +25,12 @@ use serde_json::Value;
 use crate::code::{Answer, EventCode};
 use crate::examine::{Examination, Subject};
 use crate::explore::Explorer;
-use crate::refusal::Refusal;
 use crate::jsonb;
+use crate::refusal::Refusal;
 use messages::Message;
 
 /// One cause shows at many places in a recursive type.
-const MAX_BREAKS: usize = 20;
+const MAX_BREAKS: usize = 200;
 
 pub struct CrossReading {
     pub breaks: Vec<Break>,
@@ -47,7 +47,11 @@ struct Build<'a> {
 }
 
 /// `released_faults` are those that [`examine`](crate::examine) found in `old`.
-pub fn cross_read(old: Subject, new: Subject, released_faults: Vec<Diagnostic>) -> Result<CrossReading> {
+pub fn cross_read(
+    old: Subject,
+    new: Subject,
+    released_faults: Vec<Diagnostic>,
+) -> Result<CrossReading> {
     let explorer = Explorer::new(&old.draft, old.code, old.hints, old.captured);
     let mut examination = Examination::run(explorer, Vec::new())?;
     examination.faults.extend(released_faults);
@@ -146,13 +150,10 @@ fn changes(
     Ok(found)
 }
 
-/// One edit is one break, whichever way it is met.
+/// Keeps the first break at each place, in each direction.
 fn add(breaks: &mut Vec<Break>, found: Break) {
-    let is_full = breaks.len() >= MAX_BREAKS;
-    let is_same = |known: &&mut Break| known.path == found.path;
-    if let Some(known) = breaks.iter_mut().find(is_same) {
-        known.breaks = known.breaks.or(found.breaks);
-    } else if !is_full || breaks.iter().all(|known| known.breaks.or(found.breaks) != known.breaks) {
+    let same_way = || breaks.iter().filter(|known| known.breaks == found.breaks);
+    if same_way().count() < MAX_BREAKS && same_way().all(|known| known.path != found.path) {
         breaks.push(found);
     }
 }

@@ -33,9 +33,11 @@ pub struct Proof {
 impl Break {
     /// Whether a change at `path` can be this break's cause.
     pub fn may_come_from(&self, path: &Path) -> bool {
-        // As text, a list's `*` and a map's are the same.
-        let [path, own, scope] = [path, &self.path, &self.scope].map(|it| format!("{it}/"));
-        own.starts_with(&path) || path.starts_with(&scope)
+        self.is_at_or_below(path) || is_within(path, &self.scope)
+    }
+
+    pub fn is_at_or_below(&self, path: &Path) -> bool {
+        is_within(&self.path, path)
     }
 
     pub(super) fn of_refusal(
@@ -117,4 +119,9 @@ fn sentence(writer: Side, verb: &str, path: &Path, error: &str) -> String {
 
 fn place(path: &Path) -> String {
     if path.is_root() { String::new() } else { format!("{path} in ") }
+}
+
+/// Compares the text, in which a list's `*` and a map's are the same.
+fn is_within(inner: &Path, outer: &Path) -> bool {
+    format!("{inner}/").starts_with(&format!("{outer}/"))
 }

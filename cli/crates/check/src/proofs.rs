@@ -1,0 +1,43 @@
+//! Joins what the real code showed with what the schemas showed, so that one edit is one finding.
+
+use outbox_compare::{Breaks, Rule};
+use outbox_diagnostics::{Area, Level};
+use outbox_probe::Break;
+
+use crate::report::Finding;
+
+/// Gives the break's proof to the finding that already tells of its cause. Returns that finding,
+/// if there is one. A break that fails the check can only be told by a finding that fails it too.
+pub fn attach<'a>(
+    found: &Break,
+    is_forbidden: bool,
+    findings: impl Iterator<Item = &'a mut Finding>,
+) -> Option<&'a mut Finding> {
+    let mut causes: Vec<_> = findings
+        .filter(|finding| finding.is_error() || !is_forbidden && finding.breaks != Breaks::NONE)
+        .filter(|finding| may_cause(finding, found))
+        .collect();
+    causes.sort_by_key(|finding| !found.is_at_or_below(&finding.path));
+    let cause = causes.into_iter().next()?;
+    if found.is_at_or_below(&cause.path) || cause.breaks == Breaks::NONE {
+        cause.breaks = cause.breaks.or(found.breaks);
+    }
+    cause.proof.get_or_insert_with(|| found.proof.clone());
+    Some(cause)
+}
+
+fn may_cause(finding: &Finding, found: &Break) -> bool {
+    let is_same_place = finding.path.to_string() == found.path.to_string();
+    match finding.rule {
+        // The payload has to be mended or deleted, or it would fail the next change.
+        _ if found.rule == Rule::CapturedPayloadRefused => false,
+        Rule::KeyChanged => found.rule == Rule::KeyChanged,
+        _ if found.rule == Rule::KeyChanged => false,
+        // The same break, met in the other direction.
+        Rule::MessageRefused | Rule::ValueChanged => is_same_place,
+        rule if rule.area() == Area::Payload || rule.level() == Level::Inaccurate => {
+            found.may_come_from(&finding.path)
+        }
+        _ => false,
+    }
+}
