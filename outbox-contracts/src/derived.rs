@@ -64,8 +64,7 @@ pub const fn in_envelope(info: EventInfo, envelope: EnvelopeFormat) -> EventInfo
 }
 
 /// Refuses an enum in which a message could be decoded as either of two variants.
-pub const fn distinct(events: &'static [EventInfo]) -> &'static [EventInfo] {
-    let mut unchecked = events;
+pub const fn assert_distinct(mut unchecked: &[EventInfo]) {
     while let [event, later @ ..] = unchecked {
         let mut others = later;
         while let [other, rest @ ..] = others {
@@ -78,7 +77,6 @@ pub const fn distinct(events: &'static [EventInfo]) -> &'static [EventInfo] {
         }
         unchecked = later;
     }
-    events
 }
 
 /// `Derives::<T>::EVENT` says whether `T` is an event: the compiler prefers the inherent
@@ -98,30 +96,33 @@ pub trait NoEvent {
 
 impl<T> NoEvent for Derives<T> {}
 
-/// An enum event, as the library sees it.
+/// An enum with variants that are events of their own.
 pub trait Variants: AnyEvent + Payload {
-    /// The enum's name.
-    const NAME: &'static str;
     /// One for each of `EVENTS`. It is `None` for a variant that wraps an event struct.
     const VARIANTS: &'static [Option<Variant>];
 }
 
-/// Encodes a variant that is the event at `index` of `EVENTS`, or that is no event.
+/// Encodes the variant at `index` of `EVENTS`.
 pub fn encode_variant<E: Variants>(
     event: &E,
-    index: Option<usize>,
+    index: usize,
     key: Option<String>,
 ) -> Result<EncodedEvent, EncodeError> {
-    let Some(index) = index else {
-        let reason = "this variant is marked `skip` or `other`, so it is no event".to_owned();
-        return Err(EncodeError::Serialize { event: E::NAME, reason });
-    };
     EncodedEvent::new(event, &E::EVENTS[index], E::VARIANTS[index].as_ref(), key)
 }
 
+/// What encoding gives for a variant that is no event.
+pub fn refuse_skipped(variant: &'static str) -> Result<EncodedEvent, EncodeError> {
+    let reason = "the variant is marked `skip` or `other`, so it is no event".to_owned();
+    Err(EncodeError::Serialize { event: variant, reason })
+}
+
 /// The index in `EVENTS` of the event in `envelope`.
-pub fn variant_index<E: Variants>(envelope: &Envelope<'_>) -> Result<usize, DecodeError> {
-    envelope.position(E::NAME, E::EVENTS)
+pub fn event_index<E: AnyEvent>(
+    envelope: &Envelope<'_>,
+    enum_name: &'static str,
+) -> Result<usize, DecodeError> {
+    envelope.position(enum_name, E::EVENTS)
 }
 
 /// Decodes the variant at `index` of `EVENTS`.

@@ -70,7 +70,7 @@ pub trait OutboxEvent: Serialize + DeserializeOwned + JsonSchema {
     ///
     /// Fails if the payload is of another event or version, or does not fit the struct.
     fn decode(payload: impl AsRef<[u8]>) -> Result<Self, DecodeError> {
-        Envelope::expecting::<Self>(payload.as_ref())?.decode()
+        Envelope::expecting(payload.as_ref(), Self::EVENTS)?.decode()
     }
 
     /// Inserts the event into `public.outbox` within `tx`, and returns its id (a UUID v7).
@@ -128,7 +128,7 @@ pub trait EventEnum: AnyEvent {
     ///
     /// Fails if no variant has the payload's name and version, or if it does not fit.
     fn decode(payload: impl AsRef<[u8]>) -> Result<Self, DecodeError> {
-        Envelope::expecting::<Self>(payload.as_ref())?.decode()
+        Envelope::expecting(payload.as_ref(), Self::EVENTS)?.decode()
     }
 
     /// As [`OutboxEvent::enqueue`].
@@ -205,6 +205,12 @@ pub struct EventInfo {
 }
 
 impl EventInfo {
+    /// Whether a method computes the key, so that the payload need not hold it.
+    #[must_use]
+    pub fn has_computed_key(&self) -> bool {
+        self.key_field == "(computed)"
+    }
+
     /// The topic that the event is published on by default. [`Topics`] gives other names.
     #[must_use]
     pub fn topic(&self) -> String {

@@ -12,16 +12,17 @@ use syn::{DeriveInput, parse_macro_input};
 
 use crate::errors::Errors;
 
-/// Makes a struct a versioned event. The options are listed on the `OutboxEvent` trait.
+/// Makes a struct, or each variant of an enum, a versioned event.
+/// The options are listed on the `OutboxEvent` trait.
 #[proc_macro_derive(OutboxEvent, attributes(outbox))]
 pub fn derive_outbox_event(input: TokenStream) -> TokenStream {
     let input = parse_macro_input!(input as DeriveInput);
     let mut errors = Errors::default();
-    let event = parse::event(&input, &mut errors);
-    validate::event(&event, &mut errors);
+    let item = parse::item(&input, &mut errors);
+    validate::item(&item, &mut errors);
     match errors.finish() {
-        Ok(()) => expand::event(&event),
-        Err(errors) => expand::fallback(&event, &errors),
+        Ok(()) => expand::item(&item),
+        Err(errors) => expand::fallback(&item, &errors),
     }
     .into()
 }

@@ -1,35 +1,78 @@
-//! An event as the user declared it. The syntax is kept for the spans of errors.
+//! Events as the user declared them. The syntax is kept for the spans of errors.
 
 use syn::{DeriveInput, Ident, LitStr, Path, Type};
 
-use crate::serde_attrs::{SerdeContainer, SerdeField};
+use crate::serde_attrs::{SerdeContainer, SerdeField, SerdeVariant};
 
-pub struct Event<'a> {
+/// The struct or enum under the derive.
+pub struct Item<'a> {
     pub input: &'a DeriveInput,
     pub options: Options,
     pub serde: SerdeContainer,
-    /// `None` unless the item is a struct with named fields.
-    pub fields: Option<Vec<Field<'a>>>,
+    pub shape: Shape<'a>,
     /// An attribute could not be read, so an option that seems missing may only be misspelt.
     pub has_unread_options: bool,
 }
 
-#[derive(Default)]
+pub enum Shape<'a> {
+    Struct(Box<Event<'a>>),
+    Enum(Vec<Variant<'a>>),
+}
+
+pub struct Variant<'a> {
+    pub syntax: &'a syn::Variant,
+    pub serde: SerdeVariant,
+    pub content: Content<'a>,
+}
+
+pub enum Content<'a> {
+    /// The variant is an event of its own.
+    Event(Box<Event<'a>>),
+    /// The variant holds a struct that is an event.
+    Wrapped(&'a Type),
+    /// serde never writes the variant.
+    Skipped,
+}
+
+/// A struct, or a variant with the options that it inherits from its enum.
+pub struct Event<'a> {
+    pub ident: &'a Ident,
+    pub default_name: String,
+    pub options: Options,
+    /// `None` for a shape that cannot be an event, such as a tuple.
+    pub fields: Option<Vec<Field<'a>>>,
+}
+
+#[derive(Clone, Default)]
 pub struct Options {
     pub name: Option<LitStr>,
     pub aggregate: Option<LitStr>,
     pub version: Option<u32>,
     pub kind: Option<Kind>,
     pub deprecated: Option<String>,
+    pub envelope: Option<Envelope>,
+    pub key_path: Option<LitStr>,
+    pub key_method: Option<Ident>,
+    pub sequence_path: Option<LitStr>,
     pub library: Option<Path>,
     /// Every option that was written, whether or not its value was usable.
-    pub written: Vec<&'static str>,
+    pub written: Vec<(&'static str, Path)>,
 }
 
 #[derive(Clone, Copy)]
 pub enum Kind {
     Delta,
     Snapshot,
+}
+
+#[derive(Clone)]
+pub enum Envelope {
+    Flat,
+    Nested,
+    Bare,
+    CloudEvents,
+    /// The path of an `EnvelopeFormat`.
+    Constant(Path),
 }
 
 pub struct Field<'a> {
@@ -53,6 +96,26 @@ impl Role {
             Self::Sequence => "sequence",
         }
     }
+
+    /// The options that give the role to something other than a field of the event.
+    pub fn alternatives(self) -> &'static [&'static str] {
+        match self {
+            Self::Key => &["key_path", "key_method"],
+            Self::Sequence => &["sequence_path"],
+        }
+    }
+}
+
+impl Options {
+    pub fn has(&self, option: &str) -> bool {
+        self.written.iter().any(|written| written.0 == option)
+    }
+
+    /// Where the options that give `role` are written.
+    pub fn giving(&self, role: Role) -> impl Iterator<Item = &Path> {
+        let gives = move |written: &&(&str, Path)| role.alternatives().contains(&written.0);
+        self.written.iter().filter(gives).map(|written| &written.1)
+    }
 }
 
 impl<'a> Event<'a> {
@@ -64,8 +127,73 @@ impl<'a> Event<'a> {
         })
     }
 
+    pub fn has(&self, role: Role) -> bool {
+        self.marked(role).next().is_some() || self.options.giving(role).next().is_some()
+    }
+
     pub fn name(&self) -> String {
-        let given = self.options.name.as_ref().map(LitStr::value);
-        given.unwrap_or_else(|| syn::ext::IdentExt::unraw(&self.input.ident).to_string())
+        self.options.name.as_ref().map_or_else(|| self.default_name.clone(), LitStr::value)
+    }
+
+    /// The fields that appear under their own names.
+    pub fn written_fields(&self) -> impl Iterator<Item = &Field<'a>> {
+        self.fields.iter().flatten().filter(|field| field.serde.hidden_by.is_none())
+    }
+
+    /// Takes from the enum's options whatever this variant does not say itself.
+    pub fn inherit(&mut self, shared: &Options) {
+        let (has_key, has_sequence) = (self.has(Role::Key), self.has(Role::Sequence));
+        let (own, shared) = (&mut self.options, shared.clone());
+        own.aggregate = own.aggregate.take().or(shared.aggregate);
+        own.version = own.version.or(shared.version);
+        own.kind = own.kind.or(shared.kind);
+        own.deprecated = own.deprecated.take().or(shared.deprecated);
+        own.envelope = own.envelope.take().or(shared.envelope);
+        if !has_key {
+            (own.key_path, own.key_method) = (shared.key_path, shared.key_method);
+        }
+        if !has_sequence {
+            own.sequence_path = shared.sequence_path;
+        }
+        for written in shared.written {
+            let is_replaced = (has_key && Role::Key.alternatives().contains(&written.0))
+                || (has_sequence && Role::Sequence.alternatives().contains(&written.0));
+            if !is_replaced {
+                own.written.push(written);
+            }
+        }
+    }
+}
+
+impl<'a> Item<'a> {
+    /// The events that this item declares itself.
+    pub fn events(&self) -> Vec<&Event<'a>> {
+        match &self.shape {
+            Shape::Struct(event) => vec![event],
+            Shape::Enum(variants) => variants.iter().filter_map(Variant::event).collect(),
+        }
+    }
+
+    /// The tag of an enum. Unless a constant describes the envelope, it names the type key.
+    pub fn enum_tag(&self) -> Option<&LitStr> {
+        self.serde.tag.as_ref().filter(|_| matches!(self.shape, Shape::Enum(_)))
+    }
+
+    pub fn has_default_envelope(&self, event: &Event) -> bool {
+        let keeps_type_key = self.enum_tag().is_none_or(|tag| tag.value() == "type");
+        match event.options.envelope {
+            None => keeps_type_key && self.serde.content.is_none(),
+            Some(Envelope::Flat) => keeps_type_key,
+            Some(_) => false,
+        }
+    }
+}
+
+impl<'a> Variant<'a> {
+    pub fn event(&self) -> Option<&Event<'a>> {
+        match &self.content {
+            Content::Event(event) => Some(event),
+            Content::Wrapped(_) | Content::Skipped => None,
+        }
     }
 }

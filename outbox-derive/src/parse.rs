@@ -2,35 +2,39 @@
 
 use quote::ToTokens;
 use syn::meta::ParseNestedMeta;
-use syn::{Attribute, Data, DataStruct, DeriveInput, Fields, LitInt, LitStr, Meta, Path, Token};
+use syn::ext::IdentExt;
+use syn::{Attribute, Data, DeriveInput, Fields, Ident, LitInt, LitStr, Meta, Path, Token};
 
 use crate::errors::Errors;
-use crate::model::{Event, Field, Kind, Options, Role};
-use crate::serde_attrs::{self, skip_value};
+use crate::model::{Content, Envelope, Event, Field, Item, Kind, Options, Role, Shape, Variant};
+use crate::serde_attrs::{self, SerdeContainer, skip_value};
 
-const STRUCT_OPTIONS: [&str; 6] = ["name", "aggregate", "version", "kind", "deprecated", "crate"];
+const STRUCT_OPTIONS: [&str; 10] = [
+    "name", "aggregate", "version", "kind", "deprecated", "envelope", "key_path", "key_method",
+    "sequence_path", "crate",
+];
 const FIELD_OPTIONS: [&str; 2] = ["key", "sequence"];
 
-pub fn event<'a>(input: &'a DeriveInput, errors: &mut Errors) -> Event<'a> {
+pub fn item<'a>(input: &'a DeriveInput, errors: &mut Errors) -> Item<'a> {
     let mut reader = Reader { errors, has_unread_options: false };
-    let options = reader.struct_options(&input.attrs);
+    let options = reader.options(&input.attrs);
     let serde = serde_attrs::container(&input.attrs);
-    let fields = match &input.data {
-        Data::Struct(DataStruct { fields: Fields::Named(fields), .. }) => {
-            let read = |field: &'a syn::Field| {
-                let ident = field.ident.as_ref()?;
-                Some(Field {
-                    ident,
-                    ty: &field.ty,
-                    serde: serde_attrs::field(ident, &field.attrs, &serde),
-                    marks: reader.field_marks(&field.attrs),
-                })
-            };
-            Some(fields.named.iter().filter_map(read).collect())
-        }
-        _ => None,
+    let as_struct = |fields| {
+        let (ident, options) = (&input.ident, options.clone());
+        let default_name = ident.unraw().to_string();
+        Shape::Struct(Box::new(Event { ident, default_name, options, fields }))
     };
-    Event { input, options, serde, fields, has_unread_options: reader.has_unread_options }
+    let shape = match &input.data {
+        Data::Struct(data) => {
+            as_struct(reader.named_fields(&data.fields, serde.rename_all.written.as_ref()))
+        }
+        Data::Union(_) => as_struct(None),
+        Data::Enum(data) => {
+            let read = |variant| reader.variant(variant, &options, &serde);
+            Shape::Enum(data.variants.iter().map(read).collect())
+        }
+    };
+    Item { input, options, serde, shape, has_unread_options: reader.has_unread_options }
 }
 
 struct Reader<'a> {
@@ -39,19 +43,88 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn struct_options(&mut self, attributes: &[Attribute]) -> Options {
+    fn variant<'a>(
+        &mut self,
+        syntax: &'a syn::Variant,
+        shared: &Options,
+        container: &SerdeContainer,
+    ) -> Variant<'a> {
+        let serde = serde_attrs::variant(syntax, container);
+        let options = self.options(&syntax.attrs);
+        let own_options: Vec<_> = options.written.clone();
+        let held = match &syntax.fields {
+            Fields::Unnamed(fields) if fields.unnamed.len() == 1 => fields.unnamed.first(),
+            _ => None,
+        };
+        let fields = if held.is_some() || matches!(syntax.fields, Fields::Unit) {
+            Some(Vec::new())
+        } else {
+            self.named_fields(&syntax.fields, serde.rename_all.as_ref())
+        };
+        for (role, mark) in held.map(|field| self.field_marks(&field.attrs)).unwrap_or_default() {
+            let role = role.option();
+            self.has_unread_options = true;
+            let message = format!("name the {role} on the variant: `#[outbox({role}_path = ...)]`");
+            self.errors.at(mark, message);
+        }
+        let default_name = serde.written_name.clone();
+        let mut event = Event { ident: &syntax.ident, default_name, options, fields };
+        event.inherit(shared);
+
+        let content = match held {
+            _ if serde.is_skipped => Content::Skipped,
+            Some(field) if !event.has(Role::Key) => Content::Wrapped(&field.ty),
+            _ => Content::Event(Box::new(event)),
+        };
+        for (name, path) in own_options {
+            let fault = match content {
+                Content::Event(_) if name == "crate" => "belongs on the enum; move it there",
+                Content::Event(_) => continue,
+                Content::Skipped => "has no effect on a variant that is never sent; remove it",
+                Content::Wrapped(_) => {
+                    "belongs on the wrapped event; if that struct is no event, add `key_path` here"
+                }
+            };
+            self.errors.at(path, format!("`{name}` {fault}"));
+        }
+        Variant { syntax, serde, content }
+    }
+
+    fn named_fields<'a>(
+        &mut self,
+        fields: &'a Fields,
+        rename_all: Option<&LitStr>,
+    ) -> Option<Vec<Field<'a>>> {
+        let Fields::Named(fields) = fields else { return None };
+        let read = |field: &'a syn::Field| {
+            let ident = field.ident.as_ref()?;
+            Some(Field {
+                ident,
+                ty: &field.ty,
+                serde: serde_attrs::field(ident, &field.attrs, rename_all),
+                marks: self.field_marks(&field.attrs),
+            })
+        };
+        Some(fields.named.iter().filter_map(read).collect())
+    }
+
+    fn options(&mut self, attributes: &[Attribute]) -> Options {
         let mut options = Options::default();
         self.for_each_option(attributes, &STRUCT_OPTIONS, |name, option| {
-            if options.written.contains(&name) {
+            if options.has(name) {
                 return Err(mistake(&option.path, format!("`{name}` is given twice; keep one")));
             }
-            options.written.push(name);
+            options.written.push((name, option.path.clone()));
             match name {
                 "name" => options.name = Some(text(option, r#"name = "OrderPlaced""#)?),
                 "aggregate" => options.aggregate = Some(text(option, r#"aggregate = "order""#)?),
                 "version" => options.version = Some(version(option)?),
                 "kind" => options.kind = Some(kind(option)?),
                 "deprecated" => options.deprecated = Some(deprecation_note(option)?),
+                "envelope" => options.envelope = Some(envelope(option)?),
+                "key_path" => options.key_path = Some(wire_path(option, name)?),
+                "key_method" => options.key_method = Some(method(option)?),
+                "sequence_path" => options.sequence_path = Some(wire_path(option, name)?),
                 _ => options.library = Some(library_path(option)?),
             }
             Ok(())
@@ -168,6 +241,41 @@ fn kind(option: &ParseNestedMeta) -> syn::Result<Kind> {
             r#"`kind` is "delta" (each event counts) or "snapshot" (a newer one supersedes)"#,
         )),
     }
+}
+
+fn envelope(option: &ParseNestedMeta) -> syn::Result<Envelope> {
+    const EXAMPLE: &str = r#"envelope = "nested""#;
+    if !option.input.peek2(LitStr) {
+        return value(option, EXAMPLE).map(Envelope::Constant);
+    }
+    let literal = text(option, EXAMPLE)?;
+    match literal.value().as_str() {
+        "flat" => Ok(Envelope::Flat),
+        "nested" => Ok(Envelope::Nested),
+        "bare" => Ok(Envelope::Bare),
+        "cloudevents" => Ok(Envelope::CloudEvents),
+        _ => Err(mistake(
+            literal,
+            "`envelope` is \"flat\", \"nested\", \"bare\" or \"cloudevents\", \
+             or a constant `EnvelopeFormat` without quotes",
+        )),
+    }
+}
+
+fn wire_path(option: &ParseNestedMeta, name: &str) -> syn::Result<LitStr> {
+    let example = format!(r#"{name} = "order.id""#);
+    let literal = text(option, &example)?;
+    if literal.value().split('.').any(str::is_empty) || literal.value().starts_with(['/', '(']) {
+        let message = format!("write the names on the wire with dots between, as in `{example}`");
+        return Err(mistake(literal, message));
+    }
+    Ok(literal)
+}
+
+fn method(option: &ParseNestedMeta) -> syn::Result<Ident> {
+    let literal = text(option, r#"key_method = "order_id""#)?;
+    let message = r#"`key_method` is a method's name alone, such as `key_method = "order_id"`"#;
+    literal.parse().map_err(|_| mistake(&literal, message))
 }
 
 fn deprecation_note(option: &ParseNestedMeta) -> syn::Result<String> {

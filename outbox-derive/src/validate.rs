@@ -3,7 +3,7 @@
 use syn::{GenericArgument, PathArguments, Type};
 
 use crate::errors::Errors;
-use crate::model::{Event, Role};
+use crate::model::{Content, Event, Item, Role, Shape, Variant};
 
 /// Kafka allows 249 characters in a topic, and `outbox.event.` takes 13.
 const MAX_AGGREGATE_LENGTH: usize = 236;
@@ -11,54 +11,100 @@ const MAX_AGGREGATE_LENGTH: usize = 236;
 const MAX_NAME_LENGTH: usize = 239;
 const ENVELOPE_FIELDS: [&str; 2] = ["type", "version"];
 
-pub fn event(event: &Event, errors: &mut Errors) {
-    is_a_struct_with_named_fields(event, errors);
-    is_not_generic(event, errors);
-    has_aggregate_version_and_key(event, errors);
-    names_suit_kafka_and_files(event, errors);
-    leaves_the_envelope_alone(event, errors);
-    for role in [Role::Key, Role::Sequence] {
-        marks_one_field_at_most(event, role, errors);
-        marked_field_is_always_written(event, role, errors);
-        marked_field_has_a_usable_type(event, role, errors);
+pub fn item(item: &Item, errors: &mut Errors) {
+    match &item.shape {
+        Shape::Struct(event) => is_a_struct_with_named_fields(item, event, errors),
+        Shape::Enum(variants) => {
+            has_events_and_no_name(item, variants, errors);
+            variants_can_be_told_apart(variants, errors);
+        }
+    }
+    is_not_generic(item, errors);
+    for event in item.events() {
+        has_aggregate_version_and_key(item, event, errors);
+        names_suit_kafka_and_files(event, errors);
+        leaves_the_envelope_alone(item, event, errors);
+        for role in [Role::Key, Role::Sequence] {
+            gives_the_role_once(event, role, errors);
+            marked_field_is_always_written(event, role, errors);
+            marked_field_has_a_usable_type(event, role, errors);
+        }
     }
 }
 
-fn is_a_struct_with_named_fields(event: &Event, errors: &mut Errors) {
+fn is_a_struct_with_named_fields(item: &Item, event: &Event, errors: &mut Errors) {
     if event.fields.is_none() {
         errors.at(
-            &event.input.ident,
-            "an event is a struct with named fields; make this type a field of one, \
-             or declare one event for each variant",
+            event.ident,
+            "an event is a struct with named fields, or a variant of an enum; \
+             make this type a field of one",
         );
-    } else if let Some(transparent) = &event.serde.transparent {
+    } else if let Some(transparent) = &item.serde.transparent {
         errors.at(transparent, "an event is written as a JSON object; remove `transparent`");
     }
 }
 
-fn is_not_generic(event: &Event, errors: &mut Errors) {
-    if !event.input.generics.params.is_empty() {
+fn has_events_and_no_name(item: &Item, variants: &[Variant], errors: &mut Errors) {
+    if variants.iter().all(|variant| matches!(variant.content, Content::Skipped)) {
+        errors.at(&item.input.ident, "this enum has no event; add a variant");
+    }
+    if let Some(name) = &item.options.name {
+        errors.at(name, "each variant is an event with a name of its own; move `name` to one");
+    }
+}
+
+/// Decoding chooses a variant by the name that serde reads.
+fn variants_can_be_told_apart(variants: &[Variant], errors: &mut Errors) {
+    for (index, variant) in variants.iter().enumerate() {
+        let Some(event) = variant.event() else { continue };
+        if event.fields.is_none() {
+            errors.at(event.ident, "an event is written as a JSON object; name these fields");
+        }
+        if let Some(untagged) = &variant.serde.untagged {
+            errors.at(
+                untagged,
+                "decoding needs a tag to choose the variant; remove `untagged`, \
+                 and use `#[outbox(envelope = \"bare\")]` to send none",
+            );
+        }
+        let name = &variant.serde.read_name;
+        if variants[..index].iter().any(|earlier| earlier.serde.read_name == *name) {
+            let message = format!(
+                "serde calls an earlier variant {name:?} too; for a second version, \
+                 use `#[outbox(name = {name:?}, version = 2)]` in place of `rename`"
+            );
+            errors.at(event.ident, message);
+        }
+    }
+}
+
+fn is_not_generic(item: &Item, errors: &mut Errors) {
+    if !item.input.generics.params.is_empty() {
         errors.at(
-            &event.input.generics,
+            &item.input.generics,
             "an event cannot be generic, because one name and version has one schema; \
              declare a struct with owned, concrete fields for each shape",
         );
     }
 }
 
-fn has_aggregate_version_and_key(event: &Event, errors: &mut Errors) {
-    if event.has_unread_options {
+fn has_aggregate_version_and_key(item: &Item, event: &Event, errors: &mut Errors) {
+    if item.has_unread_options {
         return;
     }
-    let ident = &event.input.ident;
     for (option, example) in [("aggregate", r#""order""#), ("version", "1")] {
-        if !event.options.written.contains(&option) {
-            errors.at(ident, format!("missing `{option}`; add `#[outbox({option} = {example})]`"));
+        if !event.options.has(option) {
+            let message = format!("missing `{option}`; add `#[outbox({option} = {example})]`");
+            errors.at(&item.input.ident, message);
         }
     }
-    if event.fields.is_some() && event.marked(Role::Key).next().is_none() {
-        errors.at(ident, "missing key; put `#[outbox(key)]` on the field with the aggregate's id");
-    }
+    let advice = match &event.fields {
+        Some(_) if event.has(Role::Key) => return,
+        Some(fields) if fields.is_empty() => "add a field with `#[outbox(key)]`, or a `key_method`",
+        Some(_) => "put `#[outbox(key)]` on the field with the aggregate's id",
+        None => return,
+    };
+    errors.at(event.ident, format!("missing key; {advice}"));
 }
 
 fn names_suit_kafka_and_files(event: &Event, errors: &mut Errors) {
@@ -72,7 +118,7 @@ fn names_suit_kafka_and_files(event: &Event, errors: &mut Errors) {
         match &event.options.name {
             Some(name) => errors.at(name, message),
             None => errors
-                .at(&event.input.ident, format!(r#"{message}; set `#[outbox(name = "...")]`"#)),
+                .at(event.ident, format!(r#"{message}; set `#[outbox(name = "...")]`"#)),
         }
     }
 }
@@ -108,13 +154,18 @@ fn is_windows_device(name: &str) -> bool {
     )
 }
 
-fn leaves_the_envelope_alone(event: &Event, errors: &mut Errors) {
-    if let Some(tag) = &event.serde.tag
+/// The library checks the other envelopes, whose keys may be in a constant.
+fn leaves_the_envelope_alone(item: &Item, event: &Event, errors: &mut Errors) {
+    if !item.has_default_envelope(event) {
+        return;
+    }
+    if let Some(tag) = &item.serde.tag
+        && item.enum_tag().is_none()
         && ENVELOPE_FIELDS.contains(&tag.value().as_str())
     {
         errors.at(tag, format!("the envelope already writes `{}`; remove `tag`", tag.value()));
     }
-    for field in event.fields.iter().flatten().filter(|field| field.serde.hidden_by.is_none()) {
+    for field in event.written_fields() {
         let name = &field.serde.wire_name;
         if ENVELOPE_FIELDS.contains(&name.as_str()) {
             let message = format!(
@@ -129,7 +180,11 @@ fn leaves_the_envelope_alone(event: &Event, errors: &mut Errors) {
     }
 }
 
-fn marks_one_field_at_most(event: &Event, role: Role, errors: &mut Errors) {
+fn gives_the_role_once(event: &Event, role: Role, errors: &mut Errors) {
+    let allowed = usize::from(event.marked(role).next().is_none());
+    for option in event.options.giving(role).skip(allowed) {
+        errors.at(option, format!("the event already has a {}; remove this", role.option()));
+    }
     let mut marked = event.marked(role);
     let Some((first, _)) = marked.next() else { return };
     for (_, mark) in marked {

@@ -128,14 +128,14 @@ impl<'a> Envelope<'a> {
         Ok(Self { name, version, fields })
     }
 
-    /// Reads a payload that comes with no header, for a caller who expects an `E`.
-    pub(crate) fn expecting<E: AnyEvent>(payload: &'a [u8]) -> Result<Self, DecodeError> {
+    /// Reads a payload that comes with no header, for a caller who expects one of `events`.
+    pub(crate) fn expecting(payload: &'a [u8], events: &[EventInfo]) -> Result<Self, DecodeError> {
         // A bare payload does not say what it is, so with one candidate we take the caller's word.
-        let assumed = match E::EVENTS {
+        let assumed = match events {
             [only] => Some(only.envelope.event_type(only.name, only.version)),
             _ => None,
         };
-        Self::identify(payload, assumed.as_deref(), E::EVENTS)
+        Self::identify(payload, assumed.as_deref(), events)
     }
 
     /// The event's name.

@@ -7,7 +7,6 @@ use uuid::Uuid;
 
 use super::fields::Fields;
 use super::finite;
-use super::format::Heading;
 use super::jsonb::{self, Fault};
 use super::tagging::Variant;
 use crate::{EventInfo, Headers};
@@ -124,7 +123,7 @@ impl EncodedEvent {
         variant: Option<&Variant>,
         computed_key: Option<String>,
     ) -> Result<Self, EncodeError> {
-        let EventInfo { name: event, version, aggregate, envelope, .. } = info;
+        let EventInfo { name: event, version, envelope, .. } = info;
         let failed =
             |error: serde_json::Error| EncodeError::Serialize { event, reason: error.to_string() };
         let mut body = json.map_err(failed)?;
@@ -149,7 +148,7 @@ impl EncodedEvent {
             return Err(EncodeError::Unstorable { event, field, reason: jsonb::HOLDS_NUL });
         }
         let payload =
-            envelope.write(&Heading { name: event, version, aggregate, key: &key }, &body);
+            envelope.write(&info, &key, &body);
         let delivered_bytes = jsonb::printed_bytes(&payload).map_err(|fault| match fault {
             Fault::RepeatedKey(field) => EncodeError::RepeatedField { event, field },
             Fault::Unstorable(reason) => {
@@ -258,11 +257,10 @@ pub fn key_text(json: &str) -> Option<String> {
 
 /// The first of `fields` that could not be stored even if it were the event's only one.
 fn unstorable_field(info: &EventInfo, fields: &Fields<'_>) -> String {
-    let heading = Heading { name: info.name, version: info.version, aggregate: "", key: "" };
     for (name, value) in fields.iter() {
         let alone = format!("{{{}:{value}}}", serde_json::Value::from(name));
         if let Err(Fault::Unstorable(_)) =
-            jsonb::printed_bytes(&info.envelope.write(&heading, &alone))
+            jsonb::printed_bytes(&info.envelope.write(info, "", &alone))
         {
             return name.to_owned();
         }

@@ -4,13 +4,12 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::time::SystemTime;
 
-use serde::Serialize;
 use serde_json::Value;
 use uuid::Uuid;
 
 use super::fields::Fields;
 use super::timestamp;
-use crate::const_text;
+use crate::{EventInfo, const_text};
 
 const CLOUD_EVENTS_START: &str = r#"{"specversion":"1.0","id":""#;
 /// Where a CloudEvents payload of ours holds the event's id.
@@ -61,7 +60,7 @@ const CLOUD_EVENTS_KEYS: [&str; 9] = [
 ///
 /// The methods that rename keys panic on a key that the format does not have. In a constant,
 /// that is a compile error.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct EnvelopeFormat {
     style: Style,
     type_key: Option<&'static str>,
@@ -71,21 +70,12 @@ pub struct EnvelopeFormat {
     source: Option<&'static str>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Style {
     Flat,
     Nested,
     Bare,
     CloudEvents,
-}
-
-/// What an envelope says about one event.
-pub struct Heading<'a> {
-    pub name: &'static str,
-    pub version: u32,
-    pub aggregate: &'a str,
-    pub key: &'a str,
 }
 
 impl EnvelopeFormat {
@@ -192,29 +182,44 @@ impl EnvelopeFormat {
         }
     }
 
+    /// This envelope as a contract states it.
+    #[cfg(feature = "export")]
+    pub(crate) fn description(&self, aggregate: &str) -> Value {
+        serde_json::json!({
+            "style": format!("{:?}", self.style).to_lowercase(),
+            "type-key": self.type_key,
+            "version-key": self.version_key,
+            "data-key": self.data_key,
+            "source": self.is_cloud_events().then(|| self.source_of(aggregate)),
+        })
+    }
+
+    fn source_of(&self, aggregate: &str) -> String {
+        self.source.map_or_else(|| format!("/{aggregate}"), str::to_owned)
+    }
+
     pub(crate) fn states_version(&self) -> bool {
         self.version_key.is_some()
     }
 
     /// The whole payload around `body`, which is a JSON object.
-    pub(crate) fn write(&self, heading: &Heading<'_>, body: &str) -> String {
-        let mut payload = String::with_capacity(body.len() + heading.name.len() + 32);
+    pub(crate) fn write(&self, info: &EventInfo, key: &str, body: &str) -> String {
+        let mut payload = String::with_capacity(body.len() + info.name.len() + 32);
         if self.style == Style::CloudEvents {
             let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-            let source = self.source.map_or(format!("/{}", heading.aggregate), str::to_owned);
             payload.extend([CLOUD_EVENTS_START, &Uuid::now_v7().to_string(), "\""]);
-            push_entry(&mut payload, "source", &quoted(&source));
-            push_entry(&mut payload, "subject", &quoted(heading.key));
+            push_entry(&mut payload, "source", &quoted(&self.source_of(info.aggregate)));
+            push_entry(&mut payload, "subject", &quoted(key));
             push_entry(&mut payload, "time", &quoted(&timestamp::rfc3339(now)));
             push_entry(&mut payload, "datacontenttype", "\"application/json\"");
         } else {
             payload.push('{');
         }
         if let Some(key) = self.type_key {
-            push_entry(&mut payload, key, &quoted(&self.event_type(heading.name, heading.version)));
+            push_entry(&mut payload, key, &quoted(&self.event_type(info.name, info.version)));
         }
         if let Some(key) = self.version_key {
-            push_entry(&mut payload, key, &heading.version.to_string());
+            push_entry(&mut payload, key, &info.version.to_string());
         }
         if let Some(key) = self.data_key {
             push_entry(&mut payload, key, body);

@@ -1,0 +1,177 @@
+//! One event's side of the conversation with the command.
+//!
+//! An event in the default envelope is asked and answers in whole payloads. Any other talks in
+//! bodies, and the command adds the envelope afterwards. So no answer holds an id or a time.
+
+use std::io::{self, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use schemars::generate::SchemaSettings;
+use schemars::{Schema, SchemaGenerator};
+use serde_json::{Value, json};
+
+use super::variant_schema;
+use crate::derived::Variants;
+use crate::envelope::Variant;
+use crate::{DecodeError, Envelope, EnvelopeFormat, EventInfo, EventKind, OutboxEvent};
+
+/// Raised whenever a command that knows only the previous number would misread a line.
+const PROTOCOL: u32 = 2;
+/// What an event announces if a command that knows no envelopes and no key methods can read it.
+const FIRST_PROTOCOL: u32 = 1;
+/// Set by the command alone, so that no other run of the tests waits for stdin.
+const SWITCH: &str = "OUTBOX_CONTRACTS_EXPORT";
+/// Sets our lines apart from the test harness's.
+const MARK: &str = "@outbox-contracts ";
+
+/// An event with its Rust type erased, so that each event adds little code to the test.
+struct Subject<'a> {
+    info: EventInfo,
+    variant: Option<&'a Variant>,
+    describe: fn(&mut SchemaGenerator) -> Schema,
+    rewrite: fn(&Envelope<'_>, &EventInfo, Option<&Variant>) -> Result<Rewritten, DecodeError>,
+}
+
+struct Rewritten {
+    json: serde_json::Result<String>,
+    computed_key: Option<String>,
+}
+
+/// Serves a struct.
+pub fn serve<E: OutboxEvent>(ident: &str, module: &str, file: &str, line: u32) {
+    let subject = Subject {
+        info: E::INFO,
+        variant: None,
+        describe: SchemaGenerator::subschema_for::<E>,
+        rewrite: |envelope, info, _| {
+            let event: E = envelope.read_struct(info)?;
+            let (json, computed_key) = (serde_json::to_string(&event), event.__computed_key());
+            Ok(Rewritten { json, computed_key })
+        },
+    };
+    subject.converse(ident, module, file, line);
+}
+
+/// Serves each variant of an enum. A wrapped event struct has a test of its own.
+pub fn serve_variants<E: Variants>(ident: &str, module: &str, file: &str, line: u32) {
+    for (info, variant) in E::EVENTS.iter().zip(E::VARIANTS).filter(|(_, it)| it.is_some()) {
+        let subject = Subject {
+            info: *info,
+            variant: variant.as_ref(),
+            describe: E::json_schema,
+            rewrite: |envelope, info, variant| {
+                let event: E = match variant {
+                    Some(variant) => envelope.read_variant(info, variant)?,
+                    None => envelope.read_struct(info)?,
+                };
+                let encoded = info.has_computed_key().then(|| event.to_encoded().ok());
+                let computed_key = encoded.flatten().map(|encoded| encoded.key().to_owned());
+                Ok(Rewritten { json: serde_json::to_string(&event), computed_key })
+            },
+        };
+        subject.converse(ident, module, file, line);
+    }
+}
+
+impl Subject<'_> {
+    fn converse(&self, ident: &str, module: &str, file: &str, line: u32) {
+        if std::env::var_os(SWITCH).is_none() {
+            return;
+        }
+        let info = &self.info;
+        let variant = self.variant.map(|variant| variant.written);
+        let is_plain = self.talks_in_payloads() && !info.has_computed_key();
+        say(&json!({
+            "protocol": if is_plain { FIRST_PROTOCOL } else { PROTOCOL },
+            "origin": {"ident": ident, "module": module, "file": file, "line": line, "variant": variant},
+            "name": info.name,
+            "aggregate": info.aggregate,
+            "topic": info.topic(),
+            "version": info.version,
+            "key": info.key_field,
+            "kind": match info.kind {
+                EventKind::Delta => "delta",
+                EventKind::Snapshot => "snapshot",
+            },
+            "sequence": info.sequence_field,
+            "deprecated": info.deprecated,
+            "envelope": info.envelope.description(info.aggregate),
+            "written": self.schema(SchemaSettings::draft2020_12().for_serialize()),
+            "read": self.schema(SchemaSettings::draft2020_12().for_deserialize()),
+        }));
+        let lines = io::stdin().lines().map_while(Result::ok);
+        for question in lines.take_while(|line| !line.is_empty()) {
+            let answer = catch_unwind(AssertUnwindSafe(|| self.answer(&question)));
+            say(&answer.unwrap_or_else(|_| rejection(".", "the event's own code panicked")));
+        }
+    }
+
+    fn talks_in_payloads(&self) -> bool {
+        self.info.envelope == EnvelopeFormat::FLAT
+    }
+
+    /// The event stays among the definitions, so that a nested copy of it needs no envelope.
+    fn schema(&self, settings: SchemaSettings) -> Value {
+        let mut generator = settings.into_generator();
+        let mut root = (self.describe)(&mut generator).to_value();
+        if let Some(variant) = self.variant {
+            let name = variant.written;
+            root = variant_schema::of(&root, variant).unwrap_or_else(|| {
+                panic!("the enum's schema has no variant `{name}`; remove what hides it from schemars")
+            });
+        }
+        json!({"root": root, "definitions": generator.take_definitions(false)})
+    }
+
+    /// The event as it is spoken of: in the default envelope, or in none.
+    fn spoken(&self) -> EventInfo {
+        let envelope = if self.talks_in_payloads() { EnvelopeFormat::FLAT } else { EnvelopeFormat::BARE };
+        EventInfo { envelope, ..self.info }
+    }
+
+    fn rewrite(&self, text: &str) -> Result<Rewritten, DecodeError> {
+        let info = self.spoken();
+        let envelope = Envelope::expecting(text.as_bytes(), &[info])?;
+        envelope.position(info.name, &[info])?;
+        (self.rewrite)(&envelope, &info, self.variant)
+    }
+
+    fn answer(&self, question: &str) -> Value {
+        let Rewritten { json, computed_key } = match self.rewrite(question) {
+            Ok(rewritten) => rewritten,
+            Err(error) => return refusal(&error),
+        };
+        let body = match self.variant {
+            Some(variant) => json.and_then(|json| variant.remove_tag(&json)),
+            None => json,
+        };
+        let body = match body {
+            Ok(body) => body,
+            Err(error) => return json!({"unwritable": {"reason": error.to_string()}}),
+        };
+        // Spliced as text, which keeps repeated names and large numbers as they were written.
+        let info = self.spoken();
+        let payload = info.envelope.write(&info, "", &body);
+        let reread = self.rewrite(&payload).err().map(|error| refusal(&error));
+        let key_in_payload = || Envelope::expecting(payload.as_bytes(), &[info]).ok()?.key(&info);
+        // A key that `encode` would refuse is no key.
+        let key = computed_key.or_else(key_in_payload).filter(|key| !key.is_empty());
+        json!({"written": {"payload": payload, "reread": reread, "key": key}})
+    }
+}
+
+fn refusal(error: &DecodeError) -> Value {
+    match error {
+        DecodeError::Fields { path, reason, .. } => rejection(path, reason),
+        other => rejection(".", &other.to_string()),
+    }
+}
+
+fn rejection(path: &str, reason: &str) -> Value {
+    json!({"rejected": {"path": path, "reason": reason}})
+}
+
+/// Writes past the harness's capture. If the command has gone, there is nobody to tell.
+fn say(message: &Value) {
+    let _ = io::stdout().write_all(format!("\n{MARK}{message}\n").as_bytes());
+}
