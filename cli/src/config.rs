@@ -22,6 +22,7 @@ pub struct Config {
     pub topics: outbox_contracts::Topics,
     database: outbox_ops::deployment::Settings,
     pub debezium: outbox_ops::debezium::Settings,
+    pub registry: outbox_ops::registry::Settings,
     pub relay: outbox_ops::relay::Settings,
     pub cleanup: outbox_ops::cleanup::Settings,
     pub status: outbox_ops::status::Settings,

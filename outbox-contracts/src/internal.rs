@@ -5,9 +5,9 @@
 #[cfg(feature = "postgres")]
 pub use crate::causes::with_causes;
 pub use crate::enqueue::DEFAULT_MAX_PAYLOAD_BYTES;
-#[cfg(feature = "relay")]
-pub use crate::relay::store::operator;
 #[cfg(feature = "postgres")]
 pub use crate::inbox::repair::{AuditNote, discard_parked, request_retries};
+#[cfg(feature = "relay")]
+pub use crate::relay::store::operator;
 pub use crate::tables::*;
 pub use crate::topics::TOPIC_PREFIX;

@@ -1,8 +1,8 @@
 //! Reads `#[outbox(...)]` into the model, going on after a mistake.
 
 use quote::ToTokens;
-use syn::meta::ParseNestedMeta;
 use syn::ext::IdentExt;
+use syn::meta::ParseNestedMeta;
 use syn::{Attribute, Data, DeriveInput, Fields, Ident, LitInt, LitStr, Meta, Path, Token};
 
 use crate::errors::Errors;
@@ -10,8 +10,16 @@ use crate::model::{Content, Envelope, Event, Field, Item, Kind, Options, Role, S
 use crate::serde_attrs::{self, SerdeContainer, skip_value};
 
 const STRUCT_OPTIONS: [&str; 10] = [
-    "name", "aggregate", "version", "kind", "deprecated", "envelope", "key_path", "key_method",
-    "sequence_path", "crate",
+    "name",
+    "aggregate",
+    "version",
+    "kind",
+    "deprecated",
+    "envelope",
+    "key_path",
+    "key_method",
+    "sequence_path",
+    "crate",
 ];
 const FIELD_OPTIONS: [&str; 2] = ["key", "sequence"];
 

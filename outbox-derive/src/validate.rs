@@ -117,8 +117,7 @@ fn names_suit_kafka_and_files(event: &Event, errors: &mut Errors) {
         let message = format!("the event's name is also a file name, so {fault}");
         match &event.options.name {
             Some(name) => errors.at(name, message),
-            None => errors
-                .at(event.ident, format!(r#"{message}; set `#[outbox(name = "...")]`"#)),
+            None => errors.at(event.ident, format!(r#"{message}; set `#[outbox(name = "...")]`"#)),
         }
     }
 }

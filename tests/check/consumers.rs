@@ -113,6 +113,7 @@ fn a_new_version_names_the_consumers_that_would_park_it() {
 
     let report = project.report(0);
     assert_eq!(rules(&report), ["event-added", "consumer-would-park"]);
-    let billing = json!({"consumer": "billing", "owner": "team-billing", "fields": [], "approved": false});
+    let billing =
+        json!({"consumer": "billing", "owner": "team-billing", "fields": [], "approved": false});
     assert_eq!(finding(&report, "consumer-would-park")["affects"], json!([billing]));
 }

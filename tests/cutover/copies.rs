@@ -14,7 +14,8 @@ const AWAITING: Outcome = Outcome::Parked(Reason::AwaitingCopy);
 /// The copies of the account `a`'s charge `entry`: version 1, then version 2.
 async fn both(db: &Database, entry: u32) -> [Message; 2] {
     let (v1, v2, _) = charge("a", entry);
-    let [new, old] = send(db, Batch::new().push_versions(&[&v1, &v2]).unwrap()).await.try_into().unwrap();
+    let [new, old] =
+        send(db, Batch::new().push_versions(&[&v1, &v2]).unwrap()).await.try_into().unwrap();
     [old, new]
 }
 

@@ -75,10 +75,11 @@ charges!(sequenced, outbox(sequence));
 pub async fn database() -> Database {
     let db = Database::new().await;
     let table = |name| Table::new("public", name).unwrap();
-    db.execute(&outbox_contracts::setup_sql(&table("outbox"))).await;
+    db.execute(&outbox_contracts::setup_sql(&table("outbox"), &Default::default())).await;
     db.execute(&inbox::setup_sql(&table("inbox"))).await;
     // No key: only the inbox keeps a charge from being made twice.
-    db.execute("CREATE TABLE charges (line serial, account text, cents bigint, event_id uuid)").await;
+    db.execute("CREATE TABLE charges (line serial, account text, cents bigint, event_id uuid)")
+        .await;
     db
 }
 

@@ -38,7 +38,8 @@ async fn a_retry_is_audited_and_carried_out_by_the_consumer() {
     assert_eq!(effects(&db).await, ["x"]);
     assert_eq!(report(&db, &["list"]).await["total"], 0);
     let audit = &report(&db, &["audit"]).await["messages"][0];
-    let recorded = ["action", "actor", "database_user", "reason", "event_id"].map(|key| &audit[key]);
+    let recorded =
+        ["action", "actor", "database_user", "reason", "event_id"].map(|key| &audit[key]);
     assert_eq!(json!(recorded), json!(["retry", "ops", "postgres", "mended", id]));
 }
 

@@ -33,7 +33,8 @@ async fn a_manifest_is_held_against_the_handlers() {
         std::fs::write(&file, text).unwrap();
         dispatcher.check_manifest(&file).map_err(|error| error.to_string())
     };
-    let reads = |event, versions| format!("[[reads]]\r\nevent = '{event}'\r\nversions = {versions}\r\n");
+    let reads =
+        |event, versions| format!("[[reads]]\r\nevent = '{event}'\r\nversions = {versions}\r\n");
 
     check(&format!("\u{feff}owner = 'o'\r\n{}", reads("Deposited", "[1, 2]"))).unwrap();
     let error = check(&(reads("Deposited", "[2]") + &reads("Withdrawn", "[1]"))).unwrap_err();

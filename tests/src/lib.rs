@@ -4,6 +4,7 @@
 //! `tests/run` stops it. Everything here panics on failure, with the log that explains it.
 
 pub mod browser;
+mod certificates;
 mod cli;
 mod connect;
 mod database;
@@ -18,6 +19,7 @@ mod run;
 pub mod stage;
 mod wait;
 
+pub use certificates::make_certificates;
 pub use cli::{Output, binary, built, cli, output, repository};
 pub use connect::Connect;
 pub use database::Database;

@@ -110,9 +110,13 @@ impl ReviewArgs {
         let settings = &project.config.contracts;
         selection.captured_payloads =
             Some(project.root(Path::new("")).join(&settings.captured_payloads));
-        let discovery = outbox_discover::discover(&selection)?;
+        let mut discovery = outbox_discover::discover(&selection)?;
+        for event in &mut discovery.events {
+            let meta = &mut event.contract.meta;
+            meta.topic = project.config.topics.contract_name(&meta.aggregate);
+        }
         if discovery.events.is_empty() && discovery.problems.is_empty() {
-            context.note("Found no events: no struct in these packages derives `OutboxEvent`.");
+            context.note("Found no events: no type in these packages derives `OutboxEvent`.");
         }
         let progress = |line: &str| {
             if !selection.quiet {

@@ -13,7 +13,10 @@ mod export;
 mod generate;
 mod inbox;
 mod init;
+mod log;
 mod migrate;
+mod monitor;
+mod publish;
 mod relay;
 mod replay;
 mod sql;
@@ -56,6 +59,8 @@ pub enum Command {
     Catalog(catalog::Args),
     /// Write the contracts in a spelling that code generators handle
     Export(export::Args),
+    /// Register the released contracts with a schema registry
+    Publish(publish::Args),
     /// Print the SQL that sets up the outbox
     Sql(sql::Args),
     /// Print the Kafka Connect configuration for Debezium
@@ -68,6 +73,8 @@ pub enum Command {
     Relay(relay::Args),
     /// Show the backlog, retries, quarantine, leases and slot lag
     Status(status::Args),
+    /// Serve metrics, a health check and a dashboard, with no relay
+    Monitor(monitor::Args),
     /// List, resend or discard quarantined and archived events
     Replay(replay::Args),
     /// List, retry or discard the messages that consumers have parked
@@ -90,12 +97,14 @@ impl Command {
             Self::Consumers(args) => consumers::run(args, context),
             Self::Catalog(args) => catalog::run(args, context),
             Self::Export(args) => export::run(args, context),
+            Self::Publish(args) => publish::run(args, context),
             Self::Sql(args) => sql::run(args, context),
             Self::Connector(args) => connector::run(args, context),
             Self::Migrate(args) => migrate::run(args, context),
             Self::Doctor(args) => doctor::run(args, context),
             Self::Relay(args) => relay::run(args, context),
             Self::Status(args) => status::run(args, context),
+            Self::Monitor(args) => monitor::run(args, context),
             Self::Replay(args) => replay::run(args, context),
             Self::Inbox(args) => inbox::run(args, context),
             Self::Cleanup(args) => cleanup::run(args, context),

@@ -1,14 +1,17 @@
 //! `outbox-contracts relay`
 
-use std::io::IsTerminal;
 use std::time::Duration;
 
 use anyhow::Result;
 use humantime::parse_duration;
+use outbox_ops::deployment::Delivery;
+use outbox_ops::monitor::Target;
 use outbox_ops::relay::{self, Flags, Job};
-use tracing_subscriber::EnvFilter;
+use outbox_ops::status::Subject;
 
 use super::Outcome;
+use super::log::LogArgs;
+use super::publish::RegistryArgs;
 use crate::context::{Context, DatabaseArgs};
 
 #[derive(clap::Args)]
@@ -30,47 +33,25 @@ pub struct Args {
     #[arg(requires = "once")]
     patience: Duration,
 
-    /// The form of the log on stderr
-    #[arg(long, default_value = "text")]
-    log_format: LogFormat,
-}
+    #[command(flatten)]
+    registry: RegistryArgs,
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum LogFormat {
-    Text,
-    Json,
+    #[command(flatten)]
+    log: LogArgs,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
-    let config = context.project()?.config;
-    let deployment = config.deployment(None)?;
+    let project = context.project()?;
+    let registry = args.registry.settings(&project);
+    let config = project.config;
+    let deployment = config.deployment(Some(Delivery::Polling))?;
+    let subject = Subject { deployment, debezium: config.debezium, is_inbox_only: false };
     let job = Job {
-        database: args.database.options()?,
-        outbox: deployment.outbox,
-        columns: deployment.columns,
-        topics: config.topics,
+        target: Target { database: args.database.options()?, subject, limits: config.status },
         settings: args.settings.override_file(config.relay)?,
+        registry,
         once: args.once.then_some(args.patience),
     };
-    start_log(args.log_format);
+    args.log.start();
     Ok(Outcome::failing_if(!context.block_on(relay::run(job))?))
-}
-
-fn start_log(format: LogFormat) {
-    // The Kafka client's own log repeats what the sink reports.
-    let filter = EnvFilter::try_from_default_env()
-        .unwrap_or_else(|_| EnvFilter::new("info,sqlx=error,librdkafka=off"));
-    let log = tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .with_target(false)
-        .log_internal_errors(false);
-    match format {
-        LogFormat::Text => {
-            let has_colour =
-                std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-            log.with_ansi(has_colour).init();
-        }
-        LogFormat::Json => log.json().init(),
-    }
 }

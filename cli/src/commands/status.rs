@@ -6,30 +6,54 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 use outbox_contracts::Table;
 use outbox_ops::database;
+use outbox_ops::monitor::Target;
 use outbox_ops::status::reconcile::{Consumer, reconcile};
 use outbox_ops::status::{self, Settings, Subject, parse_moment};
 
 use super::Outcome;
 use super::sql::DeliveryArgs;
+use crate::config::Config;
 use crate::context::{Context, DatabaseArgs, Format};
 
 #[derive(clap::Args)]
 pub struct Args {
-    #[command(flatten)]
-    database: DatabaseArgs,
-    #[command(flatten)]
-    delivery: DeliveryArgs,
     /// How to print the result
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     #[command(flatten)]
-    limits: Limits,
+    target: TargetArgs,
     #[command(flatten)]
     inbox: InboxArgs,
 }
 
+/// What `status` and `monitor` look at.
 #[derive(clap::Args)]
-#[command(next_help_heading = "Thresholds (exit 1 when over; also [status] in outbox.toml)")]
+pub struct TargetArgs {
+    #[command(flatten)]
+    database: DatabaseArgs,
+    #[command(flatten)]
+    delivery: DeliveryArgs,
+    /// This service only consumes, so look at its inbox alone
+    #[arg(long)]
+    inbox_only: bool,
+    #[command(flatten)]
+    limits: Limits,
+}
+
+impl TargetArgs {
+    pub fn resolve(self, config: &Config) -> Result<Target> {
+        let subject = Subject {
+            deployment: config.deployment(self.delivery.delivery)?,
+            debezium: config.debezium.clone(),
+            is_inbox_only: self.inbox_only,
+        };
+        let limits = self.limits.over(&config.status);
+        Ok(Target { database: self.database.options()?, subject, limits })
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Thresholds (an alert when over; also [status] in outbox.toml)")]
 struct Limits {
     /// Pending events [default: no limit]
     #[arg(long, value_name = "EVENTS")]
@@ -43,6 +67,9 @@ struct Limits {
     /// Quarantined events [default: 0]
     #[arg(long, value_name = "EVENTS")]
     max_quarantined: Option<u64>,
+    /// Messages that an inbox has parked [default: 0]
+    #[arg(long, value_name = "EVENTS")]
+    max_parked: Option<u64>,
     /// WAL that Debezium has not confirmed [default: 1024]
     #[arg(long, value_name = "MIB")]
     max_slot_lag_mib: Option<u64>,
@@ -55,6 +82,7 @@ impl Limits {
             max_age: self.max_age.unwrap_or(settings.max_age),
             max_retrying: self.max_retrying.or(settings.max_retrying),
             max_quarantined: self.max_quarantined.unwrap_or(settings.max_quarantined),
+            max_parked: self.max_parked.unwrap_or(settings.max_parked),
             max_slot_lag_mib: self.max_slot_lag_mib.unwrap_or(settings.max_slot_lag_mib),
         }
     }
@@ -108,15 +136,12 @@ impl InboxArgs {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
-    let config = context.project()?.config;
-    let deployment = config.deployment(args.delivery.delivery)?;
-    let options = args.database.options()?;
-    let limits = args.limits.over(&config.status);
+    let Target { database: options, subject, limits } =
+        args.target.resolve(&context.project()?.config)?;
     let status = context.block_on(async {
         let mut connection = database::connect(&options).await?;
-        let subject = Subject::new(&mut connection, &deployment, &config.debezium).await?;
         let mut reconciliation = None;
-        if let Some(consumer) = args.inbox.consumer(&deployment.inbox)? {
+        if let Some(consumer) = args.inbox.consumer(&subject.deployment.inbox)? {
             let url = args.inbox.consumer_database_url.as_deref();
             let options = url.map(database::options).transpose()?.unwrap_or(options);
             let mut inbox = database::connect(&options).await?;

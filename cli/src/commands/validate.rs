@@ -20,6 +20,10 @@ pub struct Args {
     #[command(flatten)]
     schemas: SchemasArg,
 
+    /// The event of payloads that have no envelope, as their `eventType` header names it
+    #[arg(long = "type", value_name = "TYPE")]
+    event_type: Option<String>,
+
     /// How to print each fault, on a line of its own
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -27,7 +31,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     let contracts = folder::read(&args.schemas.folder(&context.project()?))?;
-    let mut validator = Validator::new(&contracts);
+    let mut validator = Validator::new(&contracts, args.event_type.as_deref());
     let print = |fault: Fault<'_>| match args.format {
         Format::Human => context.print(format_args!("{fault}\n")),
         Format::Json => context.print(format_args!("{}\n", serde_json::json!(fault))),

@@ -6,6 +6,7 @@ mod header_values;
 mod insert;
 mod outgoing;
 mod statements;
+mod versions;
 
 use std::collections::HashMap;
 

@@ -70,7 +70,10 @@ fn check_one_change(events: &[EncodedEvent]) -> Result<(), String> {
             (new_number, old_number) if new_number != old_number => "differ in sequence number",
             _ => continue,
         };
-        return Err(format!("{} v{} and {} v{} {fault}", old.name, old.version, new.name, new.version));
+        return Err(format!(
+            "{} v{} and {} v{} {fault}",
+            old.name, old.version, new.name, new.version
+        ));
     }
     Ok(())
 }

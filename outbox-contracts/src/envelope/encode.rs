@@ -96,6 +96,13 @@ pub enum EncodeError {
         /// The sequence's wire name.
         field: &'static str,
     },
+    /// The events given to [`Batch::push_versions`](crate::Batch::push_versions) are not one change.
+    #[error("these events cannot be sent as versions of one change: {reason}")]
+    #[non_exhaustive]
+    Versions {
+        /// How they differ.
+        reason: String,
+    },
 }
 
 impl EncodedEvent {
@@ -147,8 +154,7 @@ impl EncodedEvent {
             let field = info.key_field.to_owned();
             return Err(EncodeError::Unstorable { event, field, reason: jsonb::HOLDS_NUL });
         }
-        let payload =
-            envelope.write(&info, &key, &body);
+        let payload = envelope.write(&info, &key, &body);
         let delivered_bytes = jsonb::printed_bytes(&payload).map_err(|fault| match fault {
             Fault::RepeatedKey(field) => EncodeError::RepeatedField { event, field },
             Fault::Unstorable(reason) => {

@@ -117,7 +117,9 @@ impl Subject<'_> {
         if let Some(variant) = self.variant {
             let name = variant.written;
             root = variant_schema::of(&root, variant).unwrap_or_else(|| {
-                panic!("the enum's schema has no variant `{name}`; remove what hides it from schemars")
+                panic!(
+                    "the enum's schema has no variant `{name}`; remove what hides it from schemars"
+                )
             });
         }
         json!({"root": root, "definitions": generator.take_definitions(false)})
@@ -125,7 +127,8 @@ impl Subject<'_> {
 
     /// The event as it is spoken of: in the default envelope, or in none.
     fn spoken(&self) -> EventInfo {
-        let envelope = if self.talks_in_payloads() { EnvelopeFormat::FLAT } else { EnvelopeFormat::BARE };
+        let envelope =
+            if self.talks_in_payloads() { EnvelopeFormat::FLAT } else { EnvelopeFormat::BARE };
         EventInfo { envelope, ..self.info }
     }
 

@@ -14,7 +14,8 @@ pub fn of(enum_schema: &Value, variant: &Variant) -> Option<Value> {
         None => std::slice::from_ref(enum_schema),
     };
     // The schema for writing has the one name, and that for reading the other.
-    let find = |name| branches.iter().find_map(|branch| Some((branch, body(branch, variant, name)?)));
+    let find =
+        |name| branches.iter().find_map(|branch| Some((branch, body(branch, variant, name)?)));
     let (branch, mut body) = find(variant.written).or_else(|| find(variant.read))?;
     for keyword in ANNOTATIONS {
         body.extend(branch.get(keyword).map(|value| (keyword.to_owned(), value.clone())));
@@ -32,7 +33,9 @@ fn body(branch: &Value, variant: &Variant, name: &str) -> Option<Map<String, Val
     let body = match variant.tagging {
         Tagging::External if variant.is_unit => is_named(branch).then_some(&no_fields)?,
         Tagging::External => branch["properties"].get(name)?,
-        Tagging::Internal(tag) | Tagging::Adjacent(tag, _) if !is_named(&branch["properties"][tag]) => {
+        Tagging::Internal(tag) | Tagging::Adjacent(tag, _)
+            if !is_named(&branch["properties"][tag]) =>
+        {
             return None;
         }
         _ if variant.is_unit => &no_fields,

@@ -64,7 +64,11 @@ impl Inbox {
 
     /// Claims the id of every copy of the change, and succeeds only if all of them were free. So
     /// it agrees with consumers that claim one id at a time, whichever of the two comes first.
-    pub(super) fn claim_statement_as(&self, event_id: Uuid, outcome: &'static str) -> Statement<'_> {
+    pub(super) fn claim_statement_as(
+        &self,
+        event_id: Uuid,
+        outcome: &'static str,
+    ) -> Statement<'_> {
         let InboxTables { inbox, format, .. } = &self.tables;
         // Plain SQL cannot raise an error, but a cast that fails quotes its text.
         let format_is_known = format!(

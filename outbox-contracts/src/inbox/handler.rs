@@ -125,7 +125,8 @@ mod sealed {
 pub type Job = Box<dyn for<'a> FnOnce(&'a mut PgTransaction<'static>) -> Running<'a> + Send>;
 
 /// A handler with its event's type erased.
-pub type Prepare = Box<dyn Fn(Uuid, &Headers, &Envelope<'_>) -> Result<Job, DecodeError> + Send + Sync>;
+pub type Prepare =
+    Box<dyn Fn(Uuid, &Headers, &Envelope<'_>) -> Result<Job, DecodeError> + Send + Sync>;
 
 pub fn erase<E, H>(handler: H) -> Prepare
 where

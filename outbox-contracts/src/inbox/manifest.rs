@@ -56,7 +56,9 @@ impl Dispatcher {
             let may_be_retired = info.deprecated.is_some() && !self.routes.handled().contains(info);
             if !listed.contains(&id(info)) && !may_be_retired {
                 let EventInfo { name, version, .. } = info;
-                faults.insert(format!("{name} v{version} is read but not listed: add it to `[[reads]]`"));
+                faults.insert(format!(
+                    "{name} v{version} is read but not listed: add it to `[[reads]]`"
+                ));
             }
         }
         for (name, version) in listed.difference(&readable) {

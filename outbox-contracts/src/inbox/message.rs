@@ -25,7 +25,14 @@ impl Message {
     /// A message with its event id, which is the header `id`. Pass `None` if there is none.
     #[must_use]
     pub fn new(id: impl Into<Option<Uuid>>, payload: impl Into<Vec<u8>>) -> Self {
-        Self { id: id.into(), payload: payload.into(), topic: None, key: None, origin: None, headers: Headers::new() }
+        Self {
+            id: id.into(),
+            payload: payload.into(),
+            topic: None,
+            key: None,
+            origin: None,
+            headers: Headers::new(),
+        }
     }
 
     /// Sets the topic, which tells whose sequence an event of an unknown type belongs to.

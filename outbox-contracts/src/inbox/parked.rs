@@ -49,7 +49,8 @@ fn read(row: PgRow) -> sqlx::Result<ParkedMessage> {
             topic: row.try_get("topic")?,
             key: row.try_get("key")?,
             origin: row.try_get("origin")?,
-            headers: serde_json::from_str(headers).map_err(|error| sqlx::Error::Decode(error.into()))?,
+            headers: serde_json::from_str(headers)
+                .map_err(|error| sqlx::Error::Decode(error.into()))?,
         },
     })
 }

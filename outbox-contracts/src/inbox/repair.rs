@@ -118,8 +118,11 @@ impl Inbox {
         );
         let select = sqlx::query_as(AssertSqlSafe(sql)).bind(self.consumer_id());
         let rows = select.bind(i64::from(limit)).fetch_all(pool).await.map_err(self.failed())?;
-        let request =
-            |(parked_id, force, requested_micros)| RetryRequest { parked_id, force, requested_micros };
+        let request = |(parked_id, force, requested_micros)| RetryRequest {
+            parked_id,
+            force,
+            requested_micros,
+        };
         Ok(rows.into_iter().map(request).collect())
     }
 

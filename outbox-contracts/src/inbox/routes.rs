@@ -50,7 +50,7 @@ impl Routes {
     fn list_readable(&mut self) {
         let converted = self.upcaster.sources();
         let converted = converted.filter(|source| self.upcaster.reaches(source, &self.handled));
-        self.readable = self.handled.iter().chain(converted).copied().collect();
+        self.readable = self.handled.iter().copied().chain(converted.copied()).collect();
     }
 
     /// The events that have a handler of their own.
@@ -77,7 +77,11 @@ impl Routes {
         let (name, version) = (envelope.name(), envelope.version());
         if let Some(info) = find(&self.readable, name, version) {
             let jobs = self.jobs(event_id, message, &envelope)?;
-            return Ok(Plan { event_id, jobs, sequenced: self.sequenced(info, message, &envelope)? });
+            return Ok(Plan {
+                event_id,
+                jobs,
+                sequenced: self.sequenced(info, message, &envelope)?,
+            });
         }
 
         let ignored = find(&self.ignored, name, version);

@@ -135,7 +135,9 @@ impl Inbox {
             let table = self.tables().inbox.clone();
             match newer_format(&source) {
                 Some(found) => InboxError::NewerFormat { table, found },
-                None if has_code(&source, UNDEFINED_TABLE) => InboxError::NotSetUp { table, source },
+                None if has_code(&source, UNDEFINED_TABLE) => {
+                    InboxError::NotSetUp { table, source }
+                }
                 None => InboxError::Database { table, source },
             }
         }

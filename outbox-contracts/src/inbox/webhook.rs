@@ -118,7 +118,8 @@ impl WebhookVerifier {
         let required = |name| received.get(name).ok_or(WebhookError::Header { name });
         let (id, signatures) = (required("webhook-id")?, required("webhook-signature")?);
         let timestamp = required("webhook-timestamp")?.parse();
-        let timestamp = timestamp.map_err(|_| WebhookError::Header { name: "webhook-timestamp" })?;
+        let timestamp =
+            timestamp.map_err(|_| WebhookError::Header { name: "webhook-timestamp" })?;
         if !self.signers.iter().any(|signer| signer.has_signed(signatures, id, timestamp, body)) {
             return Err(WebhookError::Signature);
         }

@@ -23,13 +23,15 @@ pub enum Sent {
     Version2,
 }
 
+type RunningConsumer = JoinHandle<Result<(), ConsumerError>>;
+
 /// A running relay and two running consumers. Nothing here waits for an invoice to arrive, so
 /// each deployment meets messages on their way.
 pub struct Services {
     pub db: Database,
     kafka: Kafka,
     issued: u32,
-    ledger: Option<(oneshot::Sender<()>, JoinHandle<Result<(), ConsumerError>>)>,
+    ledger: Option<(oneshot::Sender<()>, RunningConsumer)>,
     reports: Option<Process>,
     _relay: Process,
 }
@@ -75,7 +77,9 @@ impl Services {
         }
         let modules = [repository().join("examples/python"), project.path("target")];
         let mut reports = python();
-        reports.arg(repository().join("tests/languages/evolving/reports.py")).arg("group.id=reports");
+        reports
+            .arg(repository().join("tests/languages/evolving/reports.py"))
+            .arg("group.id=reports");
         reports.env("PYTHONPATH", std::env::join_paths(modules).unwrap()).env("BUILD", build);
         reports.env("DATABASE_URL", self.db.url()).env("KAFKA_BROKERS", self.kafka.bootstrap());
         self.reports = Some(Process::spawn(&mut reports));
@@ -83,7 +87,8 @@ impl Services {
 
     /// Waits until `consumer` has had every invoice so far.
     pub async fn until_read_by(&self, consumer: &str) {
-        let read = format!("SELECT count(DISTINCT number) FROM effects WHERE consumer = '{consumer}'");
+        let read =
+            format!("SELECT count(DISTINCT number) FROM effects WHERE consumer = '{consumer}'");
         let is_done = async || self.db.value::<i64>(&read).await == i64::from(self.issued);
         eventually(&format!("{consumer} has read every invoice"), is_done).await;
     }
@@ -91,7 +96,8 @@ impl Services {
     pub async fn assert_each_effect_once(&self) {
         for consumer in ["ledger", "reports"] {
             self.until_read_by(consumer).await;
-            let effects = format!("SELECT cents FROM effects WHERE consumer = '{consumer}' ORDER BY number");
+            let effects =
+                format!("SELECT cents FROM effects WHERE consumer = '{consumer}' ORDER BY number");
             let expected: Vec<i64> = (1..=self.issued).map(|number| total(number).into()).collect();
             assert_eq!(self.db.column::<i64>(&effects).await, expected, "{consumer}");
         }
@@ -131,11 +137,11 @@ pub fn ledger_before(pool: PgPool) -> Dispatcher {
 }
 
 pub fn ledger_after(pool: PgPool) -> Dispatcher {
-    Dispatcher::new(pool, Inbox::new("ledger"))
-        .upcast::<InvoiceIssuedV1, InvoiceIssued>()
-        .on(async |tx, invoice: Received<InvoiceIssued>| {
+    Dispatcher::new(pool, Inbox::new("ledger")).upcast::<InvoiceIssuedV1, InvoiceIssued>().on(
+        async |tx, invoice: Received<InvoiceIssued>| {
             insert(tx, invoice.number, invoice.total.cents).await
-        })
+        },
+    )
 }
 
 async fn insert(tx: &mut PgTransaction<'_>, number: u32, cents: u32) -> Result<(), HandlerError> {

@@ -14,7 +14,9 @@ pub fn all() -> Vec<Value> {
     let id = Uuid::now_v7();
     let (order_id, customer_id, payment_id) = (OrderId(id), id, id);
     let mut messages = Vec::new();
-    for (cents, count, text) in [(4200, 3, "EUR"), (i64::MAX, u32::MAX, "\"é😀\n"), (i64::MIN, 0, "")] {
+    for (cents, count, text) in
+        [(4200, 3, "EUR"), (i64::MAX, u32::MAX, "\"é😀\n"), (i64::MIN, 0, "")]
+    {
         let (money, text) = (|| Money { cents, currency: text.into() }, || text.to_owned());
         messages.push(payload(OrderPlacedV1 { order_id, customer_id, total_cents: cents }));
 
@@ -27,7 +29,11 @@ pub fn all() -> Vec<Value> {
                 lines: vec![Line { sku: text(), quantity: count, unit_cents: cents }; lines],
                 total: money(),
                 channel,
-                ship_to: (lines > 1).then(|| Address { street: text(), city: text(), country: text() }),
+                ship_to: (lines > 1).then(|| Address {
+                    street: text(),
+                    city: text(),
+                    country: text(),
+                }),
                 placed_at: DateTime::from_timestamp(1_800_000_000, 123_456_000).unwrap(),
             }));
         }
@@ -38,10 +44,21 @@ pub fn all() -> Vec<Value> {
         use PaymentMethod::*;
         for method in [Card { last4: text() }, BankTransfer { reference: text() }] {
             let amount = money();
-            messages.push(payload(PaymentCaptured { payment_id, entry: count, order_id, amount, method }));
+            messages.push(payload(PaymentCaptured {
+                payment_id,
+                entry: count,
+                order_id,
+                amount,
+                method,
+            }));
         }
         for reason in [None, Some(text())] {
-            messages.push(payload(PaymentRefunded { payment_id, entry: count, amount: money(), reason }));
+            messages.push(payload(PaymentRefunded {
+                payment_id,
+                entry: count,
+                amount: money(),
+                reason,
+            }));
         }
     }
     messages

@@ -74,7 +74,13 @@ fn go_jsonschema() {
     let folder = workspace("go", &["go.mod", "main.go"]);
     for (file, module) in exported(&folder) {
         let mut generate = Command::new(std::env::var_os("GO_JSONSCHEMA").unwrap());
-        generate.args(["--struct-name-from-title", "--tags=json", "--package", &module, "--output"]);
+        generate.args([
+            "--struct-name-from-title",
+            "--tags=json",
+            "--package",
+            &module,
+            "--output",
+        ]);
         output(generate.arg(folder.path().join(&module).join("model.go")).arg(file)).exits(0);
     }
     assert_reads_every_message(Command::new("go").args(["run", "."]).current_dir(&folder));
@@ -85,7 +91,9 @@ fn datamodel_code_generator() {
     let folder = workspace("", &["rewrite.py"]);
     // It takes its other settings from the example's `pyproject.toml`.
     let mut generate = python();
-    generate.args(["-m", "datamodel_code_generator", "--input"]).arg(folder.path().join("exported"));
+    generate
+        .args(["-m", "datamodel_code_generator", "--input"])
+        .arg(folder.path().join("exported"));
     output(generate.arg("--output").arg(folder.path().join("generated"))).exits(0);
     let mut program = python();
     assert_reads_every_message(program.arg(folder.path().join("rewrite.py")));
@@ -107,14 +115,20 @@ fn typify() {
 fn json_schema_to_typescript() {
     let folder = workspace("", &[]);
     let tool = |name: &str| {
-        let mut tool = Command::new(repository().join("examples/typescript/node_modules/.bin").join(name));
+        let mut tool =
+            Command::new(repository().join("examples/typescript/node_modules/.bin").join(name));
         tool.current_dir(&folder);
         tool
     };
     let mut imports = String::new();
     for (file, module) in exported(&folder) {
         let mut generate = tool("json2ts");
-        generate.args(["--no-additionalProperties", "--output", &format!("{module}.d.ts"), "--input"]);
+        generate.args([
+            "--no-additionalProperties",
+            "--output",
+            &format!("{module}.d.ts"),
+            "--input",
+        ]);
         output(generate.arg(file)).exits(0);
         imports += &format!("import type * as {module} from './{module}';\n");
     }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::baseline;
 use crate::report::{Finding, Judgement, Report, Status};
-use outbox_store::contract::{Contract, Id, META_KEYWORD, NewerFormat, version_number};
+use outbox_store::contract::{Contract, META_KEYWORD, NewerFormat};
 use outbox_store::files;
 use outbox_store::routing;
 
@@ -79,10 +79,9 @@ fn as_contract(document: &Value) -> Result<Option<Contract>> {
     if document.get(META_KEYWORD).is_none() {
         return Ok(None);
     }
-    let constant = |field: &str| &document["properties"][field]["const"];
-    let (name, version) = constant("type").as_str().zip(version_number(constant("version"))).context(
+    let id = Contract::id_in(document).context(
         "it has an `x-outbox` block but names no event; give its properties `type` and `version` \
          a `const` each, or remove the block",
     )?;
-    Contract::from_document(Id { name: name.to_owned(), version }, document.clone())
+    Contract::from_document(id, document.clone())
 }

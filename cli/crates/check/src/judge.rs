@@ -155,6 +155,10 @@ impl Revisions<'_> {
         if self.old.schema == self.new.schema {
             return Ok(());
         }
+        // Under another envelope every field moves. That is one edit, and `routing` reports it.
+        if revision::differ_only_in_envelope(self.old, self.new) {
+            return Ok(());
+        }
         let options = Options { mode: self.checker.mode, examples: true };
         let comparison = revision::compare(self.old, self.new, &options)?;
         judgement.verdict = comparison.verdict;

@@ -71,7 +71,15 @@ pub fn changes(old: &Contract, new: &Contract) -> Result<Comparison, Error> {
 }
 
 fn promises(meta: &Meta) -> impl PartialEq {
-    let Meta { aggregate, key, topic, kind, sequence, semver: _, deprecated, retired, removed: _ } =
-        meta;
-    (aggregate, key, topic, kind, sequence, deprecated.is_some(), retired)
+    let Meta { aggregate, key, topic, envelope, kind, sequence, deprecated, retired, .. } = meta;
+    (aggregate, key, topic, envelope, kind, sequence, deprecated.is_some(), retired)
+}
+
+/// Whether the envelope changed, and the event's own fields did not.
+pub fn differ_only_in_envelope(old: &Contract, new: &Contract) -> bool {
+    let body = |it: &Contract| it.meta.envelope.body_schema(&it.id(), &it.schema);
+    let options = Options { mode: Mode::Full, examples: false };
+    old.meta.envelope != new.meta.envelope
+        && compare_schemas(&body(old), &body(new), &options)
+            .is_ok_and(|comparison| comparison.verdict == Verdict::Same)
 }

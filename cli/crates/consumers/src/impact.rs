@@ -2,7 +2,8 @@
 
 use outbox_compare::limits::MAX_PATHS;
 use outbox_schema::{Path, Place, Segment, tree};
-use serde_json::Value;
+use outbox_store::contract::Contract;
+use outbox_store::envelope::Envelope;
 
 use super::field;
 use super::manifest::Read;
@@ -18,10 +19,11 @@ pub(super) struct Impact<'a> {
 }
 
 impl<'a> Impact<'a> {
-    pub fn new(old_schema: &'a Value, new_schema: &'a Value, path: &Path) -> Self {
+    pub fn new(old: &'a Contract, new: &'a Contract, path: &Path) -> Self {
+        let (old_schema, new_schema, envelope) = (&old.schema, &new.schema, &old.meta.envelope);
         let (old, new) = (Place::root(old_schema), Place::root(new_schema));
         let mut steps = path.segments().to_vec();
-        if concerns_parent(&old, &steps) {
+        if concerns_parent(&old, envelope, &steps) {
             steps.pop();
         }
         let is_edited = |reference: &&str| {
@@ -95,9 +97,9 @@ fn has_unreported_uses(root: &Place<'_>, definition: &str) -> bool {
 
 /// Some findings stop a reader from decoding the enclosing object, whichever field it wants: a
 /// new property in a closed object, a union's tag, and the envelope.
-fn concerns_parent(old: &Place<'_>, steps: &[Segment]) -> bool {
+fn concerns_parent(old: &Place<'_>, envelope: &Envelope, steps: &[Segment]) -> bool {
     let Some((Segment::Property(name), parents)) = steps.split_last() else { return false };
-    if parents.is_empty() && (name == "type" || name == "version") {
+    if parents.is_empty() && envelope.own_keys().contains(&name.as_str()) {
         return true;
     }
     old.follow(parents)

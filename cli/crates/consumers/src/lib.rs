@@ -110,7 +110,7 @@ impl Consumers {
         new: &Contract,
         path: &outbox_schema::Path,
     ) -> Vec<Touch<'_>> {
-        let change = impact::Impact::new(&old.schema, &new.schema, path);
+        let change = impact::Impact::new(old, new, path);
         self.0
             .iter()
             .filter_map(|consumer| {

@@ -45,7 +45,7 @@ pub fn refused_payloads(event: &Event) -> Result<Vec<Break>> {
         return Ok(Vec::new());
     }
     let (mut session, export) = Session::open(&event.binary, &event.origin, &event.contract.id())?;
-    outbox_probe::refused_payloads(&mut session, &Draft::new(&export).schema, &event.captured)
+    outbox_probe::refused_payloads(&mut session, &Draft::new(&export), &event.captured)
 }
 
 fn cross_read_event(event: &Event, released: &ReleasedBuild) -> Result<CrossReading> {

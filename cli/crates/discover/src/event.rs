@@ -29,8 +29,10 @@ pub struct Event {
 impl Event {
     /// The field at `path` in the payload, or else the nearest thing that holds it.
     pub fn locate(&self, path: &Path) -> Location {
+        let data_key = self.contract.meta.envelope.data_key.iter().count();
+        let in_body: Path = path.segments().iter().skip(data_key).cloned().collect();
         match self.definition {
-            Some(index) => self.sources.definition(index).locate(&path.to_string()),
+            Some(index) => self.sources.definition(index).locate(&in_body.to_string()),
             None => self.location.clone(),
         }
     }

@@ -4,27 +4,33 @@ use std::collections::BTreeMap;
 
 use outbox_compare::{Path, Segment};
 use outbox_diagnostics::{Diagnostic, Rule};
-use outbox_probe::Export;
+use outbox_probe::{Draft, Export};
 use outbox_schema::tree;
+use outbox_store::contract::COMPUTED_KEY;
+use outbox_store::envelope::Envelope;
 use serde_json::Value;
 
 use crate::event::Event;
 
 /// The derive cannot see through newtypes, aliases and `flatten`. The schema can.
-pub fn faults(export: &Export, schema: &Value, clashes: &[&str]) -> Vec<Diagnostic> {
-    let clash = |name: &&str| {
+pub fn faults(export: &Export, draft: &Draft) -> Vec<Diagnostic> {
+    let schema = &draft.schema;
+    let clash = |name: &String| {
         of_property(
             Rule::EnvelopeClash,
-            name,
+            &[name],
             "belongs to the envelope, but a flattened value writes it too",
             "give that field or tag another name with `rename` or `tag`, or do not flatten it",
         )
     };
-    let key = misfit(schema, Rule::InvalidKey, "key", &export.key, &["integer", "string"]);
+    let key = Some(&*export.key).filter(|key| *key != COMPUTED_KEY);
+    let key =
+        key.and_then(|name| misfit(schema, Rule::InvalidKey, "key", name, &["integer", "string"]));
     let sequence = export.sequence.as_deref();
     let sequence = sequence
         .and_then(|name| misfit(schema, Rule::InvalidSequence, "sequence", name, &["integer"]));
-    clashes.iter().map(clash).chain(key).chain(sequence).collect()
+    let faults = draft.clashes.iter().map(clash).chain(key).chain(sequence);
+    faults.map(|fault| draft.framing.wire_fault(fault)).collect()
 }
 
 fn misfit(
@@ -35,8 +41,17 @@ fn misfit(
     allowed: &[&str],
 ) -> Option<Diagnostic> {
     let wanted = allowed.join(" or ");
-    let types = tree::types(schema, &schema["properties"][name]);
-    let (predicate, help) = if schema["properties"].get(name).is_none() {
+    let names = Envelope::names_in_body(schema, name);
+    let (mut field, mut is_required) = (Some(schema), true);
+    for name in &names {
+        let parts = field.map(|object| tree::alongside(schema, object)).unwrap_or_default();
+        // An `Option` around the field makes it optional too.
+        is_required &= field.is_some_and(|object| !tree::types(schema, object).contains(&"null"))
+            && parts.iter().any(|part| tree::strings(part, "required").contains(name));
+        field = parts.into_iter().find_map(|part| part["properties"].get(name));
+    }
+    let types = field.map(|field| tree::types(schema, field)).unwrap_or_default();
+    let (predicate, help) = if field.is_none() {
         (
             "is not in the schema".to_owned(),
             "remove what hides or renames it for schemars".to_owned(),
@@ -44,16 +59,16 @@ fn misfit(
     } else if types.is_empty() || types.iter().any(|each| !allowed.contains(each)) {
         let found = if types.is_empty() { "anything".to_owned() } else { types.join(" or ") };
         (format!("can be {found}"), format!("use a type that is always written as an {wanted}"))
-    } else if !tree::strings(schema, "required").contains(&name) {
+    } else if !is_required {
         ("is optional".to_owned(), "remove its `default` or `skip_deserializing`".to_owned())
     } else {
         return None;
     };
-    Some(of_property(rule, name, &format!("is the {role}, but {predicate}"), &help))
+    Some(of_property(rule, &names, &format!("is the {role}, but {predicate}"), &help))
 }
 
-fn of_property(rule: Rule, name: &str, predicate: &str, help: &str) -> Diagnostic {
-    let path = Path::from_iter([Segment::Property(name.to_owned())]);
+fn of_property(rule: Rule, names: &[&str], predicate: &str, help: &str) -> Diagnostic {
+    let path: Path = names.iter().map(|name| Segment::Property((*name).to_owned())).collect();
     Diagnostic::error(rule, format!("{path} {predicate}"), help).at_path(path)
 }
 

@@ -111,19 +111,15 @@ impl EventReader<'_> {
         let examine = |(export, declaration): (&Export, &Option<Declaration>)| {
             let again = session.next_event()?.context("the second run exported fewer events")?;
             let Some(declaration) = declaration else { return Ok(None) };
-            let draft = Draft::new(export);
-            let faults = identity::faults(export, &draft.schema, &draft.clashes);
+            let hints = event::hints(self.sources, declaration.definition);
+            let captured = captured::parsed(self.captured.of(&export.name, export.version));
+            let mut subject = Subject::new(export, &mut session, &*hints, &captured);
+            let faults = identity::faults(export, &subject.draft);
             if !faults.is_empty() {
-                let (schema, always_written) = draft.publish();
+                let (schema, always_written) = subject.draft.publish();
                 return Ok(Some(Examined { schema, always_written, faults }));
             }
-            let subject = Subject {
-                draft,
-                second_run: (again != *export).then(|| Draft::new(&again).schema),
-                code: &mut session,
-                hints: &*event::hints(self.sources, declaration.definition),
-                captured: &captured::parsed(self.captured.of(&export.name, export.version)),
-            };
+            subject.second_run = (again != *export).then(|| Draft::new(&again).schema);
             outbox_probe::examine(subject)
                 .map(Some)
                 .with_context(|| format!("cannot check {} v{}", export.name, export.version))
@@ -171,6 +167,7 @@ fn contract(export: &Export, schema: serde_json::Value) -> Contract {
             aggregate: export.aggregate.clone(),
             key: export.key.clone(),
             topic: export.topic.clone(),
+            envelope: export.envelope.clone(),
             kind: export.kind,
             sequence: export.sequence.clone(),
             semver: semver::Version::new(export.version.into(), 0, 0),

@@ -14,7 +14,8 @@ use serde_json::Value;
 
 use super::cargo::TestBinary;
 
-const PROTOCOL: u64 = 1;
+/// The newest that this command speaks. Release 1 of the library speaks 1.
+const PROTOCOL: u64 = 2;
 const SWITCH: &str = "OUTBOX_CONTRACTS_EXPORT";
 const MARK: &str = "@outbox-contracts ";
 const TEST_PREFIX: &str = "__outbox_export_";
@@ -99,7 +100,7 @@ impl Session {
         let message: Value = serde_json::from_str(&message)
             .context("a schema is unreadable, or nests deeper than the limit of 128 levels")?;
         match message["protocol"].as_u64() {
-            Some(PROTOCOL) => Ok(Some(serde_json::from_value(message)?)),
+            Some(1..=PROTOCOL) => Ok(Some(serde_json::from_value(message)?)),
             Some(newer) if newer > PROTOCOL => bail!(
                 "the outbox-contracts library is newer than this command; \
                  upgrade the command with `cargo install outbox-contracts-cli`"

@@ -63,11 +63,13 @@ impl<'a> ExportTracker<'a> {
             home.target == binary.target
                 && !site.is_in_block
                 && match &site.form {
-                    Form::Derive { name, .. } => {
+                    Form::Derive { name, definition, .. } => {
+                        let is_variant = |it: &str| sources.definition(*definition).is_variant(it);
                         // A macro may put its input into a module of its own.
                         let depth =
                             if site.is_in_macro && is_here { home.path.len() } else { usize::MAX };
                         name == origin.ident.trim_start_matches("r#")
+                            && origin.variant.as_deref().is_none_or(is_variant)
                             && home.path[1..].iter().eq(module.iter().take(depth).skip(1))
                     }
                     Form::Macro { last_line, .. } => {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use outbox_contracts::Table;
-use outbox_contracts::internal::Format;
+use outbox_contracts::internal::{Format, RELAY_FORMAT, RelayTables};
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, PgTransaction};
 
@@ -78,4 +78,34 @@ pub(crate) fn code(error: &sqlx::Error) -> Option<String> {
 /// Whether the user lacks a privilege, or row-level security is in the way.
 pub(crate) fn is_refused(error: &anyhow::Error) -> bool {
     error.downcast_ref().and_then(code).as_deref() == Some(INSUFFICIENT_PRIVILEGE)
+}
+
+/// Events move between tables, so figures read from different snapshots would not add up.
+pub(crate) async fn snapshot(connection: &mut PgConnection) -> Result<PgTransaction<'_>> {
+    let begin = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET LOCAL jit = off; \
+                 SET LOCAL row_security = off";
+    Ok(connection.begin_with(begin).await?)
+}
+
+pub(crate) async fn exists(connection: &mut PgConnection, table: &Table) -> Result<bool> {
+    let select = sqlx::query_scalar("SELECT to_regclass($1) IS NOT NULL").bind(table.to_string());
+    Ok(select.fetch_one(connection).await?)
+}
+
+/// Fails unless the relay's tables are there in a format that this release knows, and returns it.
+pub(crate) async fn require_relay_tables(
+    connection: &mut PgConnection,
+    tables: &RelayTables,
+) -> Result<i32> {
+    let RelayTables { outbox, format, .. } = tables;
+    ensure!(
+        exists(connection, format).await?,
+        "{outbox} is not set up for the polling relay; run `outbox-contracts migrate --delivery \
+         polling`, or name your table under [database] in outbox.toml"
+    );
+    let found = read_format(connection, format).await?;
+    if found != Some(1) {
+        RELAY_FORMAT.require_current(found)?;
+    }
+    Ok(found.unwrap_or(RELAY_FORMAT.current))
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use outbox_store::contract::Kind;
+use outbox_store::envelope::Envelope;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -27,6 +28,9 @@ pub struct Export {
     pub kind: Kind,
     pub sequence: Option<String>,
     pub deprecated: Option<String>,
+    /// Release 1 of the library has only the default.
+    #[serde(default)]
+    pub envelope: Envelope,
     pub written: RawSchema,
     pub read: RawSchema,
 }
@@ -37,6 +41,9 @@ pub struct Origin {
     pub module: String,
     pub file: PathBuf,
     pub line: usize,
+    /// The variant's name on the wire, if `ident` is an enum of events.
+    #[serde(default)]
+    pub variant: Option<String>,
 }
 
 #[derive(Debug, PartialEq, Hash, Deserialize)]

@@ -26,8 +26,8 @@ pub struct Subject<'a> {
     pub second_run: Option<Value>,
     pub code: &'a mut dyn EventCode,
     pub hints: &'a dyn SourceHints,
-    /// Real messages. Their values are tried first where the code refuses a sample.
-    pub captured: &'a [Value],
+    /// Real messages, as questions. Their values are tried first where the code refuses a sample.
+    pub(crate) captured: Vec<Value>,
 }
 
 impl<'a> Subject<'a> {
@@ -35,9 +35,11 @@ impl<'a> Subject<'a> {
         export: &Export,
         code: &'a mut dyn EventCode,
         hints: &'a dyn SourceHints,
-        captured: &'a [Value],
+        captured: &[Value],
     ) -> Self {
-        Self { draft: Draft::new(export), second_run: None, code, hints, captured }
+        let draft = Draft::new(export);
+        let captured = captured.iter().map(|payload| draft.framing.question(payload)).collect();
+        Self { draft, second_run: None, code, hints, captured }
     }
 }
 
@@ -62,7 +64,8 @@ pub fn examine(subject: Subject) -> Result<Examined> {
     let Subject { mut draft, second_run, code, hints, captured } = subject;
     let unstable = laws::stable(&mut draft, second_run.as_ref(), hints);
     let Examination { corrected, faults, .. } =
-        Examination::run(Explorer::new(&draft, code, hints, captured), unstable)?;
+        Examination::run(Explorer::new(&draft, code, hints, &captured), unstable)?;
+    let faults = faults.into_iter().map(|fault| draft.framing.wire_fault(fault)).collect();
     let (schema, always_written) = corrected.publish();
     Ok(Examined { schema, always_written, faults })
 }

@@ -24,6 +24,7 @@ mod draft;
 mod examine;
 mod explore;
 mod fault;
+mod framing;
 mod hints;
 mod jsonb;
 mod laws;

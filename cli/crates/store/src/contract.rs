@@ -6,14 +6,20 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use anyhow::{Context, Result, bail, ensure};
+use outbox_compare::{Path, Segment};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::layout::render;
+use crate::envelope::Envelope;
+use crate::id::is_safe_name;
+pub use crate::id::{Id, version_number};
 
 /// The format of contract files that this release writes, and the newest that it reads.
 const FORMAT: u64 = 1;
 pub const META_KEYWORD: &str = "x-outbox";
+/// What `key` holds when a method computes the key.
+pub const COMPUTED_KEY: &str = "(computed)";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Contract {
@@ -28,9 +34,11 @@ pub struct Contract {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Meta {
     pub aggregate: String,
-    /// The key's wire name.
+    /// The key's wire name, its path in the body such as `order.id`, or [`COMPUTED_KEY`].
     pub key: String,
     pub topic: String,
+    #[serde(default, skip_serializing_if = "Envelope::is_default")]
+    pub envelope: Envelope,
     pub kind: Kind,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sequence: Option<String>,
@@ -63,13 +71,6 @@ pub enum Kind {
     Snapshot,
 }
 
-/// What a consumer dispatches on: the payload's `type` and `version`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Id {
-    pub name: String,
-    pub version: u32,
-}
-
 /// A file that a later release wrote. Unlike a damaged one, it must never be overwritten.
 #[derive(Debug, thiserror::Error)]
 #[error("it has format {0}, and this release reads up to {FORMAT}; upgrade outbox-contracts")]
@@ -78,6 +79,12 @@ pub struct NewerFormat(u64);
 impl Contract {
     pub fn id(&self) -> Id {
         Id { name: self.name.clone(), version: self.version }
+    }
+
+    /// Where the payload holds the `key` or the `sequence` that the contract names.
+    pub fn path_of(&self, field: &str) -> Path {
+        let names = self.meta.envelope.names_to(&self.schema, field);
+        names.into_iter().map(|name| Segment::Property(name.to_owned())).collect()
     }
 
     /// The path within the schemas folder, with `/` on every system.
@@ -107,6 +114,18 @@ impl Contract {
         layout::render(&self.document(base_url))
     }
 
+    /// The event that a document with `x-outbox` describes, whatever its file is called.
+    pub fn id_in(document: &Value) -> Option<Id> {
+        let meta = &document[META_KEYWORD];
+        let envelope = Envelope::deserialize(&meta["envelope"]).unwrap_or_default();
+        if envelope.type_key.is_none() {
+            let version = meta["semver"].as_str()?.split('.').next()?.parse().ok()?;
+            return Some(Id { name: document["title"].as_str()?.to_owned(), version });
+        }
+        let constant = |key| (key, document["properties"][key]["const"].clone());
+        envelope.identify(&envelope.own_keys().into_iter().map(constant).collect(), None).ok()
+    }
+
     /// Reads the document in the file of `id`. One without `x-outbox` is not a contract.
     pub fn from_document(id: Id, mut schema: Value) -> Result<Option<Self>> {
         let Some(keywords) = schema.as_object_mut() else { return Ok(None) };
@@ -117,29 +136,12 @@ impl Contract {
         }
         let meta = Meta::deserialize(meta).context("its `x-outbox` block is not valid")?;
         ensure!(is_safe_name(&meta.aggregate), "{:?} is not a valid aggregate", meta.aggregate);
-        for (field, named) in [("type", Value::from(&*id.name)), ("version", id.version.into())] {
+        for (field, named) in meta.envelope.constants(&id) {
             let stated = schema["properties"][field].get("const").unwrap_or(&named);
             let agrees = *stated == named || version_number(stated).is_some_and(|it| named == it);
             ensure!(agrees, "its `{field}` is {stated}, but its file name says {named}");
         }
         Ok(Some(Self { name: id.name, version: id.version, meta, schema }))
-    }
-}
-
-impl Id {
-    /// Reads `<aggregate>/<Name>.v<N>.json`. Any other path is not a contract's.
-    pub fn from_file(file: &str) -> Option<Self> {
-        let (aggregate, file_name) = file.split_once('/')?;
-        let (name, digits) = file_name.strip_suffix(".json")?.rsplit_once(".v")?;
-        let version: u32 = digits.parse().ok()?;
-        (is_safe_name(aggregate) && is_safe_name(name) && version.to_string() == digits)
-            .then(|| Self { name: name.to_owned(), version })
-    }
-}
-
-impl fmt::Display for Id {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} v{}", self.name, self.version)
     }
 }
 
@@ -150,17 +152,4 @@ impl fmt::Display for Kind {
             Self::Snapshot => "snapshot",
         })
     }
-}
-
-/// Reads an event's version. To JSON Schema, 1.0 is 1.
-pub fn version_number(value: &Value) -> Option<u32> {
-    let number = value.as_f64()?;
-    Some(number as u32).filter(|whole| f64::from(*whole) == number)
-}
-
-/// Whether an event's or aggregate's name can be one part of a path, and no more than one.
-fn is_safe_name(name: &str) -> bool {
-    !name.is_empty()
-        && !name.starts_with('.')
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
 }

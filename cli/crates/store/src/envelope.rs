@@ -164,6 +164,32 @@ impl Envelope {
         schema
     }
 
+    /// The schema of the body, given that of the whole payload.
+    pub fn body_schema(&self, id: &Id, schema: &Value) -> Value {
+        let mut body = match &self.data_key {
+            Some(key) => schema["properties"][key].clone(),
+            None => schema.clone(),
+        };
+        let Value::Object(keywords) = &mut body else { return body };
+        let own = if self.data_key.is_some() { Vec::new() } else { self.properties(id) };
+        let is_own = |name: &str| own.iter().any(|(key, ..)| *key == name);
+        if let Some(Value::Object(properties)) = keywords.get_mut("properties") {
+            properties.retain(|name, _| !is_own(name));
+        }
+        if let Some(Value::Array(required)) = keywords.get_mut("required") {
+            required.retain(|name| !name.as_str().is_some_and(is_own));
+        }
+        keywords.retain(|name, value| {
+            name != "examples"
+                && *value != json!([])
+                && (name != "properties" || *value != json!({}))
+        });
+        for name in DOCUMENT_KEYWORDS {
+            keywords.extend(schema.get(name).map(|value| (name.to_owned(), value.clone())));
+        }
+        body
+    }
+
     /// The envelope's keys other than `data`, each with its schema and whether it is required.
     fn properties(&self, id: &Id) -> Vec<(&str, Value, bool)> {
         let mut properties = Vec::new();
@@ -185,17 +211,15 @@ impl Envelope {
         properties
     }
 
-    /// The names that lead from the top of the payload to the field at `path` in the body. A key
-    /// or sequence such as `order.id` is a nested field, unless the body has one of that name.
+    /// The names that lead from the top of the payload to the field at `path` in the body.
     pub fn names_to<'a>(&'a self, schema: &Value, path: &'a str) -> Vec<&'a str> {
         let body = self.data_key.as_ref().map_or(schema, |key| &schema["properties"][key]);
-        let mut names = Vec::from_iter(self.data_key.as_deref());
-        if body["properties"].get(path).is_some() {
-            names.push(path);
-        } else {
-            names.extend(path.split('.'));
-        }
-        names
+        self.data_key.as_deref().into_iter().chain(Self::names_in_body(body, path)).collect()
+    }
+
+    /// A key or sequence such as `order.id` is a nested field, unless the body has one so named.
+    pub fn names_in_body<'a>(body: &Value, path: &'a str) -> Vec<&'a str> {
+        if body["properties"].get(path).is_some() { vec![path] } else { path.split('.').collect() }
     }
 }
 

@@ -26,6 +26,9 @@ pub fn broken(old: &Meta, new: &Meta) -> Vec<Broken> {
     if old.aggregate == new.aggregate {
         compare(Rule::TopicChanged, "topic", &old.topic, &new.topic, &moved);
     }
+    let (old_envelope, new_envelope) = (old.envelope.to_string(), new.envelope.to_string());
+    let unknown = "consumers cannot tell which event a message is";
+    compare(Rule::EnvelopeChanged, "envelope", &old_envelope, &new_envelope, unknown);
     let reordered = "old and new messages fall in different partitions and lose their order";
     compare(Rule::KeyChanged, "key", &old.key, &new.key, reordered);
     let (old_kind, new_kind) = (old.kind.to_string(), new.kind.to_string());

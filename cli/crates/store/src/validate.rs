@@ -14,11 +14,14 @@ use outbox_compare::{Schema, Violation};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::contract::{Contract, Id, version_number};
+use crate::contract::{Contract, Id};
+use crate::envelope::{Envelope, Missing};
 use outbox_diagnostics::{closest, printable};
 
 pub struct Validator<'a> {
     contracts: BTreeMap<Id, &'a Contract>,
+    envelopes: Vec<Envelope>,
+    type_header: Option<&'a str>,
     /// Each is read when a payload first needs it.
     schemas: BTreeMap<Id, Schema>,
     tally: Tally,
@@ -55,9 +58,22 @@ impl fmt::Display for Fault<'_> {
 }
 
 impl<'a> Validator<'a> {
-    pub fn new(contracts: &'a [Contract]) -> Self {
+    /// `type_header` names the event of payloads that have no envelope.
+    pub fn new(contracts: &'a [Contract], type_header: Option<&'a str>) -> Self {
+        let mut envelopes = Vec::new();
+        for envelope in contracts.iter().map(|contract| &contract.meta.envelope) {
+            if !envelopes.contains(envelope) {
+                envelopes.push(envelope.clone());
+            }
+        }
         let contracts = contracts.iter().map(|contract| (contract.id(), contract)).collect();
-        Self { contracts, schemas: BTreeMap::new(), tally: Tally::default() }
+        Self {
+            contracts,
+            envelopes,
+            type_header,
+            schemas: BTreeMap::new(),
+            tally: Tally::default(),
+        }
     }
 
     pub fn tally(&self) -> Tally {
@@ -121,22 +137,41 @@ impl<'a> Validator<'a> {
         if !payload.is_object() {
             return Err(violation("", "not an object"));
         }
-        let name = payload["type"].as_str();
-        let name = name.ok_or_else(|| violation("/type", "missing, or not a string"))?;
-        let version = version_number(&payload["version"])
-            .ok_or_else(|| violation("/version", "missing, or not a version number"))?;
-        let id = Id { name: name.to_owned(), version };
-        self.contracts.get(&id).copied().ok_or_else(|| self.unpublished(&id))
+        let mut faults = Vec::new();
+        for envelope in &self.envelopes {
+            match envelope.identify(payload, self.type_header) {
+                Ok(id) => match self.contracts.get(&id) {
+                    Some(contract) if contract.meta.envelope == *envelope => return Ok(contract),
+                    _ => faults.insert(0, self.unpublished(envelope, &id)),
+                },
+                Err(_) if envelope.type_key.is_none() => {
+                    faults.push(violation("", "it has no envelope; name its event with --type"));
+                }
+                Err(Missing { key, expected }) => {
+                    faults
+                        .push(violation(&format!("/{key}"), format!("missing, or not {expected}")));
+                }
+            }
+        }
+        Err(faults.into_iter().next().unwrap_or_else(|| violation("", "no event is published")))
     }
 
-    fn unpublished(&self, id: &Id) -> Violation {
+    fn unpublished(&self, envelope: &Envelope, id: &Id) -> Violation {
+        let path = |key: Option<&String>| key.map(|key| format!("/{key}")).unwrap_or_default();
         let names = || self.contracts.keys().map(|known| known.name.as_str());
+        if let Some(contract) = self.contracts.get(id) {
+            return violation("", format!("{id} has the envelope {}", contract.meta.envelope));
+        }
         if names().any(|name| name == id.name) {
-            return violation("/version", format!("{id} is not published"));
+            let key = envelope.version_key.as_ref().or(envelope.type_key.as_ref());
+            return violation(&path(key), format!("{id} is not published"));
         }
         let hint = closest(&id.name, names()).map(|name| format!("; did you mean `{name}`?"));
         let hint = hint.unwrap_or_default();
-        violation("/type", format!("{:.255} is not a published event{hint}", id.name))
+        violation(
+            &path(envelope.type_key.as_ref()),
+            format!("{:.255} is not a published event{hint}", id.name),
+        )
     }
 }
 

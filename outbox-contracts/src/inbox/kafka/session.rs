@@ -118,7 +118,9 @@ impl<'a> Session<'a> {
     }
 
     async fn retry(&mut self, partition: Partition) -> Result<(), ConsumerError> {
-        let Some(PausedPartition { mut records, mut failures, .. }) = self.paused.remove(&partition) else {
+        let Some(PausedPartition { mut records, mut failures, .. }) =
+            self.paused.remove(&partition)
+        else {
             return Ok(());
         };
         if self.was_revoked(&partition) {
@@ -144,7 +146,8 @@ impl<'a> Session<'a> {
             0 => Duration::ZERO,
             count => self.retry.backoff.longest_delay(count),
         };
-        self.paused.insert(partition, PausedPartition { records, failures, due: Instant::now() + delay });
+        self.paused
+            .insert(partition, PausedPartition { records, failures, due: Instant::now() + delay });
     }
 
     /// Returns the record's failures so far, or `None` once it is settled.

@@ -201,7 +201,9 @@ impl<'a> GraphBuilder<'a> {
     fn node_in(&mut self, Target { schema, resource }: Target<'a>, outer: ScopeId) -> NodeId {
         let resource = if self.references.is_resource(schema) { schema } else { resource };
         let scope = match &mut self.scopes {
-            Some(scopes) => scopes.enter(outer, resource, self.references.dynamic_anchors(resource)),
+            Some(scopes) => {
+                scopes.enter(outer, resource, self.references.dynamic_anchors(resource))
+            }
             None => Some(outer),
         };
         self.graph.has_unread_scopes |= scope.is_none();

@@ -51,6 +51,14 @@ super::table::rules! {
         after: "\"topic\": \"shop.order\"",
         safe_way: "subscribe every consumer to both topics first, then waive the finding",
     }
+    EnvelopeChanged {
+        id: "envelope-changed",
+        level: Breaking,
+        summary: "An event's type, version or fields moved to other keys of the payload.",
+        before: "#[outbox(aggregate = \"order\", version = 1)]",
+        after: "#[outbox(aggregate = \"order\", version = 1, envelope = \"nested\")]",
+        safe_way: "keep the envelope, or send the new one as the event's next version",
+    }
     KeyChanged {
         id: "key-changed",
         level: Breaking,

@@ -33,6 +33,36 @@ super::table::rules! {
         summary: "Delivery is by Debezium, which cannot see the events that the relay's tables still hold.",
         safe_way: "deliver them with the relay, or discard them",
     }
+    SinkTrouble {
+        id: "sink-trouble",
+        level: Error,
+        summary: "A relay's sink is unavailable, does not answer, or refuses every event.",
+        safe_way: "restore the sink or its credentials; events wait, and delivery resumes by itself",
+    }
+    DatabaseTrouble {
+        id: "database-trouble",
+        level: Error,
+        summary: "A relay cannot use the database. The alert names the cause, such as a lock or a read-only server.",
+        safe_way: "run the command that the alert gives; the relay resumes by itself",
+    }
+    Unreadable {
+        id: "unreadable",
+        level: Error,
+        summary: "The monitor has no recent figures, so it cannot tell whether events move.",
+        safe_way: "run the command that the alert gives",
+    }
+    SlotStalled {
+        id: "slot-stalled",
+        level: Error,
+        summary: "A connector holds the slot, and has confirmed nothing for longer than `max-age`.",
+        safe_way: "check that the connector's task runs, reaches Kafka and has heartbeats",
+    }
+    Parked {
+        id: "parked",
+        level: Error,
+        summary: "An inbox has set aside more messages than `max-parked` allows.",
+        safe_way: "see `outbox-contracts inbox list`, fix the cause, then run `inbox retry`",
+    }
     NoEffect {
         id: "no-effect",
         level: Error,

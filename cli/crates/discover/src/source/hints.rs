@@ -12,7 +12,7 @@ use super::{Cursor, Definition, Sources};
 /// Other crates' types that read exactly what their schemas allow.
 const PLAIN_TYPES: &str = "bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize \
     str String Option Box Rc Arc Cow Self Vec VecDeque BTreeMap BTreeSet HashMap HashSet IndexMap \
-    IndexSet Map Value RawValue Uuid DateTime Utc NaiveDate OpenEnum";
+    IndexSet Map Value RawValue Uuid DateTime Utc NaiveDate OpenEnum OpenUnion";
 
 impl SourceHints for Definition<'_> {
     fn shows_field(&self, path: &Path) -> bool {

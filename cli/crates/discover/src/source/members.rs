@@ -38,7 +38,11 @@ pub struct Member {
     pub is_unwritten: bool,
     /// Whether it, or an attribute of it, is under a `cfg`.
     pub is_conditional: bool,
+    /// Whether `key_path` or `key_method` is given.
+    names_key: bool,
     renames_all: bool,
+    renames_all_fields: bool,
+    is_other: bool,
     is_skipped: bool,
     is_untagged: bool,
 }
@@ -62,6 +66,38 @@ impl Member {
         });
         whole.members = variants.filter(|variant| !variant.is_skipped).collect();
         whole
+    }
+
+    /// The variants that are events of their own, each as if it were a struct. A variant that
+    /// only wraps an event is left out, and so is every variant of an enum without `#[outbox]`.
+    pub fn of_event_variants(file: &Path, item: &syn::ItemEnum) -> Vec<(Self, Cfg)> {
+        let whole = Self::of_derived(file, &item.ident, &item.attrs);
+        let mut events = Vec::new();
+        for variant in &item.variants {
+            let own = Self::new(file, variant.ident.span(), &variant.attrs);
+            let names_key = own.names_key || whole.names_key;
+            let is_wrapper = matches!(variant.fields, syn::Fields::Unnamed(_)) && !names_key;
+            let version = own.event_version.clone().or(whole.event_version.clone());
+            if version.is_none() || is_wrapper || own.is_skipped || own.is_unwritten || own.is_other
+            {
+                continue;
+            }
+            let name = variant.ident.unraw().to_string();
+            let wire_name = own.rename.clone().or((!whole.renames_all).then(|| name.clone()));
+            let event = Self {
+                name: Some(name),
+                members: fields(file, &variant.fields),
+                event_name: own.event_name.clone().or(wire_name),
+                event_version: version,
+                is_custom: own.is_custom || whole.is_custom,
+                renames_all: own.renames_all || whole.renames_all_fields,
+                // A variant that only tests have is no event in production.
+                conditions: whole.conditions.clone(),
+                ..own
+            };
+            events.push((event, Cfg::of(&variant.attrs)));
+        }
+        events
     }
 
     pub fn of_alias(file: &Path, item: &syn::ItemType) -> Self {
@@ -135,7 +171,10 @@ impl Member {
             is_conditional: attributes
                 .iter()
                 .any(|it| it.path().is_ident("cfg") || it.path().is_ident("cfg_attr")),
+            names_key: false,
             renames_all: false,
+            renames_all_fields: false,
+            is_other: false,
             is_skipped: false,
             is_untagged: false,
         };
@@ -161,6 +200,7 @@ impl Member {
 
     fn read_outbox(&mut self, option: &Meta, condition: &Cfg) {
         let Meta::NameValue(MetaNameValue { path, value, .. }) = option else { return };
+        self.names_key |= path.is_ident("key_path") || path.is_ident("key_method");
         if path.is_ident("name") {
             self.event_name = cfg::text(value);
         } else if let Expr::Lit(ExprLit { lit: Lit::Int(version), .. }) = value
@@ -187,6 +227,8 @@ impl Member {
             ("rename_all", _) => self.renames_all = true,
             ("with" | "serialize_with" | "deserialize_with", _) => self.is_custom = true,
             ("from" | "try_from" | "into" | "remote", _) => self.is_custom = true,
+            ("rename_all_fields", _) => self.renames_all_fields = true,
+            ("other", _) => self.is_other = true,
             ("untagged", _) => self.is_untagged = true,
             ("default" | "skip_serializing_if", _) => {
                 self.has_default |= name == "default";

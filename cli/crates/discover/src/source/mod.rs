@@ -49,16 +49,17 @@ pub struct Site {
 impl Site {
     pub fn event(&self) -> Option<&(String, u32)> {
         let Form::Derive { event, .. } = &self.form else { return None };
-        Some(event)
+        event.as_ref()
     }
 }
 
 pub enum Form {
-    /// `event` is the name and version that its attributes give.
+    /// A struct, or one variant of the enum `name`. `event` is the name and version that its
+    /// attributes give, unless a `rename_all` rule decides the name.
     Derive {
         name: String,
         definition: usize,
-        event: (String, u32),
+        event: Option<(String, u32)>,
     },
     Macro {
         last_line: usize,
@@ -108,6 +109,10 @@ pub struct Hints {
 }
 
 impl Definition<'_> {
+    pub fn is_variant(self, wire_name: &str) -> bool {
+        self.event.member.is_written_as(wire_name)
+    }
+
     /// The deepest field on the way to `path`.
     pub fn locate(self, path: &str) -> Location {
         self.sources.follow(self.event, path).1.location.clone()

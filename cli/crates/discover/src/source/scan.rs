@@ -244,8 +244,8 @@ impl Scanner<'_> {
         let name = ident.unraw().to_string();
         let index = self.sources.types.len();
         // The attribute marks an event whatever name the derive was imported under.
-        if let Some((version, cfg)) = &member.event_version {
-            let event = (member.event_name.clone().unwrap_or_else(|| name.clone()), *version);
+        if let Some((version, cfg)) = member.event_version.as_ref().filter(|_| !member.is_enum) {
+            let event = Some((member.event_name.clone().unwrap_or_else(|| name.clone()), *version));
             let form = Form::Derive { name: name.clone(), definition: index, event };
             self.sources.sites.push(self.site(form, member.location.line, cfg.clone()));
         }
@@ -253,6 +253,18 @@ impl Scanner<'_> {
         if !self.place.is_in_block {
             self.sources.types_by_name.entry(name).or_default().push(index);
         }
+        self.sources.types.push(TypeDef { module: self.module(), cfg: self.cfg(), member });
+    }
+
+    /// No field can name a variant, so it is not indexed by name.
+    fn add_event_variant(&mut self, of_enum: &Ident, member: Member) {
+        let Some((version, cfg)) = member.event_version.clone() else { return };
+        let form = Form::Derive {
+            name: of_enum.unraw().to_string(),
+            definition: self.sources.types.len(),
+            event: member.event_name.clone().map(|name| (name, version)),
+        };
+        self.sources.sites.push(self.site(form, member.location.line, cfg));
         self.sources.types.push(TypeDef { module: self.module(), cfg: self.cfg(), member });
     }
 
@@ -342,7 +354,11 @@ impl Visit<'_> for Scanner<'_> {
                     scanner.add_type(&item.ident, Member::of_struct(file, item));
                 }
                 Item::Enum(item) => {
+                    let variants = Member::of_event_variants(file, item);
                     scanner.add_type(&item.ident, Member::of_enum(file, item));
+                    for (variant, cfg) in variants {
+                        scanner.under(cfg, |it| it.add_event_variant(&item.ident, variant));
+                    }
                 }
                 Item::Type(item) => scanner.add_type(&item.ident, Member::of_alias(file, item)),
                 Item::Use(item) if !scanner.place.is_in_block => {

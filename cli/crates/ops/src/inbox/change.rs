@@ -51,7 +51,7 @@ pub async fn change(
         messages.retain(|message| message.event_id.is_some());
     }
     if let Mode::Apply(signature) = mode {
-        let note = AuditNote { actor: signature.actor(), reason: signature.reason() };
+        let note = AuditNote { actor: signature.actor.as_deref(), reason: &signature.reason };
         let changed = apply(&mut open.tx, inbox, action, &messages, &note).await?;
         open.tx.commit().await?;
         // A consumer may have applied some in the meantime.

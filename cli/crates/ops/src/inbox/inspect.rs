@@ -12,6 +12,7 @@ use uuid::Uuid;
 
 use super::selection::{IN_AUDIT, IN_PARKED, MessageId, Selection};
 use crate::database;
+use crate::database::exists;
 
 /// How many messages one consumer has parked for one reason.
 #[derive(Clone, Debug, Serialize)]
@@ -22,6 +23,13 @@ pub struct ParkedCount {
     pub oldest_seconds: f64,
     /// Those for which no consumer has yet carried out a requested retry.
     pub retries_requested: i64,
+}
+
+impl ParkedCount {
+    /// Whether these only wait for an earlier event, or for a version that the consumer reads.
+    pub fn clears_by_itself(&self) -> bool {
+        matches!(self.reason.as_str(), "waiting" | "awaiting-copy")
+    }
 }
 
 /// The first rows of a list.
@@ -92,7 +100,11 @@ impl<'c> OpenInbox<'c> {
     }
 
     /// The selected messages, oldest first, and how many there are in all.
-    pub async fn select(&mut self, selection: &Selection, limit: Option<u32>) -> Result<Listing<Parked>> {
+    pub async fn select(
+        &mut self,
+        selection: &Selection,
+        limit: Option<u32>,
+    ) -> Result<Listing<Parked>> {
         let sql = format!(
             "SELECT id, consumer_id, event_id, topic, reason, detail, parked_at, \
                {} AS retry_requested_at, count(*) OVER () AS total \
@@ -219,11 +231,6 @@ pub async fn show(db: &mut PgConnection, inbox: &Table, selection: &Selection) -
         payload: as_text(row.try_get("payload")?),
         audit: open.audit(&this, None).await?.messages,
     })
-}
-
-async fn exists(db: &mut PgConnection, table: &Table) -> Result<bool> {
-    let select = sqlx::query_scalar("SELECT to_regclass($1) IS NOT NULL").bind(table.to_string());
-    Ok(select.fetch_one(db).await?)
 }
 
 /// Refuses a newer format, and returns whether the tables have been migrated since release 1.

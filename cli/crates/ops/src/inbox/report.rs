@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use super::change::{Action, Change};
 use super::inspect::{Audit, Details, Listing, Parked};
-use crate::status::text;
+use crate::text;
 
 /// `inbox show` has the rest.
 const DETAIL_CHARS_IN_A_LIST: usize = 80;
@@ -76,7 +76,9 @@ impl Display for Change {
         let plural = if self.total == 1 { "" } else { "s" };
         let messages = format!("{} message{plural}", text::count(self.total));
         match self.action {
-            _ if self.dry_run => writeln!(formatter, "Would {verb} {messages}. Nothing was changed."),
+            _ if self.dry_run => {
+                writeln!(formatter, "Would {verb} {messages}. Nothing was changed.")
+            }
             Action::Discard => writeln!(formatter, "Discarded {messages}. The audit keeps a copy."),
             Action::Retry | Action::Force => writeln!(
                 formatter,

@@ -3,9 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
+use sqlx::AssertSqlSafe;
 use sqlx::postgres::{PgArguments, Postgres};
 use sqlx::query::Query;
-use sqlx::AssertSqlSafe;
 use uuid::Uuid;
 
 /// The number that `inbox list` shows, or the event's id, which a consumer's log shows.

@@ -1,34 +1,45 @@
-//! The dashboard: one page, drawn on the server, with no script and no outside resource.
+//! The dashboard: one page, drawn on the server, with no outside resource.
 
 use std::time::{Duration, Instant};
 
+use chrono::Utc;
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 
 use super::chart;
-use super::sampler::{HISTORY, MOST_BLOCKED, Point, Readings};
-use crate::replay::Blocked;
-use crate::status::polling::{Lease, Polling};
-use crate::status::text;
+use super::readings::{HISTORY, Point, View};
+use super::series::{SERIES, Series};
+use crate::inbox::ParkedCount;
+use crate::status::Alert;
+use crate::status::polling::Polling;
+use crate::text;
 
 const PERIOD_MINUTES: [u64; 4] = [15, 60, 6 * 60, HISTORY.as_secs() / 60];
 
 #[derive(Serialize)]
 struct Page<'a> {
     table: &'a str,
-    sickness: Option<&'a str>,
-    notices: Vec<String>,
+    alerts: Vec<Notice<'a>>,
     periods: [Period; PERIOD_MINUTES.len()],
     span: String,
     width: f64,
     height: f64,
     charts: Vec<Chart>,
-    /// `None` while the database cannot be read.
-    blocked: Option<&'a [Blocked]>,
-    most_blocked: u32,
-    leases: Option<&'a [Lease]>,
-    read_at: Option<String>,
+    /// `None` under Debezium, and while the figures are unknown.
+    polling: Option<&'a Polling>,
+    parked: &'a [ParkedCount],
+    is_known: bool,
+    has_relay: bool,
+    reading_age: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Notice<'a> {
+    #[serde(flatten)]
+    alert: &'a Alert,
+    began: Option<String>,
+    lasted: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -50,83 +61,15 @@ struct Chart {
     area: String,
 }
 
-/// A figure that is drawn over time.
-struct Figure {
-    id: &'static str,
-    title: &'static str,
-    tone: &'static str,
-    read: fn(&Point) -> Option<f64>,
-    write: fn(f64) -> String,
-    remark: fn(&Polling) -> String,
-}
-
-const FIGURES: [Figure; 6] = [
-    Figure {
-        id: "backlog",
-        title: "Backlog",
-        tone: "flow",
-        read: |point| Some(point.levels?.backlog as f64),
-        write: whole,
-        remark: |polling| if polling.is_estimate { "events, estimated" } else { "events" }.into(),
-    },
-    Figure {
-        id: "oldest",
-        title: "Oldest pending event",
-        tone: "flow",
-        read: |point| Some(point.levels?.oldest_seconds),
-        write: text::duration,
-        remark: |_| String::new(),
-    },
-    Figure {
-        id: "delivered",
-        title: "Delivered",
-        tone: "good",
-        read: |point| Some(point.delivery_rate),
-        write: rate,
-        remark: |_| "a second".into(),
-    },
-    Figure {
-        id: "failures",
-        title: "Failed tries",
-        tone: "warn",
-        read: |point| Some(point.failure_rate),
-        write: rate,
-        remark: |_| "a second".into(),
-    },
-    Figure {
-        id: "retrying",
-        title: "Retrying",
-        tone: "warn",
-        read: |point| Some(point.levels?.retrying as f64),
-        write: whole,
-        remark: |polling| format!("events, failed tries: {}", text::count(polling.retries)),
-    },
-    Figure {
-        id: "quarantined",
-        title: "Quarantined",
-        tone: "bad",
-        read: |point| Some(point.levels?.quarantined as f64),
-        write: whole,
-        remark: |polling| format!("events, {} exhausted", text::count(polling.exhausted)),
-    },
-];
-
-pub fn render(
-    table: &str,
-    sickness: Option<&str>,
-    readings: &Readings,
-    minutes: Option<u64>,
-) -> Result<String, minijinja::Error> {
+pub fn render(table: &str, view: &View, minutes: Option<u64>) -> Result<String, minijinja::Error> {
     let shown = minutes.filter(|asked| PERIOD_MINUTES.contains(asked)).unwrap_or(PERIOD_MINUTES[0]);
     let now = Instant::now();
-    // A young relay's history fills the width rather than a sliver of it.
-    let recorded = readings.history.front().map_or(Duration::ZERO, |first| now - first.at);
+    // A young monitor's history fills the width rather than a sliver of it.
+    let recorded = view.history.front().map_or(Duration::ZERO, |first| now - first.at);
     let span = recorded.clamp(Duration::from_secs(1), Duration::from_secs(shown * 60));
-    let latest = readings.latest.as_ref();
     let page = Page {
         table,
-        sickness,
-        notices: notices(readings),
+        alerts: view.alerts.iter().map(notice).collect(),
         periods: PERIOD_MINUTES.map(|minutes| Period {
             minutes,
             label: text::duration(minutes as f64 * 60.0),
@@ -135,11 +78,12 @@ pub fn render(
         span: text::duration(span.as_secs_f64()),
         width: chart::WIDTH,
         height: chart::HEIGHT,
-        charts: FIGURES.iter().map(|figure| draw(figure, readings, now, span)).collect(),
-        blocked: latest.map(|reading| reading.blocked.as_slice()),
-        most_blocked: MOST_BLOCKED,
-        leases: latest.map(|reading| reading.polling.leases.as_slice()),
-        read_at: latest.map(|reading| text::time(reading.at)),
+        charts: SERIES.iter().filter_map(|series| draw(series, view, now, span)).collect(),
+        polling: view.figures.and_then(|figures| figures.polling.as_ref()),
+        parked: view.figures.and_then(|figures| figures.parked.as_deref()).unwrap_or_default(),
+        is_known: view.figures.is_some(),
+        has_relay: view.relay.is_some(),
+        reading_age: view.reading_age.map(|age| text::duration(age.as_secs() as f64)),
     };
     let mut templates = Environment::new();
     templates.set_undefined_behavior(UndefinedBehavior::Strict);
@@ -147,44 +91,26 @@ pub fn render(
     templates.render_named_str("dashboard.html", include_str!("dashboard.html"), Serde(page))
 }
 
-fn notices(readings: &Readings) -> Vec<String> {
-    let mut notices = Vec::new();
-    if let Some(error) = &readings.error {
-        notices.push(format!("The outbox cannot be read: {error}"));
-    }
-    if let Some(polling) = readings.latest.as_ref().map(|reading| &reading.polling) {
-        if polling.quarantined > 0 {
-            let events = text::events(polling.quarantined);
-            notices.push(format!("Quarantine holds {events}. Only an operator can release them."));
-        }
-        if polling.unowned_shards > 0 {
-            notices.push(format!("Shards that no relay holds: {}.", polling.unowned_shards));
-        }
-    }
-    notices
+fn notice(alert: &Alert) -> Notice<'_> {
+    let lasted = alert.since.map(|since| (Utc::now() - since).num_seconds().max(0) as f64);
+    Notice { alert, began: alert.since.map(text::time), lasted: lasted.map(text::duration) }
 }
 
-fn draw(figure: &Figure, readings: &Readings, now: Instant, span: Duration) -> Chart {
-    let points = readings.history.iter().filter(|point| now - point.at <= span);
+/// `None` for a figure that this outbox has never had.
+fn draw(series: &Series, view: &View, now: Instant, span: Duration) -> Option<Chart> {
+    view.history.iter().rev().find_map(series.read)?;
+    let points = view.history.iter().filter(|point| now - point.at <= span);
     let place = |point: &Point| 1.0 - (now - point.at).div_duration_f64(span);
-    let plot = chart::plot(points.map(|point| (place(point), (figure.read)(point))));
-    let latest = readings.latest.as_ref();
-    Chart {
-        id: figure.id,
-        title: figure.title,
-        tone: figure.tone,
-        value: readings.history.back().and_then(figure.read).map_or("–".into(), figure.write),
-        remark: latest.map(|reading| (figure.remark)(&reading.polling)).unwrap_or_default(),
-        peak: (figure.write)(plot.peak),
+    let plot = chart::plot(points.map(|point| (place(point), (series.read)(point))));
+    let value = view.figures.and(view.history.back()).and_then(series.read);
+    Some(Chart {
+        id: series.id,
+        title: series.title,
+        tone: series.tone,
+        value: value.map_or("unknown".into(), series.write),
+        remark: value.and(view.figures).map(series.remark).unwrap_or_default(),
+        peak: (series.write)(plot.peak),
         line: plot.line,
         area: plot.area,
-    }
-}
-
-fn whole(number: f64) -> String {
-    text::count(number.round() as i64)
-}
-
-fn rate(number: f64) -> String {
-    if number > 0.0 && number < 10.0 { format!("{number:.1}") } else { whole(number) }
+    })
 }

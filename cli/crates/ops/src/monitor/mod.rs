@@ -1,4 +1,4 @@
-//! What a running relay serves over HTTP: metrics, a health check and a dashboard.
+//! Metrics, a health check and a dashboard over HTTP, beside a relay or alone.
 //!
 //! Requests are answered from memory. Only the sampler reads the database, so no number of
 //! scrapers or open tabs adds to its load.
@@ -6,11 +6,14 @@
 mod chart;
 mod dashboard;
 mod metrics;
+mod readings;
 mod sampler;
+mod series;
 
 use std::convert::Infallible;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use axum::Router;
@@ -19,19 +22,29 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{Html, IntoResponse, Response};
-use axum::routing::get;
-use outbox_contracts::Table;
-use outbox_contracts::internal::RelayTables;
-use outbox_contracts::relay::{Snapshot, Stats};
+use axum::routing::{MethodRouter, get};
+use outbox_contracts::relay::Stats;
 use sqlx::postgres::PgConnectOptions;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
-use self::sampler::Readings;
-use crate::status::text;
+use self::readings::{Readings, View};
+use crate::signals::stop_signal;
+use crate::status::{Settings, Subject};
+use crate::text;
 
-/// The page needs its own styles and nothing else.
-const CONTENT_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
+pub const DEFAULT_PORT: &str = "9464";
+
+/// The page needs its own script and styles, and nothing else.
+const CONTENT_POLICY: &str =
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:";
+
+/// What is watched, and the thresholds that it is held to.
+pub struct Target {
+    pub database: PgConnectOptions,
+    pub subject: Subject,
+    pub limits: Settings,
+}
 
 /// A bound address that is not serving yet.
 pub struct Monitor {
@@ -42,8 +55,19 @@ pub struct Monitor {
 /// What the handlers share.
 struct Watched {
     table: String,
-    stats: Stats,
+    limits: Settings,
+    relay: Option<Stats>,
     readings: watch::Receiver<Readings>,
+}
+
+/// Serves with no relay, until a signal comes.
+pub async fn run(address: &str, target: &Target) -> Result<()> {
+    let stop = stop_signal().context("cannot listen for signals")?;
+    let monitor = Monitor::bind(address).await?;
+    tokio::select! {
+        () = stop => Ok(()),
+        never = monitor.serve(target, None) => match never {},
+    }
 }
 
 impl Monitor {
@@ -65,14 +89,15 @@ impl Monitor {
     }
 
     /// Serves until it is dropped, with one database connection of its own.
-    pub async fn serve(
-        self,
-        options: &PgConnectOptions,
-        outbox: &Table,
-        stats: Stats,
-    ) -> Infallible {
-        let (publisher, readings) = watch::channel(Readings::default());
-        let watched = Watched { table: text::table_name(outbox), stats: stats.clone(), readings };
+    pub async fn serve(self, target: &Target, relay: Option<Stats>) -> Infallible {
+        let first_due = Instant::now() + sampler::LATENESS;
+        let (publisher, readings) = watch::channel(Readings::new(first_due));
+        let watched = Watched {
+            table: text::table_name(target.subject.table()),
+            limits: target.limits.clone(),
+            relay: relay.clone(),
+            readings,
+        };
         let mut pages = Router::new().route("/", get(dashboard));
         if self.address.ip().is_loopback() {
             pages = pages.route_layer(middleware::from_fn(refuse_foreign_host));
@@ -80,42 +105,45 @@ impl Monitor {
         let routes = pages
             .route("/metrics", get(metrics))
             .route("/health", get(health))
+            .route("/dashboard.css", file("text/css", include_str!("dashboard.css")))
+            .route("/dashboard.js", file("text/javascript", include_str!("dashboard.js")))
             .layer(middleware::map_response(add_safety_headers))
             .with_state(Arc::new(watched));
         // Neither ends: axum waits out errors in accepting, and the sampler reconnects.
-        let sampling = sampler::run(options, RelayTables::of(outbox), stats, publisher);
+        let sampling = sampler::run(target, relay, publisher);
         tokio::join!(axum::serve(self.listener, routes).into_future(), sampling).1
     }
 }
 
-/// Why this relay cannot deliver, if it cannot.
-fn sickness(relay: &Snapshot) -> Option<&'static str> {
-    if !relay.database_up {
-        Some("The relay cannot reach the database.")
-    } else if !relay.sink_up {
-        Some("The sink is unavailable. Events wait, and none is quarantined for it.")
-    } else {
-        None
+impl Watched {
+    /// Judges afresh for each request, so that figures grow old even while the sampler is stuck.
+    fn with_view<T>(&self, render: impl FnOnce(&View) -> T) -> T {
+        let relay = self.relay.as_ref().map(Stats::snapshot);
+        render(&self.readings.borrow().view(relay, &self.limits))
     }
+}
+
+fn file(kind: &'static str, text: &'static str) -> MethodRouter<Arc<Watched>> {
+    get(move || async move { ([(header::CONTENT_TYPE, kind)], text) })
 }
 
 async fn health(State(watched): State<Arc<Watched>>) -> (StatusCode, String) {
-    match sickness(&watched.stats.snapshot()) {
-        None => (StatusCode::OK, "ok\n".to_owned()),
-        Some(why) => (StatusCode::SERVICE_UNAVAILABLE, format!("{why}\n")),
-    }
+    watched.with_view(|view| {
+        if view.alerts.is_empty() {
+            return (StatusCode::OK, "ok\n".to_owned());
+        }
+        (StatusCode::SERVICE_UNAVAILABLE, view.alerts.iter().map(ToString::to_string).collect())
+    })
 }
 
 async fn metrics(State(watched): State<Arc<Watched>>) -> impl IntoResponse {
-    let body =
-        metrics::render(&watched.table, &watched.stats.snapshot(), &watched.readings.borrow());
+    let body = watched.with_view(|view| metrics::render(&watched.table, view));
     ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], body)
 }
 
 async fn dashboard(State(watched): State<Arc<Watched>>, RawQuery(query): RawQuery) -> Response {
     let minutes = query.and_then(|query| query.strip_prefix("minutes=")?.parse().ok());
-    let relay = watched.stats.snapshot();
-    match dashboard::render(&watched.table, sickness(&relay), &watched.readings.borrow(), minutes) {
+    match watched.with_view(|view| dashboard::render(&watched.table, view, minutes)) {
         Ok(page) => Html(page).into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
     }

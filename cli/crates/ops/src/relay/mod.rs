@@ -7,22 +7,17 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use outbox_contracts::relay::{Drained, LineSink, Relay, Sink};
-use outbox_contracts::{Columns, Table, Topics};
 use sqlx::Connection;
-use sqlx::postgres::PgConnectOptions;
 
 pub use self::settings::{Flags, Settings, SinkName, Template};
-use crate::database;
-use crate::monitor::Monitor;
-
-const DEFAULT_PORT: &str = "9464";
+use crate::monitor::{DEFAULT_PORT, Monitor, Target};
+use crate::signals::stop_signal;
+use crate::{database, registry, status};
 
 pub struct Job {
-    pub database: PgConnectOptions,
-    pub outbox: Table,
-    pub columns: Columns,
-    pub topics: Topics,
+    pub target: Target,
     pub settings: Settings,
+    pub registry: registry::Settings,
     /// Drain and exit, giving up after this long without progress.
     pub once: Option<Duration>,
 }
@@ -33,6 +28,12 @@ pub async fn run(job: Job) -> Result<bool> {
     match job.settings.sink {
         Some(SinkName::Stdout) => deliver(LineSink::stdout()?, job).await,
         Some(SinkName::Http) => deliver(sinks::http(&job.settings.http)?, job).await,
+        #[cfg(feature = "kafka")]
+        Some(SinkName::Kafka) if job.settings.kafka.schema_ids => {
+            let registry = registry::Registry::new(&job.registry)?;
+            deliver(registry::WithSchemaIds::new(sinks::kafka(&job.settings.kafka)?, registry), job)
+                .await
+        }
         #[cfg(feature = "kafka")]
         Some(SinkName::Kafka) => deliver(sinks::kafka(&job.settings.kafka)?, job).await,
         #[cfg(not(feature = "kafka"))]
@@ -49,13 +50,17 @@ async fn deliver(sink: impl Sink, job: Job) -> Result<bool> {
     let stats = relay.stats();
     if job.once.is_some() {
         // A service may start before its database. A single run should say so at once.
-        database::connect(&job.database).await?.close().await?;
+        database::connect(&job.target.database).await?.close().await?;
     }
-    let stop = stop_signal().context("cannot listen for signals")?;
+    let signal = stop_signal().context("cannot listen for signals")?;
+    let stop = async {
+        signal.await;
+        tracing::info!("finishing the events in flight");
+    };
     let monitor = bind_monitor(&job).await?;
     let watch = async {
         match monitor {
-            Some(monitor) => monitor.serve(&job.database, &job.outbox, stats.clone()).await,
+            Some(monitor) => monitor.serve(&job.target, Some(stats.clone())).await,
             None => std::future::pending().await,
         }
     };
@@ -71,13 +76,25 @@ async fn deliver(sink: impl Sink, job: Job) -> Result<bool> {
     };
     tracing::info!(delivered = stats.snapshot().delivered, "stopped");
     match drained {
-        Drained::Everything => return Ok(true),
+        Drained::Everything if job.once.is_none() => return Ok(true),
+        Drained::Everything => return is_healthy(&job.target).await,
         Drained::AllButQuarantined => {
             tracing::warn!("quarantined events remain; see `outbox-contracts replay`");
         }
         _ => tracing::warn!("undelivered events remain; see `outbox-contracts status`"),
     }
     Ok(false)
+}
+
+/// Asks the judgement of `status`, so that a drain which saw no event cannot pass while some wait.
+async fn is_healthy(target: &Target) -> Result<bool> {
+    let mut connection = database::connect(&target.database).await?;
+    let status = status::read(&mut connection, &target.subject, &target.limits, None).await?;
+    let alerts: Vec<_> = status.alerts.iter().filter(|it| it.stops_polled_events()).collect();
+    for alert in &alerts {
+        tracing::warn!(rule = alert.rule().id(), "{}", alert.diagnostic.message);
+    }
+    Ok(alerts.is_empty())
 }
 
 /// Several relays may share a host, so only an address that was asked for has to be free.
@@ -94,33 +111,10 @@ async fn bind_monitor(job: &Job) -> Result<Option<Monitor>> {
 }
 
 fn build<S: Sink>(sink: S, job: &Job) -> Result<Relay<S>> {
-    let builder = Relay::builder(job.database.clone(), sink)
-        .table(job.outbox.clone())
-        .columns(job.columns.clone())
-        .topics(job.topics.clone());
+    let deployment = &job.target.subject.deployment;
+    let builder = Relay::builder(job.target.database.clone(), sink)
+        .table(deployment.outbox.clone())
+        .columns(deployment.columns.clone())
+        .topics(deployment.topics.clone());
     Ok(job.settings.apply(builder).build()?)
-}
-
-#[cfg(unix)]
-fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-        tracing::info!("finishing the events in flight");
-    })
-}
-
-#[cfg(windows)]
-fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move {
-        interrupt.recv().await;
-        tracing::info!("finishing the events in flight");
-    })
 }

@@ -156,6 +156,9 @@ pub struct KafkaSettings {
     /// The Kafka sink's bootstrap servers
     #[arg(long, value_name = "HOST:PORT,...")]
     pub brokers: Option<Template>,
+    /// Whether to send each event's id in the schema registry, as a header.
+    #[arg(skip)]
+    pub schema_ids: bool,
     #[arg(skip)]
     properties: Properties,
 }

@@ -13,7 +13,8 @@ use uuid::Uuid;
 
 use super::change::{Change, Mode};
 use crate::database;
-use crate::status::{exists, polling, text};
+use crate::database::{exists, require_relay_tables};
+use crate::text;
 
 /// Ids take 16 bytes each, here and in one statement.
 const MAX_EVENTS: usize = 5_000_000;
@@ -39,7 +40,7 @@ pub async fn resend(
     limit: u32,
 ) -> Result<Change> {
     let mut tx = database::begin(connection).await?;
-    let operator = Operator::new(tables, columns, polling::check_format(&mut tx, tables).await?);
+    let operator = Operator::new(tables, columns, require_relay_tables(&mut tx, tables).await?);
     require_archive(&mut tx, tables).await?;
     let chosen = choose(&mut tx, tables, selection, period).await?;
     let ids = match mode {

@@ -14,7 +14,7 @@ use sqlx::{AssertSqlSafe, Connection, FromRow, PgConnection, PgTransaction, Row}
 use uuid::Uuid;
 
 use crate::database;
-use crate::status::{exists, polling, snapshot};
+use crate::database::{exists, require_relay_tables, snapshot};
 
 /// The first rows of a list.
 #[derive(Debug, Serialize)]
@@ -84,7 +84,7 @@ pub async fn list(
     limit: u32,
 ) -> Result<Listing<Blocked>> {
     let mut tx = begin_or_join(connection).await?;
-    polling::check_format(&mut tx, tables).await?;
+    require_relay_tables(&mut tx, tables).await?;
     let RelayTables { held, blocked, .. } = tables;
     let in_aggregate = in_aggregate();
     let order = "ORDER BY retry_at IS NOT NULL, blocked_at, aggregateid, aggregatetype";
@@ -120,7 +120,7 @@ pub async fn audit(
     limit: u32,
 ) -> Result<Listing<Audit>> {
     let mut tx = begin_or_join(connection).await?;
-    polling::check_format(&mut tx, tables).await?;
+    require_relay_tables(&mut tx, tables).await?;
     let in_aggregate = in_aggregate();
     let sql = format!(
         "SELECT event_id AS id, aggregatetype, aggregateid, type, at, action, actor, \
@@ -158,7 +158,7 @@ pub async fn show(
     id: Uuid,
 ) -> Result<Details> {
     let mut tx = snapshot(connection).await?;
-    let operator = Operator::new(tables, columns, polling::check_format(&mut tx, tables).await?);
+    let operator = Operator::new(tables, columns, require_relay_tables(&mut tx, tables).await?);
     let selection = Selection { ids: vec![id], ..Selection::default() };
     let audit = audit(&mut tx, tables, &selection, u32::MAX).await?.events;
     let details = locate(&mut tx, &operator, id).await?.with_context(|| {

@@ -12,7 +12,7 @@ use uuid::Uuid;
 use super::change::{Change, Mode};
 use super::inspect::{self, EventState};
 use crate::database;
-use crate::status::polling;
+use crate::database::require_relay_tables;
 
 /// Gives exhausted events a new set of tries.
 pub async fn retry(
@@ -23,7 +23,7 @@ pub async fn retry(
     mode: &Mode,
 ) -> Result<Change> {
     let mut tx = database::begin(connection).await?;
-    let operator = Operator::new(tables, columns, polling::check_format(&mut tx, tables).await?);
+    let operator = Operator::new(tables, columns, require_relay_tables(&mut tx, tables).await?);
     let aggregates = operator.quarantined(&mut tx, selection, !mode.is_dry_run()).await?;
     let heads = operator.heads(&mut tx, &aggregates).await?;
     require_all(&mut tx, &operator, &selection.ids, &heads).await?;
@@ -44,7 +44,7 @@ pub async fn discard(
 ) -> Result<Change> {
     ensure!(!ids.is_empty(), "name each event to discard by its id");
     let mut tx = database::begin(connection).await?;
-    let operator = Operator::new(tables, columns, polling::check_format(&mut tx, tables).await?);
+    let operator = Operator::new(tables, columns, require_relay_tables(&mut tx, tables).await?);
     let selection = Selection { ids: ids.to_vec(), ..Selection::default() };
     let aggregates = operator.quarantined(&mut tx, &selection, !mode.is_dry_run()).await?;
     let events = operator.held(&mut tx, &aggregates, ids).await?;

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::change::Change;
 use super::inspect::{Audit, Blocked, Details, EventState, Listing};
-use crate::status::text;
+use crate::text;
 
 /// `replay show` has the rest.
 const ERROR_CHARS_IN_A_LIST: usize = 80;

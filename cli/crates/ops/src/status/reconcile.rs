@@ -8,14 +8,17 @@ use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
 use futures_util::TryStreamExt;
 use outbox_contracts::Table;
-use outbox_contracts::internal::{INBOX_FORMAT, RelayTables, companion};
+use outbox_contracts::internal::{INBOX_FORMAT, RelayTables, SqlColumns, companion};
+use outbox_diagnostics::Rule;
 use serde::Serialize;
 use sqlx::{AssertSqlSafe, FromRow, PgConnection, Row};
 use uuid::Uuid;
 
-use super::{Subject, exists, text};
-use crate::database::{Delivery, read_format};
+use super::{Alert, Subject};
+use crate::database::{exists, read_format, snapshot};
+use crate::deployment::Delivery;
 use crate::replay::{self, Event};
+use crate::text;
 
 const BATCH: usize = 2000;
 const MISSING: &str = "missing";
@@ -61,22 +64,15 @@ pub async fn reconcile(
     subject: &Subject,
     consumer: &Consumer,
 ) -> Result<Reconciliation> {
+    let (producer, inbox) = (&mut *snapshot(producer).await?, &mut *snapshot(inbox).await?);
     check_format(inbox, &consumer.inbox).await?;
-    let tables = RelayTables::of(&subject.outbox);
-    // Debezium does not mark what it has sent, but it leaves the rows where they are.
-    let (sent, sent_at) = match subject.delivery {
-        Delivery::Debezium => (&tables.outbox, "created_at"),
-        Delivery::Polling => {
-            replay::require_archive(producer, &tables).await?;
-            (&tables.archive, "delivered_at")
-        }
-    };
     let sql = format!(
-        "SELECT id, aggregatetype, aggregateid, type, {sent_at}::timestamptz AS sent_at \
-         FROM {sent} \
-         WHERE {sent_at} >= $1 AND {sent_at} <= now() - make_interval(secs => $2) \
+        "SELECT id, aggregatetype, aggregateid, type, sent_at::timestamptz \
+         FROM ({}) AS sent (id, aggregatetype, aggregateid, type, sent_at) \
+         WHERE sent_at >= $1 AND sent_at <= now() - make_interval(secs => $2) \
            AND (cardinality($3) = 0 OR aggregatetype = ANY($3)) \
-         ORDER BY {sent_at}, id"
+         ORDER BY sent_at, id",
+        sent_events(producer, subject).await?
     );
     let select = sqlx::query(AssertSqlSafe(sql)).bind(consumer.since);
     let select = select.bind(consumer.grace.as_secs_f64()).bind(&consumer.aggregates);
@@ -106,6 +102,25 @@ pub async fn reconcile(
     Ok(found)
 }
 
+/// A query for the delivered events, and when each was sent.
+async fn sent_events(tx: &mut PgConnection, subject: &Subject) -> Result<String> {
+    let tables = RelayTables::of(&subject.deployment.outbox);
+    if subject.delivery(tx).await? == Delivery::Polling {
+        replay::require_archive(tx, &tables).await?;
+        let columns = "id, aggregatetype, aggregateid, type, delivered_at";
+        return Ok(format!("SELECT {columns} FROM {}", tables.archive));
+    }
+    // Debezium does not mark what it has sent, but it leaves the rows where they are.
+    let SqlColumns { id, aggregatetype, aggregateid, r#type, created_at, .. } =
+        SqlColumns::of(&subject.deployment.columns);
+    let created_at = created_at.context(
+        "reconciling needs the time of each event; name its column as `created_at` under \
+         [database.columns]",
+    )?;
+    let texts = format!("{aggregatetype}::text, {aggregateid}::text, {type}::text");
+    Ok(format!("SELECT {id}, {texts}, {created_at} FROM {}", tables.outbox))
+}
+
 async fn check_format(connection: &mut PgConnection, inbox: &Table) -> Result<()> {
     let format = companion(inbox, "format");
     ensure!(
@@ -133,6 +148,19 @@ async fn outcomes(
     );
     let select = sqlx::query_as(AssertSqlSafe(sql)).bind(&consumer.id).bind(ids);
     select.fetch_all(connection).await.with_context(|| format!("cannot read the inbox {inbox}"))
+}
+
+impl Reconciliation {
+    pub(super) fn alert(&self) -> Option<Alert> {
+        let events = text::events(Some(self.without_effect).filter(|count| *count > 0)?);
+        let alert = Alert::new(
+            Rule::NoEffect,
+            format!("{events} had no effect in {:?}", self.consumer),
+            "check that it runs, then send what is missing with `outbox-contracts replay resend`",
+            "outbox-contracts inbox list",
+        );
+        Some(alert.since(self.events.first().map(|event| event.sent_at)))
+    }
 }
 
 impl Display for Reconciliation {

@@ -23,6 +23,7 @@ pub use report::{Break, Proof};
 use serde_json::Value;
 
 use crate::code::{Answer, EventCode};
+use crate::draft::Draft;
 use crate::examine::{Examination, Subject};
 use crate::explore::Explorer;
 use crate::jsonb;
@@ -52,33 +53,41 @@ pub fn cross_read(
     new: Subject,
     released_faults: Vec<Diagnostic>,
 ) -> Result<CrossReading> {
-    let explorer = Explorer::new(&old.draft, old.code, old.hints, old.captured);
-    let mut examination = Examination::run(explorer, Vec::new())?;
-    examination.faults.extend(released_faults);
-    let mut old = Build::new(Side::Old, examination)?;
-    let explorer = Explorer::new(&new.draft, new.code, new.hints, new.captured);
+    let (old_framing, new_framing) = (&old.draft.framing, &new.draft.framing);
+    // The change of envelope is the break then.
+    if !old_framing.is_asked_like(new_framing) {
+        return Ok(CrossReading { breaks: Vec::new(), released_faults });
+    }
+    let explorer = Explorer::new(&old.draft, old.code, old.hints, &old.captured);
+    let mut old = Build::new(Side::Old, Examination::run(explorer, Vec::new())?)?;
+    let explorer = Explorer::new(&new.draft, new.code, new.hints, &new.captured);
     let mut new = Build::new(Side::New, Examination::run(explorer, Vec::new())?)?;
 
-    let released = ReleasedFlaws::of(&mut old)?;
+    let found = std::mem::take(&mut old.examination.faults);
+    let found = found.into_iter().map(|fault| old_framing.wire_fault(fault));
+    let released_faults: Vec<_> = found.chain(released_faults).collect();
+    let released = ReleasedFlaws::of(&mut old, &released_faults)?;
     let mut breaks = Vec::new();
     while !old.unread.is_empty() || !new.unread.is_empty() {
         deliver(&mut old, &mut new, &released, &mut breaks)?;
         deliver(&mut new, &mut old, &released, &mut breaks)?;
     }
-    Ok(CrossReading { breaks, released_faults: old.examination.faults })
+    Ok(CrossReading { breaks, released_faults })
 }
 
 /// The first of the `captured` payloads that the code refuses, for each path.
 pub fn refused_payloads(
     code: &mut dyn EventCode,
-    schema: &Value,
+    draft: &Draft,
     captured: &[String],
 ) -> Result<Vec<Break>> {
     let mut breaks = Vec::new();
     for payload in captured {
-        if let Some(refusal) = code.rewrite(&jsonb::store(payload).text)?.refusal() {
-            let payload = serde_json::from_str(payload).unwrap_or_default();
-            add(&mut breaks, Break::of_captured(schema, &payload, refusal));
+        let payload = draft.framing.question_text(payload);
+        if let Some(refusal) = code.rewrite(&jsonb::store(&payload).text)?.refusal() {
+            let payload = serde_json::from_str(&payload).unwrap_or_default();
+            let found = Break::of_captured(&draft.schema, &payload, refusal);
+            add(&mut breaks, found.on_the_wire(&draft.framing));
         }
     }
     Ok(breaks)
@@ -114,6 +123,7 @@ fn deliver(
             }
         }
         for found in found {
+            let found = found.on_the_wire(&writer.examination.corrected.framing);
             if writer.side == Side::Old || !released.explains(&found) {
                 add(breaks, found);
             }
@@ -194,13 +204,13 @@ struct ReleasedFlaws {
 }
 
 impl ReleasedFlaws {
-    fn of(old: &mut Build) -> Result<Self> {
+    fn of(old: &mut Build, faults: &[Diagnostic]) -> Result<Self> {
         let mut refusals = BTreeSet::new();
         for message in &old.unread {
             refusals.extend(old.examination.explorer.ask_text(&message.text)?.refusal().cloned());
         }
         let rules = [Rule::UnreadablePayload, Rule::LostOnReading, Rule::LossyDefault];
-        let faults = old.examination.faults.iter().filter(|fault| rules.contains(&fault.rule));
+        let faults = faults.iter().filter(|fault| rules.contains(&fault.rule));
         Ok(Self { refusals, paths: faults.map(|fault| fault.path.clone()).collect() })
     }
 

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::messages::Message;
+use crate::framing::Framing;
 use crate::refusal::{Cause, Refusal};
 use crate::view::{self, View};
 
@@ -38,6 +39,16 @@ impl Break {
 
     pub fn is_at_or_below(&self, path: &Path) -> bool {
         is_within(&self.path, path)
+    }
+
+    pub(super) fn on_the_wire(self, framing: &Framing) -> Self {
+        Self {
+            message: framing.wire_text(&self.message, &self.path),
+            path: framing.wire_path(&self.path),
+            scope: framing.wire_path(&self.scope),
+            proof: Proof { payload: framing.wire_payload(self.proof.payload), ..self.proof },
+            ..self
+        }
     }
 
     pub(super) fn of_refusal(

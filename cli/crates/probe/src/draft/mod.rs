@@ -13,21 +13,22 @@ use presence::Presence;
 pub use presence::counterparts;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tidy::ENVELOPE;
 pub use tidy::sort_required;
 
 use crate::code::Export;
+use crate::framing::Framing;
 
 const DIALECT: &str = "https://json-schema.org/draft/2020-12/schema";
 /// Carries an object's [`Written`] through tidying, which moves subschemas.
 const WRITTEN: &str = "x-outbox-written";
 
-/// A schema of the whole payload, before the real types have been probed.
+/// A schema of the payloads that the code is asked about, before the real types have been probed.
 #[derive(Clone)]
 pub struct Draft {
     pub schema: Value,
     /// The envelope's names that the struct's own fields use too.
-    pub clashes: Vec<&'static str>,
+    pub clashes: Vec<String>,
+    pub framing: Framing,
     /// What schemars says can be read, with no envelope.
     pub(crate) read: Value,
     /// By the pointer of each object.
@@ -57,14 +58,17 @@ impl Draft {
         values::normalise(&mut schema);
         let own = tree::alongside(&schema, &schema);
         let is_used = |name: &&str| own.iter().any(|node| node["properties"].get(name).is_some());
-        let clashes = ENVELOPE.into_iter().filter(is_used).collect();
-        add_envelope(&mut schema, export);
-        let envelope = ENVELOPE.map(str::to_owned).into();
-        Self { schema, clashes, read, presence, envelope, key: export.key.clone() }
+        let framing = Framing::of(export);
+        let clashes = framing.reserved_names().into_iter().filter(is_used);
+        let clashes = clashes.map(str::to_owned).collect();
+        add_heading(&mut schema, &export.name);
+        let schema = framing.question_schema(schema);
+        let envelope = framing.asked_keys().into_iter().map(str::to_owned).collect();
+        Self { schema, clashes, framing, read, presence, envelope, key: export.key.clone() }
     }
 
     pub fn publish(self) -> (Value, AlwaysWritten) {
-        let Self { mut schema, presence, .. } = self;
+        let Self { mut schema, presence, framing, .. } = self;
         for (pointer, presence) in presence {
             let Some(node) = schema.pointer_mut(&pointer).filter(|it| it.is_object()) else {
                 continue;
@@ -80,9 +84,12 @@ impl Draft {
 
         let mut always_written = AlwaysWritten::new();
         for (pointer, node) in tree::all(&schema) {
+            let pointer = framing.wire_pointer(pointer);
             always_written.extend(Written::deserialize(&node[WRITTEN]).map(|it| (pointer, it)));
         }
         tree::edit(&mut schema, &mut |node| drop(node.remove(WRITTEN)));
+        let mut schema = framing.wire_schema(schema);
+        schema.as_object_mut().map(sort_required);
         schema.sort_all_objects();
         (schema, always_written)
     }
@@ -92,27 +99,16 @@ impl Draft {
     }
 }
 
-fn add_envelope(schema: &mut Value, export: &Export) {
+/// Gives the schema its dialect, and the event's name as its title.
+fn add_heading(schema: &mut Value, name: &str) {
     let Value::Object(root) = schema else { return };
     root.remove("$id");
     root.insert("$schema".into(), DIALECT.into());
     root.insert("type".into(), "object".into());
     // Generators name the model after the title, so a heading of the user's joins the description.
-    let heading = root.insert("title".into(), export.name.clone().into());
-    if let Some(Value::String(heading)) = heading.filter(|heading| *heading != *export.name) {
+    let heading = root.insert("title".into(), name.into());
+    if let Some(Value::String(heading)) = heading.filter(|heading| heading != name) {
         let rest = root.get("description").and_then(Value::as_str).unwrap_or_default();
         root.insert("description".into(), format!("{heading}\n\n{rest}").trim().into());
     }
-    if let Some(Value::Array(examples)) = root.get_mut("examples") {
-        for example in examples.iter_mut().filter(|example| example.is_object()) {
-            example["type"] = export.name.clone().into();
-            example["version"] = export.version.into();
-        }
-    }
-    if !schema["properties"].is_object() {
-        schema["properties"] = json!({});
-    }
-    schema["properties"]["type"] = json!({"type": "string", "const": export.name});
-    schema["properties"]["version"] = json!({"type": "integer", "const": export.version});
-    schema["required"] = ENVELOPE.into_iter().chain(tree::strings(schema, "required")).collect();
 }

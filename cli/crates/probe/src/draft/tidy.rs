@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::document::fresh_name;
 
 /// The names that come first in `required`.
-pub const ENVELOPE: [&str; 2] = ["type", "version"];
+const ENVELOPE: [&str; 2] = ["type", "version"];
 
 pub fn tidy(schema: &mut Value, title: &str) {
     tree::edit(schema, &mut |node| {

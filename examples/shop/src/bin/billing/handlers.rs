@@ -26,11 +26,11 @@ async fn invoice(
     currency: &str,
 ) -> Result<(), HandlerError> {
     sqlx::query("INSERT INTO invoices VALUES ($1, $2, $3)")
-    .bind(order_id)
-    .bind(cents)
-    .bind(currency)
-    .execute(&mut **tx)
-    .await?;
+        .bind(order_id)
+        .bind(cents)
+        .bind(currency)
+        .execute(&mut **tx)
+        .await?;
     Ok(())
 }
 

@@ -8,7 +8,7 @@ mod schema_ids;
 use outbox_store::contract::Id;
 
 pub use self::client::{Registry, Settings};
-pub use self::publish::{Published, PublishOptions, publish};
+pub use self::publish::{PublishOptions, Published, publish};
 #[cfg(feature = "kafka")]
 pub use self::schema_ids::WithSchemaIds;
 

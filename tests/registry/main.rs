@@ -70,7 +70,12 @@ async fn publishing_is_idempotent_and_lets_an_addition_through(registry: &Apicur
 
     // The usual rule of registries, under which an addition to an open object is refused.
     let rule = http_client().put(format!("{}/config", registry.url));
-    rule.json(&json!({"compatibility": "BACKWARD"})).send().await.unwrap().error_for_status().unwrap();
+    rule.json(&json!({"compatibility": "BACKWARD"}))
+        .send()
+        .await
+        .unwrap()
+        .error_for_status()
+        .unwrap();
     let first = project.read(FILE);
     revise(&project, "2.1.0", "string");
     let by_hand = http_client().post(format!("{}/{subject}", registry.url));
@@ -120,7 +125,8 @@ async fn a_login_is_sent_and_never_shown(registry: &Apicurio) {
     const LOGINS: [&str; 2] = ["Basic Y2k6cmlnaHQtc2VjcmV0", "Bearer right-token"];
     let behind = registry.url.clone();
     let forward = async move |method: Method, uri: Uri, mut headers: HeaderMap, body: Bytes| {
-        if !headers.remove("authorization").is_some_and(|it| LOGINS.iter().any(|login| it == login)) {
+        if !headers.remove("authorization").is_some_and(|it| LOGINS.iter().any(|login| it == login))
+        {
             return (StatusCode::UNAUTHORIZED, Bytes::new());
         }
         let request = http_client().request(method, format!("{behind}{uri}")).headers(headers);
@@ -138,7 +144,9 @@ async fn a_login_is_sent_and_never_shown(registry: &Apicurio) {
     };
     publish(&[]).expect(2).says("401").says("OUTBOX_REGISTRY_USER");
     publish(&[("USER", "ci"), ("PASSWORD", "wrong-secret")]).expect(2).says("401");
-    publish(&[("URL", &format!("http://ci:right-secret@{address}"))]).expect(2).says("take the login");
+    publish(&[("URL", &format!("http://ci:right-secret@{address}"))])
+        .expect(2)
+        .says("take the login");
     publish(&[("USER", "ci"), ("PASSWORD", "right-secret")]).expect(0).says("create");
     publish(&[("TOKEN", "right-token")]).expect(0).says("unchanged");
     let elsewhere = registry.url.replace("ccompat", "other");

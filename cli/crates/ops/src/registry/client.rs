@@ -99,7 +99,8 @@ impl Registry {
     /// Adds `schema` to the subject, unless it is there already, and returns its id.
     pub async fn register(&self, subject: &str, schema: &str) -> Result<u32> {
         let body = json!({"schemaType": "JSON", "schema": schema});
-        let answer = self.call(Method::POST, &["subjects", subject, "versions"], Some(body)).await?;
+        let answer =
+            self.call(Method::POST, &["subjects", subject, "versions"], Some(body)).await?;
         self.schema_id(&answer.unwrap_or_default())
     }
 
@@ -110,7 +111,12 @@ impl Registry {
     }
 
     /// The answer, or `None` if the registry has no such thing.
-    async fn call(&self, method: Method, path: &[&str], body: Option<Value>) -> Result<Option<Value>> {
+    async fn call(
+        &self,
+        method: Method,
+        path: &[&str],
+        body: Option<Value>,
+    ) -> Result<Option<Value>> {
         let mut url = self.url.clone();
         let mut segments = url.path_segments_mut().map_err(|()| anyhow!(self.is_no_registry()))?;
         segments.pop_if_empty().extend(path);
@@ -168,7 +174,9 @@ impl Login {
             (None, None, None) => Ok(None),
             (Some(user), Some(password), None) => Ok(Some(Self::Basic { user, password })),
             (None, None, Some(token)) => Ok(Some(Self::Bearer(token))),
-            _ => bail!("set both {USER_VARIABLE} and {PASSWORD_VARIABLE}, or else {TOKEN_VARIABLE}"),
+            _ => {
+                bail!("set both {USER_VARIABLE} and {PASSWORD_VARIABLE}, or else {TOKEN_VARIABLE}")
+            }
         }
     }
 }

@@ -115,7 +115,8 @@ fn judge(
         return Ok((Action::Skip, Some(format!("the registry has {}", old.meta.semver))));
     }
     let schemas = (Schema::new(old.schema.clone())?, Schema::new(new.schema.clone())?);
-    let comparison = compare(&schemas.0, &schemas.1, &Options { mode: options.mode, examples: false })?;
+    let comparison =
+        compare(&schemas.0, &schemas.1, &Options { mode: options.mode, examples: false })?;
     let broken = comparison.findings.iter().find(|finding| !finding.verdict.is_compatible());
     Ok(match broken.filter(|_| !options.allow_breaking) {
         Some(finding) => {

@@ -1,0 +1,33 @@
+//! The contracts that may be handed to others.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::Result;
+use outbox_store::contract::Contract;
+use outbox_store::settings::Settings;
+
+use crate::baseline::{Baseline, Request};
+
+/// What the default branch holds: its last commit if that is checked out, and else the merge base.
+/// Also says where that is.
+pub fn released_contracts(schemas: &Path, settings: &Settings) -> Result<(Vec<Contract>, String)> {
+    let default_branch = settings.default_branch.as_deref();
+    let load = |against| {
+        Baseline::load(&Request {
+            schemas,
+            workspace: schemas.parent().unwrap_or(schemas),
+            settings_file: None,
+            against,
+            default_branch,
+            declared: BTreeSet::new(),
+            are_current: &|_| false,
+            is_input: &|_| false,
+        })
+    };
+    let mut baseline = load(None)?;
+    if baseline.is_on_default_branch(default_branch) {
+        baseline = load(Some("HEAD"))?;
+    }
+    Ok((baseline.contracts.into_values().collect(), baseline.origin.describe()))
+}

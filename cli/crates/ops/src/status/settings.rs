@@ -1,0 +1,31 @@
+//! The `[status]` section of `outbox.toml`.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+/// A figure over its limit is an alert.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Settings {
+    pub max_backlog: Option<u64>,
+    #[serde(with = "humantime_serde")]
+    pub max_age: Duration,
+    pub max_retrying: Option<u64>,
+    pub max_quarantined: u64,
+    pub max_parked: u64,
+    pub max_slot_lag_mib: u64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            max_backlog: None,
+            max_age: Duration::from_secs(5 * 60),
+            max_retrying: None,
+            max_quarantined: 0,
+            max_parked: 0,
+            max_slot_lag_mib: 1024,
+        }
+    }
+}

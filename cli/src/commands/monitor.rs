@@ -1,0 +1,27 @@
+//! `outbox-contracts monitor`
+
+use anyhow::Result;
+use outbox_ops::monitor::{self, DEFAULT_PORT};
+
+use super::Outcome;
+use super::log::LogArgs;
+use super::status::TargetArgs;
+use crate::context::Context;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to serve: PORT on loopback, or HOST:PORT
+    #[arg(long, value_name = "ADDRESS", default_value = DEFAULT_PORT)]
+    listen: String,
+    #[command(flatten)]
+    log: LogArgs,
+    #[command(flatten)]
+    target: TargetArgs,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Outcome> {
+    let target = args.target.resolve(&context.project()?.config)?;
+    args.log.start();
+    context.block_on(monitor::run(&args.listen, &target))?;
+    Ok(Outcome::Fine)
+}
