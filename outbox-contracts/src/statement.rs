@@ -16,8 +16,8 @@ pub struct Statement<'a> {
 
 /// The value of one parameter of a [`Statement`].
 ///
-/// The SQL casts every UUID, so a client that declares its parameters' types can send it as text.
-/// This enum is exhaustive, because an adapter must handle every kind.
+/// The SQL casts every parameter, so a client can declare each as `text` and send
+/// [`to_text`](Self::to_text). This enum is exhaustive, because an adapter must handle every kind.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Parameter<'a> {
     /// A `text`, or null.
@@ -54,4 +54,27 @@ impl<'a> Parameter<'a> {
     pub(crate) fn text(text: impl Into<Cow<'a, str>>) -> Self {
         Self::Text(Some(text.into()))
     }
+
+    /// The value as PostgreSQL spells it, or `None` for null.
+    ///
+    /// ```
+    /// # use outbox_contracts::Parameter;
+    /// let texts = Parameter::TextArray(vec![Some(r#"a "b""#.into()), None]);
+    /// assert_eq!(texts.to_text().unwrap(), r#"{"a \"b\"",NULL}"#);
+    /// ```
+    #[must_use]
+    pub fn to_text(&self) -> Option<Cow<'_, str>> {
+        match self {
+            Self::Text(text) => text.as_deref().map(Cow::from),
+            Self::TextArray(texts) => Some(array(texts.iter().map(Option::as_deref)).into()),
+            Self::Uuid(id) => Some(id.to_string().into()),
+            Self::UuidArray(ids) => Some(array(ids.iter().map(|id| Some(id.to_string()))).into()),
+        }
+    }
+}
+
+fn array(items: impl Iterator<Item = Option<impl AsRef<str>>>) -> String {
+    let quoted = |item: &str| format!("\"{}\"", item.replace('\\', r"\\").replace('"', "\\\""));
+    let items = items.map(|item| item.map_or("NULL".to_owned(), |item| quoted(item.as_ref())));
+    format!("{{{}}}", items.collect::<Vec<_>>().join(","))
 }

@@ -56,8 +56,10 @@ impl Enqueued {
         let SqlColumns { id, r#type: event_type, payload, .. } =
             SqlColumns::of(outbox.table_columns());
         let table = outbox.table();
+        // The copies of one change have ids of version 8, so the version's digit must not count.
+        let order = format!("overlay({id}::text PLACING '7' FROM 15)::uuid");
         let select =
-            format!("SELECT {event_type}::text, {payload}::text FROM {table} ORDER BY {id}");
+            format!("SELECT {event_type}::text, {payload}::text FROM {table} ORDER BY {order}");
         let types_and_payloads = sqlx::query_as(AssertSqlSafe(select)).fetch_all(database).await?;
         Ok(Self { types_and_payloads })
     }

@@ -1,8 +1,11 @@
 //! sqlx 0.9.
 
-use sqlx::{AssertSqlSafe, PgConnection, Postgres, Transaction};
+use sqlx::{AssertSqlSafe, Connection, Error, Executor, PgConnection, Postgres, Transaction};
 use uuid::Uuid;
 
+use super::{
+    InTransaction, NO_ACTIVE_TRANSACTION, OutboxConnection, OutboxTransaction, PROVE_TRANSACTION,
+};
 use crate::{Batch, EnqueueError, Insert, Outbox, Outgoing, Parameter, Statement};
 
 /// Runs `statement`, and returns the number of rows that it reports.
@@ -22,6 +25,38 @@ pub async fn execute(
         };
     }
     Ok(query.execute(connection).await?.rows_affected())
+}
+
+impl OutboxTransaction for &mut Transaction<'_, Postgres> {
+    type Error = Error;
+
+    async fn __execute(&mut self, statement: &Statement<'_>) -> Result<u64, Error> {
+        execute(self, statement).await
+    }
+}
+
+impl OutboxTransaction for &mut InTransaction<'_, PgConnection> {
+    type Error = Error;
+
+    async fn __execute(&mut self, statement: &Statement<'_>) -> Result<u64, Error> {
+        execute(self.0, statement).await
+    }
+}
+
+impl OutboxConnection for PgConnection {
+    type Error = Error;
+
+    async fn __is_in_transaction(&mut self) -> Result<bool, Error> {
+        if self.is_in_transaction() {
+            return Ok(true);
+        }
+        match self.execute(PROVE_TRANSACTION).await {
+            Err(Error::Database(error)) if error.code() == Some(NO_ACTIVE_TRANSACTION.into()) => {
+                Ok(false)
+            }
+            answer => answer.map(|_| true),
+        }
+    }
 }
 
 impl Outbox {

@@ -1,0 +1,5 @@
+//! One suite on every database client.
+
+mod clients;
+mod features;
+mod suite;
