@@ -38,7 +38,8 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `postgres` (default) | Enqueue, the test helper, the inbox and remote effects, on sqlx. |
+//! | `postgres` (default) | Enqueue, the test helper, the inbox and remote effects, on sqlx 0.9. |
+//! | `sqlx-0_8`, `tokio-postgres-0_7`, `diesel-2`, `diesel-async-0_10`, `sea-orm-2` | Enqueue and the inbox's claim on that client. See [`clients`]. |
 //! | `relay` | The polling relay and its stdout sink. |
 //! | `http` | The relay's HTTP sink. |
 //! | `webhook` | The check of the HTTP sink's signature, for its receiver. |
@@ -51,7 +52,7 @@
 mod backoff;
 #[cfg(feature = "postgres")]
 mod causes;
-mod clients;
+pub mod clients;
 mod const_text;
 mod copies;
 mod derived;
@@ -67,6 +68,7 @@ pub mod inbox;
 #[doc(hidden)]
 pub mod internal;
 mod open_enum;
+mod open_union;
 #[cfg(feature = "relay")]
 pub mod relay;
 mod statement;
@@ -84,6 +86,7 @@ pub use envelope::{DecodeError, EncodeError, EncodedEvent, Envelope, EnvelopeFor
 pub use event::{AnyEvent, EventEnum, EventInfo, EventKind, OutboxEvent};
 pub use headers::Headers;
 pub use open_enum::OpenEnum;
+pub use open_union::{OpenUnion, UnknownVariant};
 pub use outbox_derive::OutboxEvent;
 pub use statement::{Parameter, Statement};
 pub use tables::outbox::setup_sql;

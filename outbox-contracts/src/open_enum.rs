@@ -10,7 +10,8 @@ use serde_json::Value;
 /// A value of the enum `T`, or a string that this build does not know yet.
 ///
 /// A new variant of a plain enum breaks old consumers. With `OpenEnum` the contract tells them
-/// to expect any string, so a new unit variant is an additive change.
+/// to expect any string, so a new unit variant is an additive change. For variants that hold data,
+/// use [`OpenUnion`](crate::OpenUnion).
 ///
 /// ```
 /// use outbox_contracts::OpenEnum;

@@ -30,6 +30,7 @@ mod finding;
 mod formats;
 mod kind;
 pub mod limits;
+mod open_union;
 mod pattern;
 mod proof;
 mod read;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::{Both, Claim, MatchedShapes, OverlappingBranch, SIDES, StatedChange, Walk, describe};
 use crate::kind::Kind;
 use crate::terms::{Scalars, Shape, Shapes, Term, canonical};
-use crate::{Breaks, Rule, Side};
+use crate::{Breaks, Rule, Side, open_union};
 
 impl<'a> Walk<'_, 'a> {
     pub(super) fn scalars(&mut self, terms: Both<Term>, kind: Kind, shapes: &Both<Shapes<'a>>) {
@@ -65,9 +65,14 @@ impl<'a> Walk<'_, 'a> {
             return;
         }
         for side in sides() {
+            let names = describe::list(lost[side].iter());
+            if shapes[side.other()][0].values.as_ref().is_some_and(open_union::is_open) {
+                self.report(known_only_on(side, names, terms[side]));
+                continue;
+            }
             let rule =
                 if side == Side::New { Rule::EnumValueAdded } else { Rule::EnumValueRemoved };
-            let change = Claim::new(rule, only_on(side, describe::list(lost[side].iter())));
+            let change = Claim::new(rule, only_on(side, names));
             self.report(Claim { proofs: vec![proof(self, side)], ..change });
         }
     }
@@ -117,15 +122,14 @@ impl<'a> Walk<'_, 'a> {
         if kind == Kind::Null || known.old.is_empty() || known.new.is_empty() {
             return;
         }
-        for (side, rule, breaks) in [
-            (Side::New, Rule::OpenEnumValueAdded, Breaks::NONE),
-            (Side::Old, Rule::OpenEnumValueRemoved, Breaks::readers_of(Side::Old)),
-        ] {
+        for side in SIDES {
             let one_sided: Vec<_> = known[side].difference(&known[side.other()]).collect();
             if !one_sided.is_empty() {
-                let change = Claim::new(rule, only_on(side, describe::list(one_sided.into_iter())));
-                let stated = Some(StatedChange { breaks, within: vec![(side, terms[side])] });
-                self.report(Claim { stated, ..change });
+                self.report(known_only_on(
+                    side,
+                    describe::list(one_sided.into_iter()),
+                    terms[side],
+                ));
             }
         }
     }
@@ -152,4 +156,14 @@ impl<'a> Walk<'_, 'a> {
 /// Texts for something that one side has and the other lacks.
 pub(super) fn only_on(side: Side, text: String) -> Both<String> {
     Both::each(|it| if it == side { text.clone() } else { "absent".to_owned() })
+}
+
+/// The claim that only `side` knows `names`, which the other side reads as unknown.
+pub(super) fn known_only_on(side: Side, names: String, within: Term) -> Claim {
+    let (rule, breaks) = match side {
+        Side::New => (Rule::OpenEnumValueAdded, Breaks::NONE),
+        Side::Old => (Rule::OpenEnumValueRemoved, Breaks::readers_of(Side::Old)),
+    };
+    let stated = Some(StatedChange { breaks, within: vec![(side, within)] });
+    Claim { stated, ..Claim::new(rule, only_on(side, names)) }
 }

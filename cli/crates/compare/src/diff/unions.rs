@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::rc::Rc;
 
-use super::scalars::only_on;
+use super::scalars::{known_only_on, only_on};
 use super::{Both, Claim, MatchedShapes, OverlappingBranch, StatedChange, Walk, describe};
 use crate::kind::Kind;
 use crate::terms::{Shape, Shapes, Tags, Term};
-use crate::{Breaks, Rule, Side};
+use crate::{Breaks, Rule, Side, open_union};
 
 /// The branches of both unions in one list, the old ones first.
 struct Branches<'a> {
@@ -17,6 +17,8 @@ struct Branches<'a> {
     tags: Tags<'a>,
     /// Whether the opposite side has the very same branch, or one that is plainly its edit.
     unchanged: Vec<bool>,
+    /// The branches that stand for the unknown variants of an open union.
+    open: Vec<usize>,
 }
 
 impl<'a> Branches<'a> {
@@ -108,8 +110,15 @@ impl<'a> Walk<'_, 'a> {
         let all = [&shapes.old[..], &shapes.new[..]].concat();
         let tags = Tags::of(self.terms, &all);
         let first_new = shapes.old.len();
+        let is_open = |&at: &usize| {
+            let mut listed =
+                all[at].members.iter().filter_map(|it| self.terms.listed_values(it.term));
+            tags.get(at).is_some_and(open_union::is_open)
+                || listed.any(|it| open_union::is_open(&it))
+        };
+        let open = (0..all.len()).filter(is_open).collect();
         let mut branches =
-            Branches { unchanged: vec![false; all.len()], shapes: all, first_new, tags };
+            Branches { unchanged: vec![false; all.len()], shapes: all, first_new, tags, open };
         for old in 0..first_new {
             let opposite = branches.opposite(old);
             if !self.terms.budget.spend(opposite.len() / 4) {
@@ -200,12 +209,21 @@ impl<'a> Walk<'_, 'a> {
         let clash = overlapping.find_map(|other| self.clashing_tag(shape, &branches.shapes[other]));
         let tag =
             clash.or(branches.tags.property.clone().filter(|_| branches.tags.get(at).is_some()));
-        let values = match &tag {
-            Some(name) => self.terms.required_values(shape, name),
+        let names_of = |at: usize| match &tag {
+            Some(name) => self.terms.required_values(&branches.shapes[at], name),
             None => branches.tags.get(at).cloned(),
         };
-        let text = values
+        let names = names_of(at);
+        let text = (names.as_ref())
             .map_or_else(|| describe::structure(self.terms, shape), |it| describe::list(it.iter()));
+        if names.is_some_and(|names| !open_union::is_open(&names))
+            && (branches.open.iter())
+                .filter(|&&other| branches.side(other) != side)
+                .any(|&other| names_of(other).is_some_and(|it| open_union::is_open(&it)))
+        {
+            let change = known_only_on(side, text, self.terms.shape(shape.clone()));
+            return self.report(Claim { property: tag.map(Cow::into_owned), ..change });
+        }
 
         let key = shape.members.first().filter(|_| branches.tags.get(at).is_some());
         let concerned = tag.as_deref().or(key.map(|member| &*member.name));

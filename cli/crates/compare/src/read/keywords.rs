@@ -7,7 +7,7 @@ use super::references::{RECURSIVE_ANCHOR, place_of};
 use super::{Clause, GraphBuilder, Keyword, NodeId, Source, meta, vocabulary};
 use crate::decimal::Decimal;
 use crate::kind::{Kind, Kinds};
-use crate::{Error, formats};
+use crate::{Error, formats, open_union};
 
 impl<'a> GraphBuilder<'a> {
     pub(super) fn clauses(&mut self, source: Source<'a>) -> Result<Vec<Clause>, Error> {
@@ -20,6 +20,9 @@ impl<'a> GraphBuilder<'a> {
             }
             _ => return Err(self.malformed(schema, "a schema: an object or a boolean")),
         };
+        if let Some(variant) = open_union::stand_in(schema) {
+            return Ok(vec![leaf(Keyword::Values(vec![variant]))]);
+        }
         let only_reference = draft <= Draft::Draft7 && keywords.contains_key("$ref");
         let mut clauses = Vec::new();
         if !std::ptr::eq(schema, self.root) && meta::is_meta_schema(schema) {

@@ -86,7 +86,7 @@ super::table::rules! {
     OpenEnumValueAdded {
         id: "open-enum-value-added",
         level: Additive,
-        summary: "A value was added to an `OpenEnum`, whose consumers expect unknown values.",
+        summary: "A value was added to an `OpenEnum`, or a variant to an `OpenUnion`. Their consumers expect unknown ones.",
         before: "channel: OpenEnum<Channel>\nenum Channel { Web }",
         after: "channel: OpenEnum<Channel>\nenum Channel { Web, Store }",
         safe_way: "nothing more is needed: old consumers read the value as unknown",
@@ -94,7 +94,7 @@ super::table::rules! {
     OpenEnumValueRemoved {
         id: "open-enum-value-removed",
         level: Breaking,
-        summary: "A value was removed from an `OpenEnum`, so consumers no longer recognise it in old messages.",
+        summary: "A value was removed from an `OpenEnum`, or a variant from an `OpenUnion`, so consumers no longer recognise it in old messages.",
         before: "channel: OpenEnum<Channel>\nenum Channel { Web, Store }",
         after: "channel: OpenEnum<Channel>\nenum Channel { Web }",
         safe_way: "keep the variant and stop producing it",
@@ -105,7 +105,7 @@ super::table::rules! {
         summary: "A union gained a variant, and old consumers reject it.",
         before: "enum Payment { Card { last4: String } }",
         after: "enum Payment { Card { last4: String }, Bank { iban: String } }",
-        safe_way: "keep the released version and publish the new shape as {next_version}",
+        safe_way: "keep the released version and publish the new shape as {next_version}; wrap the enum in `OpenUnion` there, so that it can grow",
     }
     VariantRemoved {
         id: "variant-removed",

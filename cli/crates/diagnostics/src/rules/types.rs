@@ -37,6 +37,14 @@ super::table::rules! {
         summary: "The released code could not be built or run, so only the schemas were compared. With `--require-cross-reading` this is an error.",
         safe_way: "compare with a commit that builds from its own files; if this change is what mends the build, waive the finding",
     }
+    NotOpen {
+        id: "not-open",
+        level: Warning,
+        summary: "An `OpenEnum` holds an enum with data, or an `OpenUnion` an untagged one, so a new variant would still break consumers.",
+        before: "method: OpenUnion<Method>",
+        after: "method: OpenEnum<Method>",
+        safe_way: "use `OpenUnion` on a tagged enum; if the event is released, do so in {next_version}",
+    }
     SchemaMismatch {
         id: "schema-mismatch",
         level: Inaccurate,

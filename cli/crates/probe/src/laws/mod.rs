@@ -4,6 +4,7 @@
 //! own. A *plain* type has none (see [`SourceHints::is_plain`](crate::SourceHints::is_plain)).
 
 mod limits;
+mod open;
 mod reachable;
 mod readable;
 mod stable;
@@ -31,6 +32,7 @@ pub fn at(explorer: &mut Explorer, site: &ProbeSite, faults: &mut Vec<Diagnostic
     faults.extend(truthful::keeps_its_format(explorer, site));
     faults.extend(truthful::has_no_other_values(explorer, site)?);
     faults.extend(limits::enforced(explorer, site)?);
+    faults.extend(open::is_open(explorer, site));
     Ok(())
 }
 

@@ -72,7 +72,7 @@ impl MapProbe<'_, '_> {
         let answer = self.ask(WORDS[0], None)?;
         let variants = answer.refusal().map(Refusal::expected_variants).unwrap_or_default();
         let Some(first) = variants.first() else { return Ok(None) };
-        self.use_in_samples(first);
+        self.use_in_samples(first)?;
         let mut names = Vec::new();
         for variant in variants {
             let answer = self.ask(variant, None)?;
@@ -98,7 +98,7 @@ impl MapProbe<'_, '_> {
             }
         }
         let Some(first) = accepted.first() else { return Ok(None) };
-        self.use_in_samples(first);
+        self.use_in_samples(first)?;
         let is_accepted = |key: &str| accepted.iter().any(|each| each == key);
         let formats: Vec<_> = FORMATS.iter().filter(|format| is_accepted(format.1)).collect();
         let (format, key, near_miss) = match formats[..] {
@@ -112,8 +112,11 @@ impl MapProbe<'_, '_> {
         Ok(is_format.then(|| SchemaCorrection::Keyword("propertyNames", json!({"format": format}))))
     }
 
-    fn use_in_samples(&mut self, key: &str) {
-        self.explorer.sampler.keys.insert(self.site.pointer.clone(), key.to_owned());
+    /// Samples take the key as it is written back, or its entry would seem to be lost.
+    fn use_in_samples(&mut self, key: &str) -> Result<()> {
+        let key = self.written_key(key)?;
+        self.explorer.sampler.keys.insert(self.site.pointer.clone(), key);
+        Ok(())
     }
 
     /// Holds even where the rest of the payload is refused: a key was taken if the answer is the
