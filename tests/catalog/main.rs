@@ -2,6 +2,7 @@
 
 mod asyncapi;
 mod ci;
+mod company;
 mod fixture;
 mod impact;
 mod manifests;

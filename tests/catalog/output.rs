@@ -77,12 +77,15 @@ fn a_rebuild_removes_its_stale_files_and_no_others() {
         "CNAME",
         "assets/catalog.css",
         "assets/catalog.js",
+        "assets/search-index.js",
+        "assets/search.js",
         "asyncapi.json",
         "events/Notes.html",
         "events/Parcel.html",
         "index.html",
         "index.json",
         "parcel/Parcel.v1.json",
+        "topics/outbox.event.parcel.html",
     ];
     assert_eq!(files_in(&folder.path("site")), expected);
 }

@@ -3,7 +3,7 @@
 use outbox_contracts_tests::browser::Browser;
 use serde_json::{Value, json};
 
-use crate::fixture::{Folder, contract, edited, manifest, parcel};
+use crate::fixture::{Folder, contract, edited, files_in, manifest, parcel};
 
 fn open(folder: &Folder, page: &str) -> Browser {
     let mut browser = Browser::launch();
@@ -34,13 +34,15 @@ fn a_reader_finds_an_event_and_learns_all_about_it() {
 
     browser.press("/");
     browser.fill("input:focus", "nothing-like-this");
+    browser.wait_for("#matches:has-text('No matches')");
     assert_eq!(browser.texts("#matches, .card"), ["No matches for “nothing-like-this”."]);
     browser.fill("input:focus", "ORDER sku");
-    assert_eq!(browser.texts(".card h3"), ["OrderPlaced"]);
-    assert!(browser.texts(".hits li").contains(&"lines/*/sku".to_owned()));
+    browser.wait_for("#results li");
+    assert_eq!(browser.texts("#results .title"), ["OrderPlaced", "shipping"]);
+    assert!(browser.texts(".hits a").contains(&"lines/*/sku".to_owned()));
     browser.screenshot("search");
 
-    browser.click(".event a:visible");
+    browser.click("#results .title");
     browser.wait_for("h1:text('OrderPlaced')");
     assert_eq!(browser.texts("#v2 dd")[..2], ["outbox.event.order", "orderId"]);
     let sku = "sku | string | The product's stock-keeping unit. | shipping";
@@ -51,8 +53,7 @@ fn a_reader_finds_an_event_and_learns_all_about_it() {
 
     browser.fill("input", "refunded data");
     browser.press("Enter");
-    browser.wait_for("#matches:has-text('1 match')");
-    assert_eq!(browser.texts(".card h3"), ["analytics Data"]);
+    browser.wait_for("h1:text('PaymentRefunded')");
     assert_eq!(browser.errors(), [""; 0]);
     let site = folder.url("site/");
     assert!(browser.requests().iter().all(|url| url.starts_with(&site)));
@@ -64,7 +65,10 @@ fn every_page_fits_every_screen_with_valid_examples_and_live_links() {
     folder.publish(&parcel(1));
     folder.build(&["--title", "Shop events"]);
     let mut browser = Browser::launch();
-    for page in ["index", "events/OrderPlaced", "events/PaymentCaptured", "events/Parcel"] {
+    let others = ["index", "topics/outbox.event.order", "consumers/billing"];
+    for page in
+        ["events/OrderPlaced", "events/PaymentCaptured", "events/Parcel"].iter().chain(&others)
+    {
         browser.open(&folder.url(&format!("site/{page}.html")));
         for (screen, width, scheme) in
             [("light", 1280, "light"), ("dark", 1280, "dark"), ("phone", 360, "light")]
@@ -75,7 +79,7 @@ fn every_page_fits_every_screen_with_valid_examples_and_live_links() {
             let red =
                 browser.evaluate("+getComputedStyle(document.body).backgroundColor.match(/\\d+/)");
             assert_eq!(red.as_u64().unwrap() < 128, scheme == "dark");
-            browser.screenshot(&format!("{}-{screen}", page.replace("events/", "")));
+            browser.screenshot(&format!("{}-{screen}", page.replace('/', "-")));
         }
 
         let links = browser.evaluate("[...document.links].map(link => [link.pathname, link.hash])");
@@ -171,8 +175,14 @@ fn names_and_descriptions_stay_text() {
     folder.build(&["--title", MARKUP]);
 
     let mut browser = Browser::launch();
+    let only = |kind: &str| {
+        let pages = files_in(&folder.path(&format!("site/{kind}")));
+        format!("{kind}/{}", pages[0])
+    };
     for (page, selectors) in [
         ("index.html?q=<img/src=x>", &[".brand"][..]),
+        (&only("consumers"), &["h1", ".lead p", ".group h2"]),
+        (&only("topics"), &["h1", ".node.consumer"]),
         ("index.html", &["h1", ".reader p", ".node.topic", ".node.consumer"]),
         ("events/Parcel.html", &[".notice p", ".consumers a", "#v1 th code", "#v1 .about code"]),
     ] {
@@ -182,5 +192,9 @@ fn names_and_descriptions_stay_text() {
             assert!(browser.texts(selector).iter().any(|text| text.trim() == MARKUP), "{selector}");
         }
     }
+    browser.fill("input", "onerror");
+    browser.wait_for("#results li");
+    assert!(browser.texts("#results .title").contains(&MARKUP.to_owned()));
+    assert_eq!(browser.evaluate("document.querySelectorAll('img, body script').length"), 0);
     assert_eq!(browser.errors(), [""; 0]);
 }

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
-use outbox_catalog::{Built, Options};
+use anyhow::{Context as _, Result};
+use outbox_catalog::{Built, Options, Service};
 use outbox_consumers::Consumers;
 
 use super::Outcome;
@@ -17,6 +17,15 @@ pub struct Args {
 
     #[command(flatten)]
     schemas: SchemasArg,
+
+    /// A producer's name and its folder of contracts, in place of --schemas; may be repeated
+    #[arg(long = "service", value_name = "NAME=DIR", conflicts_with = "schemas")]
+    #[arg(value_parser = named_folder)]
+    services: Vec<(Option<String>, PathBuf)>,
+
+    /// Leave out the revisions that git has of each event
+    #[arg(long)]
+    no_history: bool,
 
     /// A consumer manifest or a folder of them; may be repeated [default: the project's]
     #[arg(long, value_name = "PATH")]
@@ -39,8 +48,23 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     } else {
         Consumers::load_paths(&args.consumers)?
     };
+    let mut folders = args.services;
+    if folders.is_empty() {
+        folders.push((None, args.schemas.folder(&project)));
+    }
+    let mut services = Vec::new();
+    for (name, schemas) in folders {
+        let history =
+            if args.no_history { Ok(Vec::new()) } else { outbox_check::history(&schemas) };
+        let history = history.unwrap_or_else(|error| {
+            let folder = schemas.display();
+            context.note(format_args!("warning: {folder} is shown with no history: {error:#}"));
+            Vec::new()
+        });
+        services.push(Service { name, schemas, history });
+    }
     let Built { events, contracts, problems } = outbox_catalog::build(&Options {
-        schemas: &args.schemas.folder(&project),
+        services: &services,
         consumers: &consumers,
         out: &args.out,
         title: &args.title,
@@ -56,4 +80,11 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
         index.display()
     ))?;
     Ok(Outcome::Fine)
+}
+
+fn named_folder(text: &str) -> Result<(Option<String>, PathBuf)> {
+    let parts =
+        text.split_once('=').filter(|(name, folder)| !name.is_empty() && !folder.is_empty());
+    let (name, folder) = parts.context("write it as in `orders=../orders/schemas`")?;
+    Ok((Some(name.to_owned()), folder.into()))
 }

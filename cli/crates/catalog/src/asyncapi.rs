@@ -7,7 +7,8 @@ use sha2::{Digest, Sha256};
 
 use super::draft7;
 use super::event::{Event, Version};
-use outbox_store::contract::Contract;
+use outbox_store::contract::{COMPUTED_KEY, Contract, Meta};
+use outbox_store::envelope::TYPE_HEADER;
 
 const KAFKA_BINDING_VERSION: &str = "0.5.0";
 
@@ -70,8 +71,11 @@ fn operation(channel: &str, contracts: &[&Contract]) -> Option<Value> {
 
 fn message(version: &Version<'_>, base_url: Option<&str>) -> Value {
     let contract = version.contract;
-    let key =
-        format!("The id of the {}: `{}` as text.", contract.meta.aggregate, contract.meta.key);
+    let Meta { aggregate, key, envelope, .. } = &contract.meta;
+    let key = match key.as_str() {
+        COMPUTED_KEY => format!("The id of the {aggregate}."),
+        field => format!("The id of the {aggregate}: `{field}` as text."),
+    };
     let mut message = json!({
         "name": contract.name,
         "title": contract.id().to_string(),
@@ -92,6 +96,17 @@ fn message(version: &Version<'_>, base_url: Option<&str>) -> Value {
         "x-outbox": contract.meta,
         "x-consumers": version.reader_names(),
     });
+    if !envelope.is_default() {
+        message["contentType"] = envelope.content_type().into();
+    }
+    if envelope.type_key.is_none() {
+        let event_type = envelope.event_type(&contract.id());
+        message["headers"]["properties"][TYPE_HEADER] = json!({"const": event_type});
+        message["headers"]["required"] = json!(["id", TYPE_HEADER]);
+    }
+    if !version.producers.is_empty() {
+        message["x-producers"] = json!(version.producers);
+    }
     if let Some(description) = version.description {
         message["description"] = description.into();
     }

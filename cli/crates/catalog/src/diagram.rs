@@ -7,7 +7,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::event::Event;
+use super::flow::Listed;
+
+/// With more lines to consumers than this, a reader can no longer follow one.
+const MAX_READABLE_LINES: usize = 20;
+const MAX_READABLE_TOPICS: usize = 12;
 
 #[derive(Serialize)]
 pub struct Diagram<'a> {
@@ -29,12 +33,11 @@ struct Edge<'a> {
 type Links<'a> = BTreeSet<(&'a str, &'a str)>;
 
 impl<'a> Diagram<'a> {
-    pub fn of(events: &[Event<'a>]) -> Self {
+    pub fn of(versions: &[Listed<'a>]) -> Self {
         let (mut published, mut consumed) = (Links::new(), Links::new());
-        for version in events.iter().flat_map(|event| &event.versions) {
-            let meta = &version.contract.meta;
-            published.insert((&meta.aggregate, &meta.topic));
-            consumed.extend(version.reader_names().into_iter().map(|name| (&*meta.topic, name)));
+        for version in versions {
+            published.insert((version.aggregate, version.topic));
+            consumed.extend(version.readers.iter().map(|reader| (version.topic, reader.name)));
         }
         let mut aggregates: Vec<&str> = published.iter().map(|link| link.0).collect();
         aggregates.dedup();
@@ -47,6 +50,10 @@ impl<'a> Diagram<'a> {
             topics,
             consumers,
         }
+    }
+
+    pub fn is_readable(&self) -> bool {
+        self.consumed.len() <= MAX_READABLE_LINES && self.topics.len() <= MAX_READABLE_TOPICS
     }
 }
 

@@ -32,6 +32,16 @@ pub struct Row<'a> {
     readers: Vec<&'a str>,
 }
 
+impl Row<'_> {
+    /// What the row says besides its path, for searching.
+    pub fn words(&self) -> String {
+        let choices = self.choices.iter().flat_map(|it| [Some(&*it.json), it.description]);
+        let name = Some(&*self.name).filter(|_| self.is_variant);
+        let parts = [name, self.description].into_iter().chain(choices).flatten();
+        parts.collect::<Vec<_>>().join(" ")
+    }
+}
+
 pub fn rows<'a>(contract: &'a Contract, readers: &[&'a Consumer]) -> Vec<Row<'a>> {
     let mut table = Table {
         contract,
@@ -47,7 +57,8 @@ pub fn rows<'a>(contract: &'a Contract, readers: &[&'a Consumer]) -> Vec<Row<'a>
 
 /// Sorts the envelope and the key before an event's other fields.
 pub fn rank(name: &str, contract: &Contract) -> usize {
-    let first = ["type", "version", &contract.meta.key];
+    let mut first = contract.meta.envelope.own_keys();
+    first.push(&contract.meta.key);
     first.iter().position(|it| *it == name).unwrap_or(first.len())
 }
 
@@ -120,10 +131,13 @@ impl<'a> Table<'a> {
     fn field(&mut self, name: &str, declared: &[&'a Value], is_required: bool, depth: usize) {
         self.path.push(Segment::Property(name.to_owned()));
         let (shape, meta) = (self.shape(declared), &self.contract.meta);
-        let is_top = field::descents(&self.path).count() == 1;
+        let is_here = |named: &String| {
+            field::descents(&self.path).eq(self.contract.path_of(named).segments())
+        };
         let tags = [
-            ("key", is_top && meta.key == name),
-            ("sequence", is_top && meta.sequence.as_deref() == Some(name)),
+            ("key", is_here(&meta.key)),
+            ("sequence", meta.sequence.as_ref().is_some_and(is_here)),
+            ("may gain variants", shape.is_open_union()),
             ("optional", !is_required),
             ("deprecated", shape.is_deprecated()),
         ];

@@ -1,33 +1,38 @@
 //! Builds the catalogue: a static site, an AsyncAPI document and the schemas with their index.
 
 mod asyncapi;
+mod changes;
 mod diagram;
 mod draft7;
 mod event;
+mod example;
 mod fields;
+mod flow;
 mod markdown;
 mod output;
+mod search;
+mod services;
 mod shape;
 mod site;
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde_json::{Value, json};
 
 use self::event::{Event, Version};
 use self::output::Files;
+use self::services::Published;
+pub use self::services::Service;
 use outbox_consumers::Consumers;
 use outbox_diagnostics::Diagnostic;
-use outbox_store::folder;
 use outbox_store::settings;
 
 /// The format of `index.json`.
 const INDEX_FORMAT: u32 = 1;
 
 pub struct Options<'a> {
-    pub schemas: &'a Path,
+    pub services: &'a [Service],
     pub consumers: &'a Consumers,
     pub out: &'a Path,
     pub title: &'a str,
@@ -43,13 +48,14 @@ pub struct Built {
 }
 
 pub fn build(options: &Options<'_>) -> Result<Built> {
-    let contracts = folder::read(options.schemas)?;
+    let published = Published::read(options.services)?;
+    let contracts = &published.contracts;
     let base_url = match options.base_url {
         Some(url) => Some(settings::parse_base_url(url)?),
-        None => stated_base_url(options.schemas)?,
+        None => services::stated_base_url(options.services)?,
     };
     let base_url = base_url.as_deref();
-    let events = Event::all(&contracts, options.consumers)?;
+    let events = Event::all(&published, options.consumers)?;
 
     let mut files = site::render(options.title, &events, options.consumers)?;
     files.extend(contracts.iter().map(|contract| (contract.file(), contract.render(base_url))));
@@ -58,20 +64,8 @@ pub fn build(options: &Options<'_>) -> Result<Built> {
     files.insert("index.json".into(), format!("{:#}\n", index(&events, base_url)));
     output::write(options.out, &files)?;
 
-    let problems = options.consumers.problems(&contracts, &[]);
+    let problems = options.consumers.problems(contracts, &[]);
     Ok(Built { events: events.len(), contracts: contracts.len(), problems })
-}
-
-fn stated_base_url(schemas: &Path) -> Result<Option<String>> {
-    let entries = folder::entries(schemas)?;
-    let ours = entries.iter().filter(|entry| matches!(entry.contract, Ok(Some(_))));
-    let mut bases: BTreeSet<&str> =
-        ours.filter_map(|entry| entry.url.as_ref()?.strip_suffix(&entry.file)).collect();
-    ensure!(
-        bases.len() <= 1,
-        "the schemas' `$id`s differ in their base; choose one with --base-url"
-    );
-    Ok(bases.pop_first().map(str::to_owned))
 }
 
 fn index(events: &[Event<'_>], base_url: Option<&str>) -> Value {
@@ -89,6 +83,7 @@ fn index(events: &[Event<'_>], base_url: Option<&str>) -> Value {
             "path": contract.file(),
             "id": base_url.map(|base| contract.url(base)),
             "page": format!("{}#v{}", event.page, contract.version),
+            "producers": version.producers,
             "consumers": version.reader_names(),
         })
     };

@@ -39,8 +39,8 @@ pub struct Shape<'a> {
 /// One value of an enum.
 #[derive(Serialize)]
 pub struct Choice<'a> {
-    json: String,
-    description: Option<&'a str>,
+    pub json: String,
+    pub description: Option<&'a str>,
 }
 
 impl<'a> Shape<'a> {
@@ -67,7 +67,11 @@ impl<'a> Shape<'a> {
 
     /// Whether this is an enum whose list of values may grow.
     pub fn is_open_enum(&self) -> bool {
-        self.keyword("x-extensible-enum").is_some()
+        self.keyword("x-extensible-enum").is_some() || self.is_open_union()
+    }
+
+    pub fn is_open_union(&self) -> bool {
+        self.certain.iter().flat_map(|part| branches(part)).any(is_unknown_variant)
     }
 
     pub fn references(&self) -> impl Iterator<Item = &'a str> {
@@ -185,7 +189,13 @@ impl<'a> Shape<'a> {
 }
 
 fn non_null_branches(schema: &Value) -> Vec<&Value> {
-    branches(schema).filter(|branch| branch["type"] != "null").collect()
+    branches(schema).filter(|it| it["type"] != "null" && !is_unknown_variant(it)).collect()
+}
+
+/// Whether this is the branch of an `OpenUnion` that takes the variants still to come.
+fn is_unknown_variant(branch: &Value) -> bool {
+    let mut parts = entries(branch, "properties").map(|(_, tag)| tag).chain([branch]);
+    parts.any(|part| part["x-unknown-variant"] == true)
 }
 
 fn types_of(schema: &Value) -> Vec<&str> {

@@ -6,96 +6,82 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result};
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
-use serde::Serialize;
-
-use super::diagram::Diagram;
-use super::event::{Event, Status};
-use super::{Files, markdown};
 use outbox_consumers::Consumers;
 
-const TEMPLATES: [(&str, &str); 4] = [
+use super::diagram::Diagram;
+use super::event::Event;
+use super::flow::{self, Subscriber, Topic};
+use super::{Files, markdown, search};
+
+const TEMPLATES: [(&str, &str); 6] = [
     ("layout.html", include_str!("templates/layout.html")),
     ("parts.html", include_str!("templates/parts.html")),
     ("index.html", include_str!("templates/index.html")),
     ("event.html", include_str!("templates/event.html")),
+    ("topic.html", include_str!("templates/topic.html")),
+    ("consumer.html", include_str!("templates/consumer.html")),
 ];
-const ASSETS: [(&str, &str); 2] = [
+const ASSETS: [(&str, &str); 3] = [
     ("assets/catalog.css", include_str!("assets/catalog.css")),
     ("assets/catalog.js", include_str!("assets/catalog.js")),
+    ("assets/search.js", include_str!("assets/search.js")),
 ];
 
-#[derive(Serialize)]
-struct ConsumerCard<'a> {
-    name: &'a str,
-    owner: &'a str,
-    description: Option<&'a str>,
-    reads: Vec<VersionLink<'a>>,
-}
-
-#[derive(Serialize)]
-struct VersionLink<'a> {
-    name: &'a str,
-    page: &'a str,
-    number: u32,
-    status: Status,
-}
-
 pub fn render(title: &str, events: &[Event<'_>], consumers: &Consumers) -> Result<Files> {
+    let environment = environment(title)?;
+    let listed = flow::listed(events);
+    let (topics, consumers) = (Topic::all(&listed), Subscriber::all(&listed, consumers));
+
+    let mut files: Files = ASSETS.map(|(file, text)| (file.to_owned(), text.to_owned())).into();
+    files.insert("assets/search-index.js".into(), search::index(events, &topics, &consumers)?);
+    let mut add = |file: &str, template: &str, values: Value| -> Result<()> {
+        let page = environment.get_template(template)?.render(values);
+        files.insert(file.to_owned(), page.with_context(|| format!("cannot render {file}"))?);
+        Ok(())
+    };
+    for event in events {
+        add(&event.page, "event.html", context! { root => "../", event => Serde(event) })?;
+    }
+    for topic in &topics {
+        add(&topic.page, "topic.html", context! { root => "../", topic => Serde(topic) })?;
+    }
+    for consumer in &consumers {
+        let values = context! { root => "../", consumer => Serde(consumer) };
+        add(&consumer.page, "consumer.html", values)?;
+    }
+    let values = context! {
+        root => "",
+        event_count => events.len(),
+        aggregates => Serde(by_aggregate(events)),
+        topics => Serde(&topics),
+        consumers => Serde(&consumers),
+        diagram => Serde(Some(Diagram::of(&listed)).filter(Diagram::is_readable)),
+    };
+    add("index.html", "index.html", values)?;
+    Ok(files)
+}
+
+fn environment(title: &str) -> Result<Environment<'static>> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    environment.add_filter("urlencode", |text: &str| {
-        percent_encoding::utf8_percent_encode(text, percent_encoding::NON_ALPHANUMERIC).to_string()
-    });
+    environment.add_global("title", title.to_owned());
+    environment.add_function("page_of", flow::page);
     environment
         .add_filter("markdown", |text: &str| Value::from_safe_string(markdown::to_html(text)));
     for (name, source) in TEMPLATES {
         environment.add_template(name, source)?;
     }
-
-    let mut files: Files = ASSETS.map(|(file, text)| (file.to_owned(), text.to_owned())).into();
-    let mut by_aggregate: BTreeMap<&str, Vec<&Event<'_>>> = BTreeMap::new();
-    for event in events {
-        // The diagram links to the aggregates of older versions too.
-        let aggregates = event.versions.iter().map(|it| it.contract.meta.aggregate.as_str());
-        for aggregate in aggregates.collect::<BTreeSet<_>>() {
-            by_aggregate.entry(aggregate).or_default().push(event);
-        }
-        let page = environment.get_template("event.html")?;
-        let page = page.render(context! { title, root => "../", event => Serde(event) });
-        files.insert(
-            event.page.clone(),
-            page.with_context(|| format!("cannot render {}", event.page))?,
-        );
-    }
-    let index = environment.get_template("index.html")?.render(context! {
-        title,
-        root => "",
-        event_count => events.len(),
-        aggregates => Serde(&by_aggregate),
-        consumers => Serde(consumer_cards(events, consumers)),
-        diagram => Serde(Diagram::of(events)),
-    });
-    files.insert("index.html".into(), index.context("cannot render index.html")?);
-    Ok(files)
+    Ok(environment)
 }
 
-fn consumer_cards<'a>(events: &'a [Event<'a>], consumers: &'a Consumers) -> Vec<ConsumerCard<'a>> {
-    let mut links: BTreeMap<&str, Vec<VersionLink<'_>>> = BTreeMap::new();
-    for Event { name, page, versions, .. } in events {
-        for version in versions.iter().rev() {
-            for reader in version.reader_names() {
-                let link =
-                    VersionLink { name, page, number: version.number, status: version.status };
-                links.entry(reader).or_default().push(link);
-            }
+/// An event that has moved is listed under the aggregates of its older versions too.
+fn by_aggregate<'a>(events: &'a [Event<'a>]) -> BTreeMap<&'a str, Vec<&'a Event<'a>>> {
+    let mut groups: BTreeMap<&str, Vec<&Event<'_>>> = BTreeMap::new();
+    for event in events {
+        let aggregates = event.versions.iter().map(|it| it.contract.meta.aggregate.as_str());
+        for aggregate in aggregates.collect::<BTreeSet<_>>() {
+            groups.entry(aggregate).or_default().push(event);
         }
     }
-    (consumers.all().iter())
-        .map(|consumer| ConsumerCard {
-            name: &consumer.name,
-            owner: &consumer.owner,
-            description: consumer.description.as_deref(),
-            reads: links.remove(consumer.name.as_str()).unwrap_or_default(),
-        })
-        .collect()
+    groups
 }

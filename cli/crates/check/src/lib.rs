@@ -7,6 +7,7 @@ mod baseline;
 mod declared;
 mod diff;
 mod fingerprint;
+mod history;
 pub mod init;
 mod judge;
 mod manifests;
@@ -21,6 +22,7 @@ mod revision;
 mod waive;
 
 pub use self::diff::diff;
+pub use self::history::history;
 pub use self::manifests::manifests;
 pub use self::plan::Edit;
 pub use self::released_contracts::released_contracts;

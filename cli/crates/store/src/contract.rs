@@ -30,6 +30,17 @@ pub struct Contract {
     pub schema: Value,
 }
 
+/// A contract as one commit left it.
+#[derive(Clone, Debug)]
+pub struct Revision {
+    pub contract: Contract,
+    pub commit: String,
+    /// As `2026-03-14`.
+    pub date: String,
+    /// The first line of the commit's message.
+    pub subject: String,
+}
+
 /// The `x-outbox` block of a contract file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Meta {

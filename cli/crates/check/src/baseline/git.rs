@@ -1,4 +1,4 @@
-//! The few questions that are put to git. All use plumbing, and none changes the repository.
+//! The few questions that are put to git. None changes the repository.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
@@ -21,6 +21,14 @@ pub struct Blob {
     /// From the repository's root.
     pub path: String,
     pub object: String,
+}
+
+/// A file as one commit left it.
+pub struct FileEdit {
+    pub commit: String,
+    pub date: String,
+    pub subject: String,
+    pub blob: Blob,
 }
 
 /// An entry of a commit's tree that is not a folder.
@@ -188,6 +196,44 @@ impl Repository {
             Some(Blob { path: (*path).to_owned(), object: fields.split(' ').nth(2)?.to_owned() })
         };
         Ok(records.as_chunks().0.iter().filter_map(blob).collect())
+    }
+
+    /// What the current branch added or changed in `folder`, the newest first, with paths from
+    /// that folder. A merged branch counts as one commit.
+    pub fn edits(&self, folder: &str) -> Result<Vec<FileEdit>> {
+        let Some(head) = self.commit("HEAD")? else { return Ok(Vec::new()) };
+        let (relative, within) = (format!("--relative={folder}"), format!("./{folder}"));
+        let log = self.ask(&[
+            "log",
+            "--format=%H %cs %s",
+            "--raw",
+            "--root",
+            "-m",
+            "--first-parent",
+            "--diff-filter=AM",
+            "--no-abbrev",
+            "--no-color",
+            "--no-renames",
+            "--no-show-signature",
+            &relative,
+            &head,
+            "--",
+            &within,
+        ])?;
+        let (mut heading, mut edits) = ("", Vec::new());
+        for line in log.as_deref().unwrap_or_default().lines().filter(|line| !line.is_empty()) {
+            let Some((fields, path)) = line.strip_prefix(':').and_then(|it| it.split_once('\t'))
+            else {
+                heading = line;
+                continue;
+            };
+            let mut words = heading.splitn(3, ' ').map(str::to_owned);
+            let [commit, date, subject] = [(); 3].map(|()| words.next().unwrap_or_default());
+            let object = fields.split(' ').nth(3).unwrap_or_default().to_owned();
+            let blob = Blob { path: path.to_owned(), object };
+            edits.push(FileEdit { commit, date, subject, blob });
+        }
+        Ok(edits)
     }
 
     /// The text of each blob, from one process however many there are.
