@@ -55,7 +55,7 @@ runs:
       shell: bash
       run: |
         cd "$GITHUB_ACTION_PATH"
-        cargo install --locked --path cli --root "$RUNNER_TEMP/outbox-contracts"
+        cargo install --locked --no-default-features --path cli --root "$RUNNER_TEMP/outbox-contracts"
 
     - id: check
       name: Check the contracts

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use outbox_ops::deployment::{Delivery, Deployment};
+#[cfg(feature = "delivery")]
+use outbox_ops::{cleanup, debezium, deployment, registry, relay, status};
 use outbox_store::files;
 use outbox_store::toml_file;
 use serde::Deserialize;
@@ -11,7 +12,23 @@ use serde::Deserialize;
 pub const FILE_NAME: &str = "outbox.toml";
 const FORMAT: u32 = 1;
 
+/// The type of a section that only the delivery commands read. A build without them skips it.
+#[cfg(feature = "delivery")]
+macro_rules! for_delivery {
+    ($settings:ty) => {
+        $settings
+    };
+}
+
+#[cfg(not(feature = "delivery"))]
+macro_rules! for_delivery {
+    ($settings:ty) => {
+        serde::de::IgnoredAny
+    };
+}
+
 #[derive(Debug, Default, Deserialize)]
+#[cfg_attr(not(feature = "delivery"), expect(dead_code, reason = "skipped sections are not read"))]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     #[serde(rename = "format")]
@@ -20,12 +37,12 @@ pub struct Config {
     #[serde(rename = "waiver")]
     pub waivers: Vec<outbox_store::settings::Waiver>,
     pub topics: outbox_contracts::Topics,
-    database: outbox_ops::deployment::Settings,
-    pub debezium: outbox_ops::debezium::Settings,
-    pub registry: outbox_ops::registry::Settings,
-    pub relay: outbox_ops::relay::Settings,
-    pub cleanup: outbox_ops::cleanup::Settings,
-    pub status: outbox_ops::status::Settings,
+    database: for_delivery!(deployment::Settings),
+    pub debezium: for_delivery!(debezium::Settings),
+    pub registry: for_delivery!(registry::Settings),
+    pub relay: for_delivery!(relay::Settings),
+    pub cleanup: for_delivery!(cleanup::Settings),
+    pub status: for_delivery!(status::Settings),
 }
 
 impl Config {
@@ -34,8 +51,12 @@ impl Config {
     }
 
     /// The one way to the tables, columns and delivery. `delivery` is the command's flag.
-    pub fn deployment(&self, delivery: Option<Delivery>) -> Result<Deployment> {
-        Deployment::resolve(&self.database, &self.topics, delivery)
+    #[cfg(feature = "delivery")]
+    pub fn deployment(
+        &self,
+        delivery: Option<deployment::Delivery>,
+    ) -> Result<deployment::Deployment> {
+        deployment::Deployment::resolve(&self.database, &self.topics, delivery)
     }
 }
 

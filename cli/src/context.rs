@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use serde::Serialize;
-use sqlx::postgres::PgConnectOptions;
 
 use crate::config::{self, Config};
 
@@ -74,11 +73,6 @@ impl Context {
     pub fn note(&self, line: impl Display) {
         let _ = writeln!(anstream::stderr(), "{line}");
     }
-
-    /// Runs the asynchronous part of a command.
-    pub fn block_on<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        tokio::runtime::Runtime::new().context("cannot start the async runtime")?.block_on(work)
-    }
 }
 
 /// The `--format` of every command that has no formats for CI services.
@@ -95,20 +89,6 @@ impl Format {
             Self::Human => context.print(result),
             Self::Json => context.print(serde_json::to_string_pretty(result)? + "\n"),
         }
-    }
-}
-
-/// The flag of every command that needs a database.
-#[derive(clap::Args)]
-pub struct DatabaseArgs {
-    /// The database, as postgres://USER:PASSWORD@HOST:PORT/DATABASE
-    #[arg(long, env = "DATABASE_URL", hide_env_values = true, value_name = "URL")]
-    database_url: String,
-}
-
-impl DatabaseArgs {
-    pub fn options(&self) -> Result<PgConnectOptions> {
-        outbox_ops::database::options(&self.database_url)
     }
 }
 

@@ -9,9 +9,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use outbox_contracts::internal::with_causes;
 
-use crate::commands::{Command, Outcome};
+use crate::commands::{Command, Outcome, describe_error};
 use crate::context::Context;
 
 /// Event contracts for the transactional outbox.
@@ -33,11 +32,8 @@ fn main() -> ExitCode {
         Ok(Outcome::Fine) => ExitCode::SUCCESS,
         Ok(Outcome::Findings) => ExitCode::from(1),
         Err(error) => {
-            let _ = writeln!(
-                anstream::stderr(),
-                "\x1b[1;31merror\x1b[0m: {}",
-                with_causes(error.as_ref())
-            );
+            let _ =
+                writeln!(anstream::stderr(), "\x1b[1;31merror\x1b[0m: {}", describe_error(&error));
             ExitCode::from(2)
         }
     }

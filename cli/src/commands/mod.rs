@@ -2,29 +2,20 @@
 
 mod catalog;
 mod check;
-mod cleanup;
 mod completions;
-mod connector;
 mod consumers;
+#[cfg_attr(not(feature = "delivery"), path = "no_delivery.rs")]
+mod delivery;
 mod diff;
-mod doctor;
 mod explain;
 mod export;
 mod generate;
-mod inbox;
 mod init;
-mod log;
-mod migrate;
-mod monitor;
-mod publish;
-mod relay;
-mod replay;
-mod sql;
-mod status;
 mod validate;
 
 use anyhow::Result;
 
+pub use self::delivery::describe_error;
 use crate::context::Context;
 
 /// How a command that could run has ended.
@@ -59,28 +50,8 @@ pub enum Command {
     Catalog(catalog::Args),
     /// Write the contracts in a spelling that code generators handle
     Export(export::Args),
-    /// Register the released contracts with a schema registry
-    Publish(publish::Args),
-    /// Print the SQL that sets up the outbox
-    Sql(sql::Args),
-    /// Print the Kafka Connect configuration for Debezium
-    Connector(connector::Args),
-    /// Apply the SQL to a database, and create the replication slot
-    Migrate(migrate::Args),
-    /// Inspect a database, and optionally a connector, for faults in the set-up
-    Doctor(doctor::Args),
-    /// Deliver events by polling the outbox
-    Relay(relay::Args),
-    /// Show the backlog, retries, quarantine, leases and slot lag
-    Status(status::Args),
-    /// Serve metrics, a health check and a dashboard, with no relay
-    Monitor(monitor::Args),
-    /// List, resend or discard quarantined and archived events
-    Replay(replay::Args),
-    /// List, retry or discard the messages that consumers have parked
-    Inbox(inbox::Args),
-    /// Delete old rows that are no longer needed
-    Cleanup(cleanup::Args),
+    #[command(flatten)]
+    Delivery(delivery::Command),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -97,17 +68,7 @@ impl Command {
             Self::Consumers(args) => consumers::run(args, context),
             Self::Catalog(args) => catalog::run(args, context),
             Self::Export(args) => export::run(args, context),
-            Self::Publish(args) => publish::run(args, context),
-            Self::Sql(args) => sql::run(args, context),
-            Self::Connector(args) => connector::run(args, context),
-            Self::Migrate(args) => migrate::run(args, context),
-            Self::Doctor(args) => doctor::run(args, context),
-            Self::Relay(args) => relay::run(args, context),
-            Self::Status(args) => status::run(args, context),
-            Self::Monitor(args) => monitor::run(args, context),
-            Self::Replay(args) => replay::run(args, context),
-            Self::Inbox(args) => inbox::run(args, context),
-            Self::Cleanup(args) => cleanup::run(args, context),
+            Self::Delivery(command) => command.run(context),
             Self::Completions(args) => completions::run(args, context),
         }
     }

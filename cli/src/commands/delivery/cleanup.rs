@@ -5,9 +5,9 @@ use outbox_ops::cleanup::Cleanup;
 use outbox_ops::database;
 use serde_json::json;
 
-use super::Outcome;
 use super::sql::DeliveryArgs;
-use crate::context::{Context, DatabaseArgs, Format};
+use super::{DatabaseArgs, Outcome, block_on};
+use crate::context::{Context, Format};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,7 +48,7 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     let deployment = config.deployment(args.delivery.delivery)?;
     let older_than = args.older_than.map(Into::into);
     let cleanup = Cleanup { settings: &config.cleanup, older_than, dry_run: args.dry_run };
-    let tables = context.block_on(async {
+    let tables = block_on(async {
         let connection = &mut database::connect(&args.database.options()?).await?;
         match args.target {
             Target::Outbox => cleanup.outbox(connection, &deployment, &config.debezium).await,

@@ -10,9 +10,9 @@ use outbox_ops::doctor::{self, Connector, Inspection};
 use outbox_store::files;
 use serde_json::json;
 
-use super::Outcome;
 use super::sql::DeliveryArgs;
-use crate::context::{Context, DatabaseArgs, Format};
+use super::{DatabaseArgs, Outcome, block_on};
+use crate::context::{Context, Format};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -56,7 +56,7 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
         max_lag_bytes: i64::try_from(max_lag_mib.saturating_mul(1 << 20)).unwrap_or(i64::MAX),
         max_transaction_age: *args.max_transaction_age,
     };
-    let mut findings = context.block_on(async {
+    let mut findings = block_on(async {
         let mut connection = database::connect(&args.database.options()?).await?;
         doctor::inspect(&mut connection, &inspection).await
     })?;

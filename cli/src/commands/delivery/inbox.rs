@@ -6,9 +6,9 @@ use outbox_contracts::Table;
 use outbox_ops::database;
 use outbox_ops::inbox::{self, MessageId, Selection};
 
-use super::Outcome;
 use super::replay::ChangeArgs;
-use crate::context::{Context, DatabaseArgs, Format};
+use super::{DatabaseArgs, Outcome, block_on};
+use crate::context::{Context, Format};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -114,7 +114,7 @@ pub fn run(Args { action }: Args, context: &Context) -> Result<Outcome> {
         &Selection { ids, consumer: common.consumer.clone(), because: common.because.clone() };
     let table = &common.table(&context.project()?.config.deployment(None)?.inbox)?;
     let (options, format, limit) = (common.database.options()?, common.format, common.limit);
-    context.block_on(async {
+    block_on(async {
         let db = &mut database::connect(&options).await?;
         let (action, change) = match &action {
             Action::List { .. } => {

@@ -4,9 +4,9 @@ use anyhow::{Result, bail};
 use outbox_ops::database;
 use outbox_ops::setup::{self, ExistingRows, MigrateOptions};
 
-use super::Outcome;
 use super::sql::PlanArgs;
-use crate::context::{Context, DatabaseArgs};
+use super::{DatabaseArgs, Outcome, block_on};
+use crate::context::Context;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,7 +52,7 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
         (None, None) => ExistingRows::Unstated,
     };
     let options = MigrateOptions { create_slot: !args.no_slot, existing_rows };
-    context.block_on(async {
+    block_on(async {
         let connection = database::connect(&args.database.options()?).await?;
         setup::migrate(connection, &plan, &options, &|line| context.note(line)).await
     })?;

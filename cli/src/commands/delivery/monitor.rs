@@ -3,9 +3,9 @@
 use anyhow::Result;
 use outbox_ops::monitor::{self, DEFAULT_PORT};
 
-use super::Outcome;
 use super::log::LogArgs;
 use super::status::TargetArgs;
+use super::{Outcome, block_on};
 use crate::context::Context;
 
 #[derive(clap::Args)]
@@ -22,6 +22,6 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     let target = args.target.resolve(&context.project()?.config)?;
     args.log.start();
-    context.block_on(monitor::run(&args.listen, &target))?;
+    block_on(monitor::run(&args.listen, &target))?;
     Ok(Outcome::Fine)
 }

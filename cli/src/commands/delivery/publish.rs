@@ -6,7 +6,7 @@ use anyhow::Result;
 use outbox_ops::registry::{self, PublishOptions, Registry};
 use outbox_store::folder;
 
-use super::Outcome;
+use super::{Outcome, block_on};
 use crate::context::{Context, Format, Project};
 
 #[derive(clap::Args)]
@@ -70,7 +70,7 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
         allow_breaking: args.allow_breaking,
         dry_run: args.dry_run,
     };
-    let published = context.block_on(registry::publish(&registry, &contracts, &options))?;
+    let published = block_on(registry::publish(&registry, &contracts, &options))?;
     args.format.print(context, &published)?;
     Ok(Outcome::failing_if(published.has_refusals()))
 }

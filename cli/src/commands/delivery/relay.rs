@@ -9,10 +9,10 @@ use outbox_ops::monitor::Target;
 use outbox_ops::relay::{self, Flags, Job};
 use outbox_ops::status::Subject;
 
-use super::Outcome;
 use super::log::LogArgs;
 use super::publish::RegistryArgs;
-use crate::context::{Context, DatabaseArgs};
+use super::{DatabaseArgs, Outcome, block_on};
+use crate::context::Context;
 
 #[derive(clap::Args)]
 #[command(after_help = "Flags override the [relay] section of outbox.toml. \
@@ -53,5 +53,5 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
         once: args.once.then_some(args.patience),
     };
     args.log.start();
-    Ok(Outcome::failing_if(!context.block_on(relay::run(job))?))
+    Ok(Outcome::failing_if(!block_on(relay::run(job))?))
 }

@@ -9,8 +9,8 @@ use outbox_ops::replay::{self, Mode, Period, Selection};
 use outbox_ops::status::parse_moment;
 use uuid::Uuid;
 
-use super::Outcome;
-use crate::context::{Context, DatabaseArgs, Format};
+use super::{DatabaseArgs, Outcome, block_on};
+use crate::context::{Context, Format};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -157,7 +157,7 @@ pub fn run(Args { action }: Args, context: &Context) -> Result<Outcome> {
     | Action::Discard { common, .. }
     | Action::Audit { common, .. }) = &action;
     let (options, format, limit) = (common.database.options()?, common.format, common.limit);
-    context.block_on(async {
+    block_on(async {
         let db = &mut database::connect(&options).await?;
         match &action {
             Action::List { aggregate, .. } => format

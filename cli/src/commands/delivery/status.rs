@@ -10,10 +10,10 @@ use outbox_ops::monitor::Target;
 use outbox_ops::status::reconcile::{Consumer, reconcile};
 use outbox_ops::status::{self, Settings, Subject, parse_moment};
 
-use super::Outcome;
 use super::sql::DeliveryArgs;
+use super::{DatabaseArgs, Outcome, block_on};
 use crate::config::Config;
-use crate::context::{Context, DatabaseArgs, Format};
+use crate::context::{Context, Format};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -138,7 +138,7 @@ impl InboxArgs {
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     let Target { database: options, subject, limits } =
         args.target.resolve(&context.project()?.config)?;
-    let status = context.block_on(async {
+    let status = block_on(async {
         let mut connection = database::connect(&options).await?;
         let mut reconciliation = None;
         if let Some(consumer) = args.inbox.consumer(&subject.deployment.inbox)? {

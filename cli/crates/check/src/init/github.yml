@@ -39,7 +39,8 @@ jobs:
       - name: Install outbox-contracts
         if: steps.cache.outputs.cache-hit != 'true'
         run: |
-          cargo install --locked --git "${SOURCE:?set the variable OUTBOX_CONTRACTS_GIT}" \
+          cargo install --locked --no-default-features \
+            --git "${SOURCE:?set the variable OUTBOX_CONTRACTS_GIT}" \
             ${REVISION:+--rev "$REVISION"} outbox-contracts-cli
 
       - name: Check the contracts

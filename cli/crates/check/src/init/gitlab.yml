@@ -18,7 +18,7 @@ event-contracts:
       - .outbox-contracts/
   script:
     - |
-      cargo install --locked --root "$CI_PROJECT_DIR/.outbox-contracts" \
+      cargo install --locked --no-default-features --root "$CI_PROJECT_DIR/.outbox-contracts" \
         --git "${OUTBOX_CONTRACTS_GIT:?set the variable OUTBOX_CONTRACTS_GIT}" \
         ${OUTBOX_CONTRACTS_REV:+--rev "$OUTBOX_CONTRACTS_REV"} outbox-contracts-cli
       export PATH="$CI_PROJECT_DIR/.outbox-contracts/bin:$PATH"

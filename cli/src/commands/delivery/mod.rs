@@ -1,0 +1,89 @@
+//! The commands that need a database or a network. The `delivery` feature builds them.
+
+mod cleanup;
+mod connector;
+mod doctor;
+mod inbox;
+mod log;
+mod migrate;
+mod monitor;
+mod publish;
+mod relay;
+mod replay;
+mod sql;
+mod status;
+
+use anyhow::{Context as _, Result};
+use outbox_contracts::internal::with_causes;
+use sqlx::postgres::PgConnectOptions;
+
+use super::Outcome;
+use crate::context::Context;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Register the released contracts with a schema registry
+    Publish(publish::Args),
+    /// Print the SQL that sets up the outbox
+    Sql(sql::Args),
+    /// Print the Kafka Connect configuration for Debezium
+    Connector(connector::Args),
+    /// Apply the SQL to a database, and create the replication slot
+    Migrate(migrate::Args),
+    /// Inspect a database, and optionally a connector, for faults in the set-up
+    Doctor(doctor::Args),
+    /// Deliver events by polling the outbox
+    Relay(relay::Args),
+    /// Show the backlog, retries, quarantine, leases and slot lag
+    Status(status::Args),
+    /// Serve metrics, a health check and a dashboard, with no relay
+    Monitor(monitor::Args),
+    /// List, resend or discard quarantined and archived events
+    Replay(replay::Args),
+    /// List, retry or discard the messages that consumers have parked
+    Inbox(inbox::Args),
+    /// Delete old rows that are no longer needed
+    Cleanup(cleanup::Args),
+}
+
+impl Command {
+    pub fn run(self, context: &Context) -> Result<Outcome> {
+        match self {
+            Self::Publish(args) => publish::run(args, context),
+            Self::Sql(args) => sql::run(args, context),
+            Self::Connector(args) => connector::run(args, context),
+            Self::Migrate(args) => migrate::run(args, context),
+            Self::Doctor(args) => doctor::run(args, context),
+            Self::Relay(args) => relay::run(args, context),
+            Self::Status(args) => status::run(args, context),
+            Self::Monitor(args) => monitor::run(args, context),
+            Self::Replay(args) => replay::run(args, context),
+            Self::Inbox(args) => inbox::run(args, context),
+            Self::Cleanup(args) => cleanup::run(args, context),
+        }
+    }
+}
+
+/// An error and its causes, with PostgreSQL's detail and hint.
+pub fn describe_error(error: &anyhow::Error) -> String {
+    with_causes(error.as_ref())
+}
+
+/// Runs the asynchronous part of a command.
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::runtime::Runtime::new().context("cannot start the async runtime")?.block_on(work)
+}
+
+/// The flag of every command that needs a database.
+#[derive(clap::Args)]
+pub struct DatabaseArgs {
+    /// The database, as postgres://USER:PASSWORD@HOST:PORT/DATABASE
+    #[arg(long, env = "DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    database_url: String,
+}
+
+impl DatabaseArgs {
+    pub fn options(&self) -> Result<PgConnectOptions> {
+        outbox_ops::database::options(&self.database_url)
+    }
+}
