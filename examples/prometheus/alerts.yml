@@ -1,4 +1,5 @@
-# Prometheus alert rules for the polling relay. docs/operations.md says what to do about each.
+# Prometheus alert rules for a relay, or for `outbox-contracts monitor`.
+# docs/operations.md says what to do about each.
 #
 # Every relay reports the same figures for the whole outbox, so rules take the `max` of them.
 # If one Prometheus watches several outboxes of the same name, give each its own `job`.
@@ -11,7 +12,14 @@ groups:
         for: 5m
         labels: { severity: critical }
         annotations:
-          summary: No relay is being scraped, so none may be running.
+          summary: No relay or monitor is being scraped, so none may be running.
+
+      - alert: OutboxUnhealthy
+        expr: min by (job, outbox) (outbox_healthy) == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.outbox }} is unhealthy. `outbox-contracts status` says why."
 
       - alert: OutboxUnreadable
         expr: max by (job, outbox) (outbox_readable) == 0

@@ -4,6 +4,7 @@ tests:
   - interval: 1m
     input_series:
       - { series: 'outbox_readable{outbox="o"}', values: 1x40 }
+      - { series: 'outbox_healthy{outbox="o"}', values: 1x10 0 1x28 }
       - { series: 'outbox_oldest_pending_seconds{outbox="o"}', values: 2x40 }
       - { series: 'outbox_quarantined_events{outbox="o"}', values: 0x40 }
       - { series: 'outbox_relay_sink_up{outbox="o"}', values: 1x10 0 1x28 }
@@ -18,6 +19,7 @@ tests:
   - interval: 1m
     input_series:
       - { series: 'outbox_readable{outbox="o"}', values: 0x40 }
+      - { series: 'outbox_healthy{outbox="o"}', values: 0x40 }
       - { series: 'outbox_oldest_pending_seconds{outbox="o"}', values: 0+60x40 }
       - { series: 'outbox_quarantined_events{outbox="o"}', values: 1x40 }
       - { series: 'outbox_relay_sink_up{outbox="o"}', values: 0x40 }
@@ -28,6 +30,7 @@ tests:
       - expr: 'count by (alertname) (ALERTS{alertstate="firing"})'
         eval_time: 40m
         exp_samples:
+          - { labels: '{alertname="OutboxUnhealthy"}', value: 1 }
           - { labels: '{alertname="OutboxUnreadable"}', value: 1 }
           - { labels: '{alertname="OutboxDelayed"}', value: 1 }
           - { labels: '{alertname="OutboxQuarantined"}', value: 1 }

@@ -15,14 +15,18 @@ use crate::quarantine;
 
 const ALERT_RULES: &str = "examples/prometheus/alerts.yml";
 
-struct Monitored {
-    relay: Process,
-    url: String,
+/// A relay, or the command `monitor`, and the address that it serves on.
+pub struct Monitored {
+    pub relay: Process,
+    pub url: String,
 }
 
 impl Monitored {
-    async fn start(stage: &Stage, name: &str) -> Self {
-        let relay = stage.relay(name, &["--listen", "0"]);
+    pub async fn start(stage: &Stage, name: &str) -> Self {
+        Self::of(stage.relay(name, &["--listen", "0"])).await
+    }
+
+    pub async fn of(relay: Process) -> Self {
         let url = eventually_some("the monitor listens", async || {
             Some(relay.stderr().split_once("listening on ")?.1.split_once('\n')?.0.to_owned())
         })
@@ -35,7 +39,7 @@ impl Monitored {
         (response.status(), response.text().await.unwrap())
     }
 
-    async fn metrics(&self) -> BTreeMap<String, f64> {
+    pub async fn metrics(&self) -> BTreeMap<String, f64> {
         let sample = |line: &str| {
             let (name, value) = line.split_once("{outbox=\"public.outbox\"} ")?;
             Some((name.to_owned(), value.parse().unwrap()))
@@ -43,12 +47,12 @@ impl Monitored {
         self.get("/metrics").await.1.lines().filter_map(sample).collect()
     }
 
-    async fn until_metric(&self, name: &str, value: f64) {
+    pub async fn until_metric(&self, name: &str, value: f64) {
         let what = format!("{name} is {value}");
         eventually(&what, async || self.metrics().await.get(name) == Some(&value)).await;
     }
 
-    async fn until_health(&self, status: StatusCode, text: &str) {
+    pub async fn until_health(&self, status: StatusCode, text: &str) {
         eventually(text, async || {
             let found = self.get("/health").await;
             found.0 == status && found.1.contains(text)
@@ -124,7 +128,7 @@ async fn health_and_figures_follow_outages_of_the_sink_and_the_database() {
     monitored.until_health(StatusCode::SERVICE_UNAVAILABLE, "database").await;
     monitored.until_metric("outbox_readable", 0.0).await;
     assert!(!monitored.metrics().await.contains_key("outbox_backlog_events"));
-    assert!(monitored.get("/").await.1.contains("The outbox cannot be read"));
+    assert!(monitored.get("/").await.1.contains("the outbox cannot be read"));
 
     stage.webhook.script(|_| Reply::Accept);
     cluster.restart().await;
@@ -199,7 +203,8 @@ async fn the_dashboard_shows_the_figures_over_time_and_outside_text_as_text() {
 
     let mut browser = Browser::launch();
     browser.open(&monitored.url);
-    browser.wait_for("#health:has-text('Relay running')");
+    browser.wait_for("#health:text-is('Unhealthy')");
+    browser.wait_for("[data-rule=quarantined] .command:text-is('outbox-contracts replay list')");
     browser.wait_for("#leases td:has-text('<b>east</b>')");
     assert_eq!(browser.texts("#backlog .value span"), ["0"]);
     assert_eq!(browser.texts("#backlog .axis small")[0], "peak 120");
@@ -209,7 +214,10 @@ async fn the_dashboard_shows_the_figures_over_time_and_outside_text_as_text() {
     assert_eq!(drawn_height, 100);
     let row = browser.texts("#blocked tbody tr").concat();
     assert!(row.contains(MARKUP) && row.contains(&blocked[0].id.to_string()), "{row}");
-    assert_eq!(browser.evaluate("document.querySelectorAll('img, script, b, form').length"), 0);
+    assert_eq!(
+        browser.evaluate("document.querySelectorAll('img, body script, b, form').length"),
+        0
+    );
 
     let backgrounds = ["light", "dark"].map(|scheme| {
         browser.color_scheme(scheme);

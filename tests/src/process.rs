@@ -85,7 +85,7 @@ impl Process {
     }
 
     /// Blocks until the child has written `text` to stderr.
-    pub(crate) fn block_until_logged(&mut self, text: &str) {
+    pub fn block_until_logged(&mut self, text: &str) {
         block_until(&format!("{} logs {text:?}", self.name), || {
             assert!(self.is_running(), "{} ended early", self.name);
             self.stderr().contains(text)

@@ -1,22 +1,28 @@
 //! The faults, and the operator who cleans up after them.
 
 use std::cell::RefCell;
-use std::collections::HashSet;
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-use outbox_contracts_tests::stage::{Entry, Reply, Stage};
-use outbox_contracts_tests::{Process, eventually};
+use futures_util::future::join_all;
+use outbox_contracts_tests::stage::{Reply, Stage};
+use outbox_contracts_tests::{Pooler, Process, eventually, free_port, http_client};
+use sqlx::{Executor, PgConnection};
 use uuid::Uuid;
 
 use super::Plan;
+use super::liveness::{BOUND, STUCK_ACCOUNT};
+use super::sink::{Mischief, OUTAGES};
 
+/// The first reaches the database through PgBouncer, in transaction mode.
 const RELAYS: usize = 3;
 /// Half as long again as the lease.
 const PAUSE: Duration = Duration::from_millis(1500);
-const OUTAGE: Duration = Duration::from_millis(100);
+const BRIEF: Duration = Duration::from_millis(100);
+/// In one round of so many, an outage or a lock lasts until a relay has reported it.
+const LASTING_ROUNDS: usize = 12;
 const OPERATOR_REST: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy)]
@@ -24,23 +30,30 @@ pub enum Fault {
     Kill,
     Pause,
     DropConnections,
+    RestartPooler,
+    /// Takes a snapshot and keeps it, or ends the one that is kept.
+    OldSnapshot,
+    SlowLock,
     LoseAcknowledgement,
     Poison,
-    Outage,
+    Outage(Reply),
 }
 
 /// Shuffled anew for each round, so that even a short run has every kind.
-pub const DECK: [Fault; 9] = [
-    Fault::Kill,
-    Fault::Pause,
-    Fault::DropConnections,
-    Fault::LoseAcknowledgement,
-    Fault::LoseAcknowledgement,
-    Fault::LoseAcknowledgement,
-    Fault::Poison,
-    Fault::Poison,
-    Fault::Outage,
-];
+pub fn deck() -> Vec<Fault> {
+    use Fault::*;
+    let mut deck = vec![Kill, Pause, DropConnections, RestartPooler, OldSnapshot, SlowLock];
+    deck.extend([
+        Kill,
+        LoseAcknowledgement,
+        LoseAcknowledgement,
+        LoseAcknowledgement,
+        Poison,
+        Poison,
+    ]);
+    deck.extend(OUTAGES.map(Outage));
+    deck
+}
 
 /// What really happened, as opposed to what was planned.
 #[derive(Clone, Copy, Debug, Default)]
@@ -48,56 +61,26 @@ pub struct Tally {
     kills: usize,
     pauses: usize,
     connection_drops: usize,
-    lost_acknowledgements: usize,
-    poison_events: usize,
+    pooler_restarts: usize,
+    old_snapshots: usize,
+    locks: usize,
     outages: usize,
+    pub refused_in_outages: usize,
+    pub lost_acknowledgements: usize,
+    pub poison_events: usize,
     pub recoveries: usize,
+    /// The lasting faults, each of which a relay named, and the longest that this took.
+    reported: usize,
+    slowest_report: Duration,
 }
 
 impl Tally {
     pub fn assert_all_were_felt(&self) {
         let at_the_relay = [self.kills, self.pauses, self.connection_drops];
-        let at_the_sink = [self.lost_acknowledgements, self.poison_events, self.outages];
-        assert!(!at_the_relay.contains(&0) && !at_the_sink.contains(&0), "{self:?}");
-        assert!(self.recoveries > 0, "{self:?}");
-    }
-}
-
-/// What the webhook has been told to do, and has done.
-#[derive(Default)]
-struct Mischief {
-    /// Each strikes one of the next requests.
-    armed: Vec<Fault>,
-    poisoned: HashSet<Uuid>,
-    down_until: Option<Instant>,
-    tally: Tally,
-}
-
-impl Mischief {
-    fn reply(&mut self, entry: &Entry) -> Reply {
-        if self.down_until.is_some_and(|until| Instant::now() < until) {
-            return Reply::Unavailable;
-        }
-        if self.poisoned.contains(&entry.id) {
-            return Reply::Reject;
-        }
-        match self.armed.pop() {
-            Some(Fault::LoseAcknowledgement) => {
-                self.tally.lost_acknowledgements += 1;
-                Reply::LoseAcknowledgement
-            }
-            Some(Fault::Poison) => {
-                self.tally.poison_events += 1;
-                self.poisoned.insert(entry.id);
-                Reply::Reject
-            }
-            Some(Fault::Outage) => {
-                self.tally.outages += 1;
-                self.down_until = Some(Instant::now() + OUTAGE);
-                Reply::Unavailable
-            }
-            _ => Reply::Accept,
-        }
+        let at_the_database = [self.pooler_restarts, self.old_snapshots, self.locks];
+        let at_the_sink = [self.lost_acknowledgements, self.poison_events, self.refused_in_outages];
+        assert!(![at_the_relay, at_the_database, at_the_sink].concat().contains(&0), "{self:?}");
+        assert!(self.recoveries > 0 && self.reported > OUTAGES.len(), "{self:?}");
     }
 }
 
@@ -109,44 +92,56 @@ struct Relay {
 pub struct Faults<'a> {
     stage: &'a Stage,
     plan: &'a Plan,
+    pooler: RefCell<Pooler>,
+    ports: [u16; RELAYS],
     relays: RefCell<Vec<Relay>>,
     mischief: Arc<Mutex<Mischief>>,
 }
 
 impl<'a> Faults<'a> {
-    pub fn start(stage: &'a Stage, plan: &'a Plan) -> Self {
+    pub async fn start(stage: &'a Stage, plan: &'a Plan) -> Self {
         let mischief = Arc::new(Mutex::new(Mischief::default()));
         let at_the_webhook = mischief.clone();
         stage.webhook.script(move |entry| at_the_webhook.lock().unwrap().reply(entry));
-        let relays = (0..RELAYS).map(|index| start_relay(stage, index)).collect();
-        Self { stage, plan, relays: RefCell::new(relays), mischief }
+        let pooler = RefCell::new(Pooler::start(&stage.producer, "transaction").await);
+        let ports = [(); RELAYS].map(|()| free_port());
+        let faults = Self { stage, plan, pooler, ports, relays: RefCell::default(), mischief };
+        faults.relays.replace((0..RELAYS).map(|index| faults.start_relay(index)).collect());
+        faults
     }
 
     /// Strikes each planned fault once its share of the events has been delivered.
     pub async fn strike(&self) {
         let mut random = Rng::with_seed(self.plan.seed);
-        let mut deck = DECK;
+        let (mut deck, mut snapshot) = (deck(), None);
         for number in 0..self.plan.faults {
-            if number % deck.len() == 0 {
+            let (round, place) = (number / deck.len(), number % deck.len());
+            if place == 0 {
                 random.shuffle(&mut deck);
             }
             let (due, victim) = ((number + 1) * self.plan.stride(), random.usize(..RELAYS));
             eventually("the next fault is due", async || self.stage.webhook.distinct() >= due)
                 .await;
-            match deck[number % deck.len()] {
+            let is_lasting = round % LASTING_ROUNDS == 0;
+            match deck[place] {
                 Fault::Kill => self.kill(victim),
                 Fault::Pause => self.pause(victim),
                 Fault::DropConnections => self.drop_connections().await,
-                at_the_sink => self.mischief().armed.push(at_the_sink),
+                Fault::RestartPooler => self.restart_pooler(),
+                Fault::OldSnapshot if snapshot.take().is_some() => {}
+                Fault::OldSnapshot => snapshot = Some(self.take_snapshot().await),
+                Fault::SlowLock => self.lock(is_lasting).await,
+                Fault::Outage(reply) => self.fail_sink(reply, is_lasting).await,
+                for_one_event => self.mischief().armed.push(for_one_event),
             }
             self.plan.struck.set(number + 1);
         }
     }
 
     fn kill(&self, victim: usize) {
-        let relay = &mut self.relays.borrow_mut()[victim];
-        relay.process.kill();
-        *relay = start_relay(self.stage, victim);
+        self.relays.borrow_mut()[victim].process.kill();
+        let relay = self.start_relay(victim);
+        self.relays.borrow_mut()[victim] = relay;
         self.mischief().tally.kills += 1;
     }
 
@@ -167,16 +162,79 @@ impl<'a> Faults<'a> {
         self.mischief().tally.connection_drops += 1;
     }
 
+    fn restart_pooler(&self) {
+        self.pooler.borrow_mut().restart();
+        self.mischief().tally.pooler_restarts += 1;
+    }
+
+    async fn take_snapshot(&self) -> PgConnection {
+        let mut reader = self.stage.producer.connect().await;
+        reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1").await.unwrap();
+        self.mischief().tally.old_snapshots += 1;
+        reader
+    }
+
+    /// While the lock waits for an open writer, it blocks the relays just as when it is held.
+    async fn lock(&self, is_lasting: bool) {
+        let mut holder = self.stage.producer.connect().await;
+        let process: i32 =
+            sqlx::query_scalar("SELECT pg_backend_pid()").fetch_one(&mut holder).await.unwrap();
+        tokio::select! {
+            ended = holder.execute("BEGIN; LOCK outbox; SELECT pg_sleep(3600)") => panic!("{ended:?}"),
+            () = self.endure("holds a lock", is_lasting) => {}
+        }
+        self.stage.producer.execute(&format!("SELECT pg_terminate_backend({process})")).await;
+        self.mischief().tally.locks += 1;
+    }
+
+    async fn fail_sink(&self, reply: Reply, is_lasting: bool) {
+        if is_lasting {
+            let is_over = async || !self.alerts().await.contains("sink-trouble");
+            eventually("the last outage is over", is_over).await;
+        }
+        self.mischief().outage = Some(reply);
+        self.endure("sink-trouble", is_lasting).await;
+        self.mischief().outage = None;
+        self.mischief().tally.outages += 1;
+    }
+
+    /// Waits a moment or, for a lasting fault, until a relay's health says `cause`.
+    async fn endure(&self, cause: &str, is_lasting: bool) {
+        let started = Instant::now();
+        tokio::time::sleep(BRIEF).await;
+        if is_lasting {
+            while !self.alerts().await.contains(cause) {
+                assert!(started.elapsed() < BOUND, "no relay has said {cause:?}");
+                tokio::time::sleep(BRIEF).await;
+            }
+            let tally = &mut self.mischief().tally;
+            tally.reported += 1;
+            tally.slowest_report = tally.slowest_report.max(started.elapsed());
+        }
+    }
+
+    /// What the relays that are unhealthy say. One that does not answer says nothing.
+    pub async fn alerts(&self) -> String {
+        let client = http_client();
+        let ask = async |port| {
+            let request = client.get(format!("http://127.0.0.1:{port}/health")).timeout(PAUSE / 2);
+            let response = request.send().await.ok().filter(|it| it.status() == 503)?;
+            response.text().await.ok()
+        };
+        join_all(self.ports.map(ask)).await.into_iter().flatten().collect()
+    }
+
     /// Wakes paused relays, and cures and retries quarantined events with the real command.
     pub async fn recover(&self) -> Infallible {
-        let heads = "SELECT DISTINCT ON (aggregateid) id FROM outbox_held JOIN outbox_blocked \
-                     USING (aggregateid, aggregatetype) WHERE retry_at IS NULL \
-                     ORDER BY aggregateid, seq";
         let wake = async {
             loop {
                 tokio::time::sleep(OPERATOR_REST).await;
                 for relay in self.relays.borrow_mut().iter_mut() {
-                    assert!(relay.process.is_running(), "a relay ended by itself");
+                    assert!(
+                        relay.process.is_running(),
+                        "a relay ended: {}",
+                        relay.process.stderr()
+                    );
                     if relay.paused_until.take_if(|until| Instant::now() > *until).is_some() {
                         relay.process.resume();
                     }
@@ -186,16 +244,7 @@ impl<'a> Faults<'a> {
         let retry = async {
             loop {
                 tokio::time::sleep(OPERATOR_REST).await;
-                let ids: Vec<Uuid> = self.stage.producer.column(heads).await;
-                if ids.is_empty() {
-                    continue;
-                }
-                self.mischief().poisoned.retain(|id| !ids.contains(id));
-                self.mischief().tally.recoveries += ids.len();
-                let ids: Vec<_> = ids.iter().map(Uuid::to_string).collect();
-                let mut args = vec!["replay", "retry", "--reason", "cured"];
-                args.extend(ids.iter().map(String::as_str));
-                self.stage.producer.run(&args).await.exits(0);
+                self.retry_quarantined().await;
             }
         };
         tokio::select! {
@@ -204,17 +253,45 @@ impl<'a> Faults<'a> {
         }
     }
 
+    async fn retry_quarantined(&self) {
+        let is_cured = self.mischief().is_stuck_account_cured;
+        let heads = format!(
+            "SELECT DISTINCT ON (aggregateid) id FROM outbox_held
+             JOIN outbox_blocked USING (aggregateid, aggregatetype)
+             WHERE retry_at IS NULL AND ({is_cured} OR aggregateid <> '{STUCK_ACCOUNT}')
+             ORDER BY aggregateid, seq"
+        );
+        let ids: Vec<Uuid> = self.stage.producer.column(&heads).await;
+        if ids.is_empty() {
+            return;
+        }
+        self.mischief().poisoned.retain(|id| !ids.contains(id));
+        self.mischief().tally.recoveries += ids.len();
+        let ids: Vec<_> = ids.iter().map(Uuid::to_string).collect();
+        let mut args = vec!["replay", "retry", "--reason", "cured"];
+        args.extend(ids.iter().map(String::as_str));
+        self.stage.producer.run(&args).await.exits(0);
+    }
+
     /// Kills the relays, so that nothing arrives while the ledger is read.
     pub fn finish(self) -> Tally {
         self.relays.borrow_mut().clear();
         self.mischief().tally
     }
 
-    fn mischief(&self) -> MutexGuard<'_, Mischief> {
+    pub fn mischief(&self) -> MutexGuard<'_, Mischief> {
         self.mischief.lock().unwrap()
     }
-}
 
-fn start_relay(stage: &Stage, index: usize) -> Relay {
-    Relay { process: stage.relay(&format!("relay-{index}"), &[]), paused_until: None }
+    fn start_relay(&self, index: usize) -> Relay {
+        let (port, pooler) = (self.ports[index].to_string(), self.pooler.borrow());
+        let mut args = vec!["--listen", &port];
+        if index == 0 {
+            args.extend(["--database-url", pooler.url()]);
+        }
+        let mut process = self.stage.relay(&format!("relay-{index}"), &args);
+        // A relay that cannot connect at its start exits, as it should.
+        process.block_until_logged("connected");
+        Relay { process, paused_until: None }
+    }
 }

@@ -5,15 +5,22 @@
 
 mod faults;
 mod ledger;
+mod liveness;
+mod sink;
 mod writers;
 
 use std::cell::Cell;
 use std::time::Instant;
 
+use outbox_contracts_tests::Database;
 use outbox_contracts_tests::stage::Stage;
 
 use self::faults::Faults;
 use self::ledger::{Violations, check};
+use self::liveness::{Canaries, STUCK_ACCOUNT};
+
+/// Quarantine is no alert here, and age only after five minutes, so neither can excuse a stall.
+const SETTINGS: &str = "[relay.http]\ntimeout = '3s'\n[status]\nmax-quarantined = 1000000";
 
 struct Plan {
     events: usize,
@@ -30,7 +37,7 @@ impl Plan {
             given.map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name}={text}")))
         };
         let (events, faults) = (number("FAULT_RUN_EVENTS", 12_000), number("FAULT_RUN_FAULTS", 36));
-        assert!(faults >= faults::DECK.len(), "too few faults to have one of each kind");
+        assert!(faults >= faults::deck().len(), "too few faults to have one of each kind");
         assert!(events >= 100 * faults, "a fault needs at least 100 events to strike among");
         Self { events, faults, seed: number("FAULT_RUN_SEED", 1) as u64, struck: Cell::new(0) }
     }
@@ -42,17 +49,27 @@ impl Plan {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn fault_run_loses_invents_reorders_and_repeats_nothing() {
-    let (plan, stage, started) = (Plan::from_environment(), Stage::new().await, Instant::now());
-    let faults = Faults::start(&stage, &plan);
-    let deliver = async {
+async fn fault_run_loses_invents_reorders_and_repeats_nothing_and_never_stalls_in_silence() {
+    let stage = Stage::set_up(Database::new().await, SETTINGS).await;
+    let (plan, started) = (Plan::from_environment(), Instant::now());
+    let stuck = stage.commit(STUCK_ACCOUNT, 1..=3).await;
+    let (faults, canaries) = (Faults::start(&stage, &plan).await, Canaries::default());
+    let is_done = Cell::new(false);
+    let write = async {
         let (written, ()) = tokio::join!(writers::write(&stage, &plan), faults.strike());
+        is_done.set(true);
+        written
+    };
+    let deliver = async {
+        let (written, ()) = tokio::join!(write, canaries.send(&stage, &faults, &is_done));
+        faults.mischief().is_stuck_account_cured = true;
         stage.until_drained().await;
         written
     };
     let written = tokio::select! {
         written = deliver => written,
         never = faults.recover() => match never {},
+        never = canaries.watch(&faults) => match never {},
     };
     let tally = faults.finish();
 
@@ -66,8 +83,10 @@ async fn fault_run_loses_invents_reorders_and_repeats_nothing() {
         written.rollbacks,
         started.elapsed(),
     );
-    assert_eq!(check(&written.committed, &delivered, &effects), Violations::default());
-    assert_eq!((written.committed.len(), effects.len()), (plan.events, plan.events));
+    println!("the longest wait in silence was {:.1?}", canaries.longest_silent_wait.get());
+    let committed = [&written.committed[..], &stuck, &canaries.committed.take()].concat();
+    assert_eq!(check(&committed, &delivered, &effects), Violations::default());
+    assert_eq!((written.committed.len(), effects.len()), (plan.events, committed.len()));
 
     // A run in which the faults missed would prove nothing.
     assert!(written.late_commits > 0 && written.rollbacks > 0 && duplicates > 0);

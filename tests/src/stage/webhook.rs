@@ -36,6 +36,8 @@ pub enum Reply {
     Reject,
     /// Answers 503.
     Unavailable,
+    /// Answers with this error.
+    Status(u16),
 }
 
 type Script = Box<dyn FnMut(&Entry) -> Reply + Send>;
@@ -120,6 +122,7 @@ async fn receive(
         let reply = match (log.script)(&entry) {
             Reply::Reject => return StatusCode::UNPROCESSABLE_ENTITY,
             Reply::Unavailable => return StatusCode::SERVICE_UNAVAILABLE,
+            Reply::Status(code) => return StatusCode::from_u16(code).unwrap(),
             reply => reply,
         };
         log.delivered.push(entry);
