@@ -2,6 +2,7 @@
 
 mod baseline;
 mod consumers;
+mod cross_reading;
 mod diff;
 mod files;
 mod formats;
@@ -9,5 +10,8 @@ mod formats;
 mod hardening;
 mod lifecycle;
 mod manual;
+mod open_unions;
 mod shop;
+mod stale_checkouts;
 mod waivers;
+mod wire;

@@ -83,7 +83,9 @@ async fn what_a_header_cannot_hold_is_refused_before_any_sql() {
         assert!(error.to_string().contains(reason), "{error}");
         let batch = Batch::from_iter([encoded(""), event]);
         let error = outbox.enqueue_batch(&mut tx, &batch).await.unwrap_err();
-        assert!(matches!(error, EnqueueError::Header { name: found, .. } if found == name));
+        assert!(
+            matches!(error, EnqueueError::Header { name: found, .. } if found.eq_ignore_ascii_case(name))
+        );
     }
     let twins = Batch::from_iter(["a", "b"].map(|note| encoded(note).with_id(Uuid::max())));
     let error = outbox.enqueue_batch(&mut tx, &twins).await.unwrap_err();

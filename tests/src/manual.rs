@@ -9,9 +9,12 @@ macro_rules! pages {
 
 pages! {
     readme: "../../README.md",
+    adopting: "../../docs/adopting.md",
     checking: "../../docs/checking.md",
     consumers: "../../docs/consumers.md",
     debezium: "../../docs/debezium.md",
+    enqueue: "../../docs/enqueue.md",
+    events: "../../docs/events.md",
     evolving: "../../docs/evolving.md",
     getting_started: "../../docs/getting-started.md",
     relay: "../../docs/relay.md",

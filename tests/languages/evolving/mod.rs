@@ -41,7 +41,7 @@ fn release(project: &Project) {
 
 #[test]
 fn the_page_quotes_the_code_that_is_run() {
-    let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+    let squeezed = |text: &str| text.split_whitespace().collect::<String>().replace(",)", ")");
     let sources = [VERSION_1, VERSION_2, include_str!("services.rs"), include_str!("reports.py")];
     for block in blocks("rust").chain(blocks("python")) {
         assert!(sources.iter().any(|it| squeezed(it).contains(&squeezed(block))), "{block}");

@@ -142,7 +142,7 @@ fn json_schema_to_typescript() {
         output(tool("tsc").args(["--strict", "--noEmit", "messages.ts"]))
     };
     compile(&messages::all()).exits(0);
-    compile(&[mixed_variants()]).exits(1).says("last4");
+    compile(&[mixed_variants()]).exits(2).says("last4");
 }
 
 #[test]

@@ -1,0 +1,158 @@
+//! The released code and the new code read each other's messages.
+
+use outbox_contracts_tests::project::Project;
+use serde_json::json;
+
+use crate::shop::*;
+
+/// The schema says "a string" before and after, so only the real types show the change.
+const WITH_CONTACT: &str = r#"
+#[derive(Serialize, Deserialize, JsonSchema, OutboxEvent)]
+#[outbox(aggregate = "order", version = 1)]
+pub struct OrderPlaced { #[outbox(key)] pub id: String, pub contact: Contact }
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub struct Contact(String);
+
+impl TryFrom<String> for Contact {
+    type Error = &'static str;
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        if true { Ok(Self(text)) } else { Err("a contact needs an @") }
+    }
+}
+"#;
+
+fn git_state(project: &Project) -> [String; 3] {
+    [&["status", "--porcelain", "--ignored"][..], &["worktree", "list"], &["for-each-ref"]]
+        .map(|arguments| project.git(arguments))
+}
+
+#[test]
+fn a_break_that_no_schema_shows_comes_with_the_types_own_error() {
+    let project = branched("crossed", WITH_CONTACT);
+    project.run(&["check"]).expect(0).never_says("Building the released code");
+    project.edit(LIB, "if true", "if text.contains('@')");
+    let before = git_state(&project);
+
+    project.run(&["check"]).expect(1).says("Building the released code").says("needs an @");
+    assert_eq!(git_state(&project), before);
+    let again = project.run(&["check", "--format=json"]).expect(1);
+    let report = again.never_says("Building the released code").json();
+    let finding = findings(&report)[0];
+    assert_eq!(report["contracts"][0]["verdict"], "breaking");
+    assert_eq!([&finding["rule"], &finding["path"]], ["message-refused", "/contact"]);
+    assert_eq!(
+        (&finding["example"], &finding["proof"]["written_by"]),
+        (&json!(null), &json!("old"))
+    );
+
+    project.run(&["check", "--mode=forward"]).expect(0);
+    let waiver =
+        format!("[[waiver]]\nfingerprint = {}\nreason = 'None was sent.'", finding["fingerprint"]);
+    project.write("outbox.toml", waiver);
+    project.run(&["check"]).expect(0).says("waived");
+}
+
+#[test]
+fn a_baseline_that_does_not_build_is_said_and_can_be_made_an_error() {
+    let project = generated("unbuildable", ORDER_PLACED);
+    project.run(&["check", "--require-cross-reading"]).expect(1).says("not-cross-read");
+    project.set_source(&format!("{ORDER_PLACED} compile_error!(\"half done\");"));
+    project.git(&["init", "--initial-branch=main"]);
+    project.commit();
+    project.git(&["switch", "--create", "change"]);
+    project.set_source(ORDER_PLACED);
+
+    project.run(&["check"]).expect(0).says("warning[not-cross-read]");
+    project.run(&["check", "--require-cross-reading"]).expect(1).says("error[not-cross-read]");
+}
+
+#[test]
+fn every_build_must_read_the_captured_payloads() {
+    let project = released("captured", &WITH_CONTACT.replace("if true", "if text != \"N/A\""));
+    let payload = r#"{"type":"OrderPlaced","version":1,"id":"1","contact":"N/A"}"#;
+    project.write("captured-payloads/OrderPlaced.v1.jsonl", format!("\u{feff}{payload}\r\n"));
+    project.run(&["check"]).expect(1).says("captured-payload-refused");
+    project.edit(LIB, "text != \"N/A\"", "true");
+    project.run(&["check", "--mode=backward"]).expect(0);
+}
+
+#[test]
+fn a_reader_that_is_only_more_lenient_is_the_same() {
+    let project = branched("lenient", ORDER_PLACED);
+    let published = project.read(FILE);
+    project.edit(LIB, "pub total", "#[serde(default, alias = \"sum\")] pub total");
+    project.run(&["generate"]).expect(0);
+    assert_eq!(project.report(0)["contracts"][0]["verdict"], "same");
+    assert_eq!(project.read(FILE), published);
+}
+
+#[test]
+fn a_fault_that_the_release_has_too_is_only_a_warning() {
+    let unreadable = "pub sizes: Sizes, pub total";
+    let sizes = "#[derive(Serialize, Deserialize, JsonSchema)] #[serde(tag = \"kind\")]
+        pub enum Sizes { ByCount { counts: std::collections::BTreeMap<u8, u8> } }";
+    let project =
+        Project::new("check-old-fault", &(ORDER_PLACED.replace("pub total", unreadable) + sizes));
+    project.run(&["generate"]).expect(1).says("lost-on-reading");
+    project.run(&["generate", "--force"]);
+    project.git(&["init", "--initial-branch=main"]);
+    project.commit();
+    project.git(&["switch", "--create", "change"]);
+    project.edit(LIB, "pub total", "/* moved */ pub total");
+    project.run(&["check"]).expect(0).says("warning[lost-on-reading]");
+}
+
+#[test]
+fn a_name_that_was_removed_cannot_come_back_with_another_type() {
+    let project = branched("reused", ORDER_PLACED);
+    project.edit(LIB, "pub note: Option<String>,", "");
+    project.run(&["generate", "--force"]).expect(0);
+    project.commit();
+    project.git(&["branch", "--force", "main"]);
+
+    project.edit(LIB, "pub total", "pub note: Option<i64>, pub total");
+    project.run(&["check"]).expect(1).says("removed-name-reused");
+    project.edit(LIB, "Option<i64>", "Option<String>");
+    project.run(&["generate"]).expect(0);
+}
+
+#[test]
+fn making_a_field_optional_needs_one_waiver() {
+    let project = branched("one-waiver", ORDER_PLACED);
+    project.edit(LIB, "customer_id: String", "customer_id: Option<String>");
+    assert_eq!(rules(&project.report(1)), ["type-changed"]);
+}
+
+#[test]
+fn a_feature_that_another_member_turns_on_is_seen_and_named() {
+    let project = Project::empty("check-features");
+    let package = |name: &str| format!("[package]\nname = '{name}'\nedition = '2024'\n");
+    project.write("Cargo.toml", Project::workspace(&["events", "money", "reports"]));
+    project
+        .write("events/Cargo.toml", Project::package("events") + "money = { path = '../money' }");
+    project.write(
+        "events/src/lib.rs",
+        "#[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema, outbox_contracts::OutboxEvent)]
+         #[outbox(aggregate = \"order\", version = 1)]
+         pub struct Paid { #[outbox(key)] id: u8, #[schemars(with = \"String\")] total: money::Amount }",
+    );
+    project.write("money/Cargo.toml", package("money") + "[features]\nnumbers = []");
+    project.write(
+        "money/src/lib.rs",
+        "#[cfg(feature = \"numbers\")] pub type Amount = f64;
+         #[cfg(not(feature = \"numbers\"))] pub type Amount = String;",
+    );
+    project.write(
+        "reports/Cargo.toml",
+        package("reports") + "[dependencies]\nmoney = { path = '../money' }",
+    );
+    project.write("reports/src/lib.rs", "");
+    project.run(&["generate"]).expect(0);
+    project.git(&["init", "--initial-branch=main"]);
+    project.commit();
+
+    project.edit("reports/Cargo.toml", "'../money'", "'../money', features = ['numbers']");
+    project.run(&["check", "--workspace", "--against=main"]).expect(1).says("`money/numbers`");
+}
