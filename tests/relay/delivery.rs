@@ -1,12 +1,12 @@
 //! What is delivered, and in what order, when nothing fails.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use outbox_contracts::relay::{Drained, Message, Sink, SinkError, archive_sql};
 use outbox_contracts_tests::{Cluster, eventually};
 use sqlx::Executor;
-use tokio::sync::Semaphore;
+use tokio::sync::{Notify, Semaphore};
 
 use crate::support::*;
 
@@ -168,4 +168,45 @@ async fn the_archive_keeps_each_delivered_event_once_in_its_order() {
         sqlx::query_as(archived).fetch_all(database.pool()).await.unwrap();
     assert_eq!(archived.len(), 30);
     assert_complete(archived, 30);
+}
+
+/// `VACUUM FULL` moves the event that is being sent, and a new one takes its place on disk.
+#[tokio::test]
+async fn a_row_that_moves_while_it_is_sent_is_removed_and_no_other_is() {
+    let stage = outbox_contracts_tests::stage::Stage::new().await;
+    let db = &stage.producer;
+    stage.commit(1, [1]).await;
+    db.execute("DELETE FROM outbox").await;
+    let first = stage.commit(1, [2]).await;
+    let (arrived, released) = (Arc::new(Notify::new()), Arc::new(Semaphore::new(0)));
+    let sent = Arc::new(Mutex::new(Vec::new()));
+    let sink = Gate { arrived: arrived.clone(), released: released.clone(), sent: sent.clone() };
+    let _running = Running::start(relay(db, sink));
+
+    arrived.notified().await;
+    db.execute("VACUUM FULL outbox").await;
+    let second = stage.commit(1, [3]).await;
+    assert_eq!(
+        db.column::<String>("SELECT ctid::text FROM outbox ORDER BY seq").await,
+        ["(0,1)", "(0,2)"]
+    );
+    released.add_permits(10);
+    stage.until_drained().await;
+    assert_eq!(*sent.lock().unwrap(), [first[0].id, second[0].id]);
+}
+
+/// A sink that takes an event only when it is let.
+struct Gate {
+    arrived: Arc<Notify>,
+    released: Arc<Semaphore>,
+    sent: Arc<Mutex<Vec<uuid::Uuid>>>,
+}
+
+impl Sink for Gate {
+    async fn send(&self, message: &Message) -> Result<(), SinkError> {
+        self.arrived.notify_one();
+        self.released.acquire().await.unwrap().forget();
+        self.sent.lock().unwrap().push(message.id());
+        Ok(())
+    }
 }

@@ -17,6 +17,8 @@ pub struct Message {
     headers: Vec<(String, Option<String>)>,
     /// Its place in the table that it was read from.
     pub(super) seq: i64,
+    /// Where its row was on disk when it was read from the outbox: a `tid`, in binary.
+    pub(super) row: [u8; 6],
     /// A `text` column may hold anything.
     pub(super) is_surely_json: bool,
 }
@@ -45,7 +47,7 @@ impl Message {
             ends[index] += ends[index - 1];
         }
         let text = parts.concat().into();
-        Self { id, text, ends, headers: Vec::new(), seq: 0, is_surely_json: true }
+        Self { id, text, ends, headers: Vec::new(), seq: 0, row: [0; 6], is_surely_json: true }
     }
 
     /// Adds a header. `None` is a declared header that this event does not have.

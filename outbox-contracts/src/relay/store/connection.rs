@@ -65,7 +65,7 @@ impl Connection {
         let begin = format!(
             "BEGIN ISOLATION LEVEL READ COMMITTED;
              SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
-             SET LOCAL enable_sort = off; SET LOCAL jit = off;
+             SET LOCAL enable_sort = off; SET LOCAL enable_tidscan = on; SET LOCAL jit = off;
              SET LOCAL max_parallel_workers_per_gather = 0;
              SET LOCAL plan_cache_mode = force_generic_plan;
              SET LOCAL synchronous_commit = off; SET LOCAL row_security = {};

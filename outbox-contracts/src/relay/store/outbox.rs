@@ -55,7 +55,8 @@ impl Statements {
                             CASE WHEN EXISTS (SELECT FROM {blocked}) THEN (
                                 SELECT true FROM {blocked} AS blocked
                                 WHERE blocked.aggregateid = {stored_key}
-                                  AND blocked.aggregatetype = {stored_aggregate}) END
+                                  AND blocked.aggregatetype = {stored_aggregate}) END,
+                            tidsend(event.ctid)
                      FROM {in_shard} AND event.{seq} > wanted.floor
                        AND (cardinality($4::text[]) = 0
                             OR ({key}, {aggregate}) NOT IN (SELECT * FROM unnest($4, $5::text[])))
@@ -120,9 +121,10 @@ impl Store<'_> {
         let mut rows = read.fetch(tx.executor());
         while let Some(row) = rows.try_next().await? {
             let is_blocked = row.try_get::<Option<bool>, _>(AFTER_MESSAGE)?.is_some();
-            let page = &mut pages[row.try_get::<i64, _>(AFTER_MESSAGE + 1)? as usize - 1];
-            sequence_file = row.try_get(AFTER_MESSAGE + 2)?;
-            if let Some(message) = page.budget.take(message(&row, self.config)?) {
+            let page = &mut pages[row.try_get::<i64, _>(AFTER_MESSAGE + 2)? as usize - 1];
+            sequence_file = row.try_get(AFTER_MESSAGE + 3)?;
+            if let Some(mut message) = page.budget.take(message(&row, self.config)?) {
+                message.row = row.try_get_unchecked(AFTER_MESSAGE + 1)?;
                 page.last_seq = message.seq;
                 if is_blocked { &mut page.blocked_events } else { &mut page.messages }
                     .push(message);

@@ -17,6 +17,7 @@ use crate::tables::{EventSql, RelayTables};
 
 pub struct Statements {
     lock_outbox: SqlStr,
+    remove_in_place: SqlStr,
     remove: Removal,
     block: SqlStr,
     move_to_held: SqlStr,
@@ -77,6 +78,16 @@ impl Statements {
         Self {
             // `migrate` locks the outbox before the leases, and the other order could deadlock.
             lock_outbox: sql(format!("LOCK ONLY {outbox} IN ROW EXCLUSIVE MODE")),
+            // Another row may be in that place by now, so the id must match too. `IS TRUE` makes
+            // that test a hash lookup, where the planner would use the id's index.
+            remove_in_place: sql(format!(
+                "WITH {fence}, gone AS (
+                     DELETE FROM {outbox} AS event
+                     WHERE event.ctid = ANY($5::text::tid[]) AND (SELECT holds FROM fence)
+                       AND (event.{id} IN (SELECT unnest($4::uuid[]))) IS TRUE
+                     RETURNING 1)
+                 SELECT holds, (SELECT count(*) FROM gone) FROM fence"
+            )),
             remove: Removal {
                 plain: sql(format!("WITH {fence}, gone AS ({delete}) SELECT holds FROM fence")),
                 archiving: sql(format!(
@@ -132,17 +143,25 @@ impl Store<'_> {
     ) -> Result<(), Interruption> {
         let (retried, fresh): (Vec<&Run>, Vec<&Run>) =
             runs.iter().partition(|run| run.retry.is_some());
-        let delivered: Vec<Uuid> =
-            fresh.iter().flat_map(|run| run.acknowledged()).map(Message::id).collect();
-        let statements = &self.settle_sql;
+        let delivered = || fresh.iter().flat_map(|run| run.acknowledged());
+        let ids: Vec<Uuid> = delivered().map(Message::id).collect();
+        let (statements, instance) = (&self.settle_sql, self.config.instance);
+        let fenced = |statement| {
+            query(statement).bind(&leases.shards).bind(&leases.tokens).bind(instance).bind(&ids)
+        };
         let mut tx = self.connection.begin().await?;
         tx.run(statements.lock_outbox.clone()).await?;
-        let fenced = query(statements.remove.choose(self.has_archive))
-            .bind(&leases.shards)
-            .bind(&leases.tokens)
-            .bind(self.config.instance)
-            .bind(delivered);
-        if !fenced.fetch_one(tx.executor()).await?.try_get(0)? {
+
+        // Going straight to where each row was read is far quicker than looking its id up. The
+        // lookup is for a row that has moved, and for the archive, which needs one sorted insert.
+        let mut is_done = false;
+        if !self.has_archive {
+            let in_place = fenced(&statements.remove_in_place).bind(row_places(delivered()));
+            let row = in_place.fetch_one(tx.executor()).await?;
+            is_done = row.try_get(0)? && row.try_get::<i64, _>(1)? == ids.len() as i64;
+        }
+        let by_id = fenced(statements.remove.choose(self.has_archive));
+        if !is_done && !by_id.fetch_one(tx.executor()).await?.try_get(0)? {
             return Err(Interruption::LeaseLost);
         }
         statements.hold(&mut tx, &fresh, blocked_events).await?;
@@ -213,6 +232,16 @@ impl Statements {
         states.bind(&self.record).execute(tx.executor()).await?;
         Ok(())
     }
+}
+
+/// The text of a `tid[]`. sqlx has no such type, and would prepare a statement to look it up.
+fn row_places<'a>(messages: impl Iterator<Item = &'a Message>) -> String {
+    let mut places: Vec<[u8; 6]> = messages.map(|message| message.row).collect();
+    places.sort_unstable();
+    let quoted = |[a, b, c, d, e, f]: [u8; 6]| {
+        format!("\"({},{})\"", u32::from_be_bytes([a, b, c, d]), u16::from_be_bytes([e, f]))
+    };
+    format!("{{{}}}", places.into_iter().map(quoted).collect::<Vec<_>>().join(","))
 }
 
 /// New rows for `blocked`, by key and aggregate: the failure of the first event, with that
