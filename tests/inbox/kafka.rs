@@ -235,7 +235,7 @@ async fn a_strict_consumer_stops_before_the_message() {
 }
 
 #[tokio::test]
-async fn a_codec_that_is_not_built_in_stops_the_consumer() {
+async fn a_topic_that_holds_zstd_is_read() {
     let name = unique("zstd");
     let admin: AdminClient<_> = Kafka::shared().await.client_config().create().unwrap();
     let zstd = NewTopic::new(&name, 2, TopicReplication::Fixed(1)).set("compression.type", "zstd");
@@ -244,9 +244,16 @@ async fn a_codec_that_is_not_built_in_stops_the_consumer() {
     let (db, topic) = (database().await, Topic::named(&name).await);
     topic.send(0, &note("compressed by the broker")).await;
 
-    let error = topic.consumer(bank(&db)).run(tokio::time::sleep(DEADLINE)).await.unwrap_err();
-    assert!(format!("{error:?}").contains("feature `zstd`"), "{error:?}");
-    assert_eq!(topic.committed().await, [0, 0]);
+    let is_applied = async || effects(&db).await == ["compressed by the broker"];
+    topic.consumer(bank(&db)).run(eventually("it is applied", is_applied)).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_login_that_could_never_get_a_token_is_refused() {
+    let consumer = KafkaConsumer::new(bank(&database().await), &Kafka::shared().await.bootstrap());
+    let consumer = consumer.set("sasl.mechanism", "OAUTHBEARER");
+    let error = consumer.run(std::future::pending::<()>()).await.unwrap_err();
+    assert!(error.to_string().contains("sasl.oauthbearer.method"), "{error}");
 }
 
 #[tokio::test]

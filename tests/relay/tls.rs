@@ -72,8 +72,44 @@ async fn the_documented_kafka_login_needs_the_right_authority_and_password() {
         assert!(!relay.stderr().contains(password));
         assert_eq!(count(&database, "outbox").await, 1);
     }
-    let _relay = start("right.crt", "hunter2");
+    let mut relay = start("right.crt", "hunter2");
     assert_eq!(kafka.wait_for_records("outbox.event.order", 1).await[0].json()["n"], 1);
+    relay.terminate().await.exits(0);
+
+    insert(database.pool(), "a", 2).await;
+    let oauth = documented("toml", "OAUTHBEARER")
+        .replace("https://login.example.com", &serve_tokens().await);
+    let oauth = format!("{oauth}'ssl.ca.location' = 'right.crt'\n'compression.type' = 'zstd'");
+    let once = || {
+        let mut command =
+            database.command(&["relay", "--sink=kafka", "--once", "--brokers", &brokers]);
+        Process::spawn(command.env("KAFKA_CLIENT_SECRET", "hunter2"))
+    };
+    database.configure(&oauth.replace("\"oidc\"", "\"default\""));
+    once().wait().await.exits(2).says("no way to get a token");
+    database.configure(&oauth);
+    once().wait().await.exits(0);
+    assert_eq!(kafka.records("outbox.event.order").await[1].json()["n"], 2);
+}
+
+/// Starts an identity provider that gives a token to the client `relay`, and returns its address.
+async fn serve_tokens() -> String {
+    use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
+
+    let issue = async |headers: axum::http::HeaderMap| {
+        let login = format!("Basic {}", BASE64_STANDARD.encode("relay:hunter2"));
+        assert_eq!(headers["authorization"], login);
+        let now = chrono::Utc::now().timestamp();
+        let claims = serde_json::json!({"sub": "relay", "iat": now - 60, "exp": now + 3600});
+        let [header, claims] = [r#"{"alg":"none"}"#.to_owned(), claims.to_string()]
+            .map(|part| BASE64_URL_SAFE_NO_PAD.encode(part));
+        axum::Json(serde_json::json!({"access_token": format!("{header}.{claims}.")}))
+    };
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = format!("http://{}", listener.local_addr().unwrap());
+    let routes = axum::Router::new().route("/token", axum::routing::post(issue));
+    tokio::spawn(async { axum::serve(listener, routes).await });
+    address
 }
 
 /// Starts an HTTPS server that acknowledges every event, and returns its URL.

@@ -46,7 +46,8 @@ impl Kafka {
         blocking(|| Self::launch(None)).await
     }
 
-    /// A private broker that also listens with TLS and SCRAM, and that listener's address.
+    /// A private broker that also listens with TLS, and that listener's address. There it takes
+    /// the SCRAM login, or any unsigned OAuth token.
     /// `keystore` is a PEM file with the broker's key and certificate.
     pub async fn secured(keystore: &Path, user: &str, password: &str) -> (Self, String) {
         let secured = Secured {
@@ -166,7 +167,10 @@ impl Secured {
             "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL
              ssl.keystore.type=PEM
              ssl.keystore.location={}
-             sasl.enabled.mechanisms=SCRAM-SHA-512
+             sasl.enabled.mechanisms=SCRAM-SHA-512,OAUTHBEARER
+             listener.name.sasl_ssl.oauthbearer.sasl.jaas.config=\
+             org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required \
+             unsecuredLoginStringClaim_sub=\"broker\";
              listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=\
              org.apache.kafka.common.security.scram.ScramLoginModule required;",
             self.keystore.display()

@@ -9,8 +9,6 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 
 use crate::inbox::InboxError;
 
-const ZSTD_HELP: &str = "if the topic holds zstd, depend on rdkafka with its feature `zstd`";
-
 /// Why a consumer stopped. No offset was committed past a message that is not settled.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -76,7 +74,7 @@ impl ErrorWatcher {
         let KafkaError::MessageConsumption(code) = error else { return None };
         match code {
             Code::NotImplemented | Code::BadCompression => {
-                Some(format!("cannot decode a batch of records: {code}; {ZSTD_HELP}"))
+                Some(format!("cannot decode a batch of records: {code}"))
             }
             Code::BadMessage if !self.last_was_of_connection.load(Ordering::Relaxed) => {
                 Some(format!("cannot decode a batch of records: {code}; the batch may be corrupt"))

@@ -133,6 +133,10 @@ impl KafkaConsumer {
     }
 
     fn check_settings(&self) -> Result<(), ConsumerError> {
+        if let Some(reason) = crate::kafka_login::fault(&self.config) {
+            let (key, reason) = ("sasl.mechanism".to_owned(), reason.to_owned());
+            return Err(ConsumerError::Setting { key, reason });
+        }
         if self.topics.is_empty() {
             let source = "there is no topic to read; add a handler".into();
             return Err(ConsumerError::Kafka { source });

@@ -2,6 +2,7 @@
 
 use rdkafka::ClientConfig;
 
+use crate::kafka_login;
 use crate::relay::RelayError;
 
 const DEFAULTS: [(&str, &str); 7] = [
@@ -46,7 +47,10 @@ pub fn client_config<K: Into<String>, V: Into<String>>(
         config.set(name, value);
     }
     config.set("bootstrap.servers", brokers).set("acks", "all").set("enable.idempotence", "true");
-    Ok(config)
+    match kafka_login::fault(&config) {
+        Some(fault) => Err(RelayError::settings(fault.to_owned())),
+        None => Ok(config),
+    }
 }
 
 /// Properties are applied in no fixed order, so another spelling could undo a later setting.
