@@ -106,8 +106,24 @@ impl Registry {
 
     /// Stops the registry from judging the changes of a subject, which must exist.
     pub async fn turn_off_compatibility(&self, subject: &str) -> Result<()> {
-        let body = json!({"compatibility": "NONE"});
-        self.call(Method::PUT, &["config", subject], Some(body)).await.map(drop)
+        let Some((prefix, _)) = self.url.path().rsplit_once("/apis/ccompat/") else {
+            let body = json!({"compatibility": "NONE"});
+            return self.call(Method::PUT, &["config", subject], Some(body)).await.map(drop);
+        };
+        // In Apicurio's Confluent API, NONE only deletes the subject's own rule, and so leaves the
+        // global one in force. Its own API can overrule that.
+        let mut api = self.url.clone();
+        api.set_path(&format!("{prefix}/apis/registry/v2/groups/default/artifacts"));
+        let rule = json!({"type": "COMPATIBILITY", "config": "NONE"});
+        let call = async |method, path: &[&str], body| {
+            self.call_at(api.clone(), "application/json", method, path, body).await
+        };
+        let rules = call(Method::GET, &[subject, "rules"], None).await?.unwrap_or_default();
+        if rules.as_array().is_some_and(|rules| rules.contains(&rule["type"])) {
+            call(Method::PUT, &[subject, "rules", "COMPATIBILITY"], Some(rule)).await.map(drop)
+        } else {
+            call(Method::POST, &[subject, "rules"], Some(rule)).await.map(drop)
+        }
     }
 
     /// The answer, or `None` if the registry has no such thing.
@@ -117,19 +133,29 @@ impl Registry {
         path: &[&str],
         body: Option<Value>,
     ) -> Result<Option<Value>> {
-        let mut url = self.url.clone();
+        self.call_at(self.url.clone(), MEDIA_TYPE, method, path, body).await
+    }
+
+    async fn call_at(
+        &self,
+        mut url: Url,
+        media_type: &str,
+        method: Method,
+        path: &[&str],
+        body: Option<Value>,
+    ) -> Result<Option<Value>> {
         let mut segments = url.path_segments_mut().map_err(|()| anyhow!(self.is_no_registry()))?;
         segments.pop_if_empty().extend(path);
         drop(segments);
         let what = format!("{method} {url}");
-        let mut request = self.client.request(method, url).header(ACCEPT, MEDIA_TYPE);
+        let mut request = self.client.request(method, url).header(ACCEPT, media_type);
         request = match &self.login {
             Some(Login::Basic { user, password }) => request.basic_auth(user, Some(password)),
             Some(Login::Bearer(token)) => request.bearer_auth(token),
             None => request,
         };
         if let Some(body) = body {
-            request = request.header(CONTENT_TYPE, MEDIA_TYPE).body(body.to_string());
+            request = request.header(CONTENT_TYPE, media_type).body(body.to_string());
         }
         let failed = |error: reqwest::Error| {
             anyhow!(error.without_url()).context(format!("cannot reach the registry: {what}"))
