@@ -95,13 +95,13 @@ fn a_fault_that_the_release_has_too_is_only_a_warning() {
         pub enum Sizes { ByCount { counts: std::collections::BTreeMap<u8, u8> } }";
     let project =
         Project::new("check-old-fault", &(ORDER_PLACED.replace("pub total", unreadable) + sizes));
-    project.run(&["generate"]).expect(1).says("lost-on-reading");
-    project.run(&["generate", "--force"]);
+    project.run(&["generate"]).expect(0);
     project.git(&["init", "--initial-branch=main"]);
+    project.run(&["check"]).expect(1).says("error[unreadable-payload]");
     project.commit();
     project.git(&["switch", "--create", "change"]);
     project.edit(LIB, "pub total", "/* moved */ pub total");
-    project.run(&["check"]).expect(0).says("warning[lost-on-reading]");
+    project.run(&["check"]).expect(0).says("warning[unreadable-payload]");
 }
 
 #[test]
@@ -138,11 +138,11 @@ fn a_feature_that_another_member_turns_on_is_seen_and_named() {
          #[outbox(aggregate = \"order\", version = 1)]
          pub struct Paid { #[outbox(key)] id: u8, #[schemars(with = \"String\")] total: money::Amount }",
     );
-    project.write("money/Cargo.toml", package("money") + "[features]\nnumbers = []");
+    project.write("money/Cargo.toml", package("money") + "[features]\nserde-float = []");
     project.write(
         "money/src/lib.rs",
-        "#[cfg(feature = \"numbers\")] pub type Amount = f64;
-         #[cfg(not(feature = \"numbers\"))] pub type Amount = String;",
+        "#[cfg(feature = \"serde-float\")] pub type Amount = f64;
+         #[cfg(not(feature = \"serde-float\"))] pub type Amount = String;",
     );
     project.write(
         "reports/Cargo.toml",
@@ -153,6 +153,6 @@ fn a_feature_that_another_member_turns_on_is_seen_and_named() {
     project.git(&["init", "--initial-branch=main"]);
     project.commit();
 
-    project.edit("reports/Cargo.toml", "'../money'", "'../money', features = ['numbers']");
-    project.run(&["check", "--workspace", "--against=main"]).expect(1).says("`money/numbers`");
+    project.edit("reports/Cargo.toml", "'../money'", "'../money', features = ['serde-float']");
+    project.run(&["check", "--workspace", "--against=main"]).expect(1).says("`money/serde-float`");
 }

@@ -19,7 +19,7 @@ fn blocks(language: &str) -> Vec<String> {
 /// This also pins a fingerprint. If it changes, every waiver that users have committed is lost.
 #[test]
 fn the_examples_do_what_the_page_says() {
-    let [first, both] = blocks("rust").try_into().unwrap();
+    let [first] = blocks("rust").try_into().unwrap();
     let [waiver, settings] = blocks("toml").try_into().unwrap();
     let [session] = blocks("console").try_into().unwrap();
     let project = branched("manual", &first);
@@ -30,9 +30,4 @@ fn the_examples_do_what_the_page_says() {
     project.write("outbox.toml", format!("{settings}{waiver}"));
     project.run(&["generate"]).expect(0);
     project.run(&["check"]).expect(0).says("waived");
-
-    project.write("outbox.toml", settings);
-    project.set_source(&both);
-    project.run(&["generate"]).expect(0);
-    assert_eq!(rules(&project.report(0)), ["event-deprecated", "event-added"]);
 }

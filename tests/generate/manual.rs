@@ -23,6 +23,6 @@ fn every_problem_is_listed() {
     let fixtures = [include_str!("fixtures/traps.rs"), include_str!("fixtures/refusals.rs")];
     let marks = fixtures.iter().flat_map(|source| source.lines().skip(1));
     for (_, rule) in marks.filter_map(|line| line.split_once("//~ ")) {
-        assert!(PAGE.contains(&format!("| `{rule}` |")), "{rule}");
+        assert!(include_str!("../../docs/rules.md").contains(&format!("### {rule}\n")), "{rule}");
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 const VALUES: usize = 400;
 
@@ -78,7 +78,8 @@ trait Side: Make + Serialize + DeserializeOwned {
     fn messages() -> Result<Vec<Value>, String> {
         let (mut dice, mut messages) = (Dice(1), Vec::new());
         for _ in 0..VALUES {
-            let text = serde_json::to_string(&Self::make(&mut dice)).map_err(|it| it.to_string())?;
+            let text =
+                serde_json::to_string(&Self::make(&mut dice)).map_err(|it| it.to_string())?;
             let message: Value = serde_json::from_str(&text).unwrap();
             // A name that is written twice makes the text longer than its value.
             if text.len() != message.to_string().len() || Self::rewrite(&message)? != message {
@@ -119,8 +120,54 @@ fn cross<Old: Side, New: Side>(old_messages: &[Value]) -> Result<(), String> {
     Ok(())
 }
 
+/// Each copy of `value` in which `edit` has changed one object.
+fn edited(value: &Value, edit: fn(&Map<String, Value>) -> Vec<Map<String, Value>>) -> Vec<Value> {
+    let (mut copies, mut places) = (Vec::new(), vec![String::new()]);
+    while let Some(place) = places.pop() {
+        match value.pointer(&place).unwrap() {
+            Value::Array(items) => {
+                places.extend((0..items.len()).map(|at| format!("{place}/{at}")))
+            }
+            Value::Object(object) => {
+                places.extend(object.keys().map(|name| format!("{place}/{name}")));
+                for changed in edit(object) {
+                    copies.push(value.clone());
+                    *copies.last_mut().unwrap().pointer_mut(&place).unwrap() = changed.into();
+                }
+            }
+            _ => {}
+        }
+    }
+    copies
+}
+
+/// A contract also speaks for other producers and consumers. So it is a break to need a property
+/// that could be left out, and to open or close an object, though these two sides never notice.
+fn limits<Old: Side, New: Side>(old_messages: &[Value]) -> Result<(), String> {
+    let accepted = |copy: &Value| (Old::rewrite(copy).is_ok(), New::rewrite(copy).is_ok());
+    for message in &old_messages[..40] {
+        let with_more = edited(message, |object| {
+            vec![object.clone().into_iter().chain([("unheard".into(), Value::Null)]).collect()]
+        });
+        let with_less = edited(message, |object| {
+            let without =
+                |name: &String| object.clone().into_iter().filter(|it| it.0 != *name).collect();
+            object.keys().map(without).collect()
+        });
+        let is_opened = with_more.iter().find(|copy| accepted(copy) == (false, true));
+        let is_narrowed =
+            with_more.iter().chain(&with_less).find(|it| accepted(it) == (true, false));
+        if let Some(copy) = is_opened.or(is_narrowed) {
+            return Err(format!("only one side accepts {copy}"));
+        }
+    }
+    Ok(())
+}
+
 fn judge<Old: Side, New: Side>() -> String {
-    match Old::messages().map(|messages| cross::<Old, New>(&messages)) {
+    let judged =
+        |messages: Vec<Value>| cross::<Old, New>(&messages).and(limits::<Old, New>(&messages));
+    match Old::messages().map(judged) {
         Err(fault) => format!("faulty ({fault})"),
         Ok(Err(fault)) => format!("break ({fault})"),
         Ok(Ok(())) => "harmless".to_owned(),

@@ -29,6 +29,14 @@ fn fingerprints_stay_and_their_waivers_keep_the_check_green() {
     project.git(&["commit", "--message=Release"]);
     project.git(&["switch", "--create", "change"]);
     project.set_source(&side('+', '-'));
+    // Release 1 published a field that gained a default as optional. Its users have such files.
+    let file = project.files("schemas").into_iter().find(|it| it.ends_with("/Properties.v1.json"));
+    let file = format!("schemas/{}", file.unwrap());
+    project.run(&["generate", "--force"]);
+    let mut schema = project.json(&file);
+    schema["required"].as_array_mut().unwrap().retain(|name| name != "quantity");
+    schema["properties"]["quantity"]["default"] = 0.into();
+    project.write(&file, schema.to_string());
 
     let report = project.run(&["check", "--format", "json"]).expect(1).json();
     assert_kept("fingerprints", &fingerprints(&report));

@@ -48,13 +48,12 @@ impl ContractChecker<'_> {
     pub fn contract(
         &self,
         released: Option<&Contract>,
+        on_disk: Option<&Contract>,
         subject: Subject,
         faults: &mut [Finding],
     ) -> Result<(Judgement, Contract)> {
         let mut wanted = match subject {
-            Subject::Declared(event) => {
-                released.map_or_else(|| event.contract.clone(), |old| event.contract_after(old))
-            }
+            Subject::Declared(event) => contract_of(event, released, on_disk),
             Subject::Unselected(contract) | Subject::Dropped(contract) => contract.clone(),
         };
         wanted.meta.retired |= matches!(subject, Subject::Dropped(_));
@@ -335,6 +334,19 @@ impl Revisions<'_> {
     fn locate(&self, path: &Path) -> Location {
         self.checker.locate(self.subject, path)
     }
+}
+
+/// A reader that only became more lenient keeps its released contract. But release 1 published such
+/// a change, under a waiver, and a file that has it already must not become stale.
+fn contract_of(event: &Event, released: Option<&Contract>, on_disk: Option<&Contract>) -> Contract {
+    let Some(released) = released else { return event.contract.clone() };
+    let kept = event.contract_after(released);
+    let is_published = |file: &Contract| {
+        file.schema != released.schema
+            && revision::changes(file, &event.contract).is_ok_and(|it| it.verdict == Verdict::Same)
+    };
+    let is_lenient = kept.schema != event.contract.schema;
+    if is_lenient && on_disk.is_some_and(is_published) { event.contract.clone() } else { kept }
 }
 
 pub fn in_workspace(workspace: &std::path::Path, location: &Location) -> Location {

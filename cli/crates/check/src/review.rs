@@ -146,7 +146,8 @@ impl<'a> ReviewState<'a> {
             return Ok(());
         };
         let mut faults = self.faults(id, released);
-        let (mut judgement, mut wanted) = self.checker.contract(released, subject, &mut faults)?;
+        let (mut judgement, mut wanted) =
+            self.checker.contract(released, self.disk.contract(id), subject, &mut faults)?;
         self.advise(released, &mut judgement);
         self.waivers.apply(&mut faults, self.checker.consumers);
         self.waivers.apply(&mut judgement.findings, self.checker.consumers);

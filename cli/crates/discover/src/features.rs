@@ -121,15 +121,19 @@ impl Graph {
         self.nodes.entry(package.to_owned()).or_default()
     }
 
-    /// The features that this graph has and `smaller` lacks, of the packages that use serde there.
+    /// The features that this graph has and `smaller` lacks. Only the user's own packages and those
+    /// that use serde count, since matching the others would rebuild much and change no message.
     fn features_missing_from(&self, smaller: &Self) -> BTreeMap<String, BTreeSet<String>> {
         let is_serde = |package: &String| name(package).starts_with("serde");
+        let is_local = |package: &str| package.ends_with(')') && !package.contains("://");
         let mut missing = BTreeMap::new();
         for (package, theirs) in &smaller.nodes {
             let Some(ours) = self.nodes.get(package) else { continue };
             let features = &ours.features - &theirs.features;
             if !features.is_empty()
-                && (is_serde(package) || theirs.dependencies.iter().any(is_serde))
+                && (is_local(package)
+                    || is_serde(package)
+                    || theirs.dependencies.iter().any(is_serde))
             {
                 missing.insert(package.clone(), features);
             }

@@ -35,6 +35,12 @@ pub trait SourceHints {
         false
     }
 
+    /// Whether the field is an `Option<Option<_>>` that serde's own code reads, and that leaves out
+    /// `None`. It then writes `Some(None)` as null.
+    fn writes_inner_none(&self, _path: &Path) -> bool {
+        false
+    }
+
     /// A name that two fields of the object both write, because one of them is flattened into it.
     fn repeated_name(&self, _path: &Path) -> Option<String> {
         None

@@ -6,7 +6,7 @@ super::table::rules! {
     EventNotExported {
         id: "event-not-exported",
         level: Error,
-        summary: "The source declares an event that the build did not report, so it would have no contract.",
+        summary: "The source declares an event that the build did not report, so it would have no contract. It may be behind a feature that is off, inside a function, in a target with `harness = false`, or in a package that is not a member of the workspace.",
         before: "struct OrderPlaced { .. }",
         after: "#[cfg(feature = \"orders\")]\nstruct OrderPlaced { .. }",
         safe_way: "enable the feature or move the event, as the finding says",
@@ -14,7 +14,7 @@ super::table::rules! {
     EventPerhapsNotExported {
         id: "event-perhaps-not-exported",
         level: Warning,
-        summary: "The source may declare an event that the build did not report, for instance inside a macro.",
+        summary: "The source may declare an event that the build did not report: inside a macro, under another `cfg`, or in a path dependency outside the workspace.",
         before: "struct OrderPlaced { .. }",
         after: "macro_rules! event { .. } // Never called in this build.",
         safe_way: "check that each such event has a schema file, or declare it directly",
@@ -44,7 +44,7 @@ super::table::rules! {
     NameCollision {
         id: "name-collision",
         level: Error,
-        summary: "Two names differ only in case, so their files would be one file on macOS and Windows.",
+        summary: "Two names differ only in case, so their files would be one file on macOS and Windows. Two aggregates that differ only in `.` and `_` collide in Kafka.",
         before: "struct OrderPlaced { .. }",
         after: "struct OrderPlaced { .. }\nstruct Orderplaced { .. }",
         safe_way: "rename one of them",

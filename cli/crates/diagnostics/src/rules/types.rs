@@ -48,7 +48,7 @@ super::table::rules! {
     SchemaMismatch {
         id: "schema-mismatch",
         level: Inaccurate,
-        summary: "What serde writes does not match the schema.",
+        summary: "What serde writes does not match the schema. The usual causes are `serialize_with`, `#[schemars(required)]` on an `Option`, a `#[schemars(with)]` that leaves out the `Option`, and `#[schemars(skip)]` on a variant or a required field.",
         before: "total: u64",
         after: "#[serde(serialize_with = \"as_text\")]\ntotal: u64",
         safe_way: "describe the written type with `#[schemars(with = \"...\")]`",
@@ -56,7 +56,7 @@ super::table::rules! {
     UnreadablePayload {
         id: "unreadable-payload",
         level: Inaccurate,
-        summary: "An event can be written in a form that its own type cannot read back.",
+        summary: "An event can be written in a form that its own type cannot read back. The usual causes are `skip_serializing_if` with no default, a variant that is read under another name, and integer map keys or 128-bit integers under `flatten`.",
         before: "tags: Vec<String>",
         after: "#[serde(skip_serializing_if = \"Vec::is_empty\")]\ntags: Vec<String>",
         safe_way: "make reading match writing, here with `#[serde(default)]`",
@@ -88,7 +88,7 @@ super::table::rules! {
     UnstableSchema {
         id: "unstable-schema",
         level: Inaccurate,
-        summary: "The schema differs from one run to the next.",
+        summary: "The schema differs from one run to the next, as when a default reads the clock. That value is left out of the file.",
         before: "placed_at: DateTime<Utc>",
         after: "#[serde(default = \"Utc::now\")]\nplaced_at: DateTime<Utc>",
         safe_way: "use a constant default, or an `Option`",

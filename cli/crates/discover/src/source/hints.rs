@@ -64,6 +64,15 @@ impl SourceHints for Definition<'_> {
         inside.all(|cursor| sources.is_plain(cursor))
     }
 
+    fn writes_inner_none(&self, path: &Path) -> bool {
+        let (_, field) = self.sources.follow(self.event, &path.to_string());
+        let names = field.types.iter().filter_map(|path| path.last()).filter(|name| *name != "Box");
+        matches!(path.segments().last(), Some(Segment::Property(name)) if field.is_written_as(name))
+            && field.omits_none()
+            && !field.is_custom
+            && names.take(2).eq(["Option", "Option"])
+    }
+
     fn repeated_name(&self, path: &Path) -> Option<String> {
         let holder = self.sources.follow(self.event, &path.to_string());
         let structs = match path.is_root() {

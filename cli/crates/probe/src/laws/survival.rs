@@ -150,6 +150,20 @@ impl Survival {
     }
 }
 
+/// serde reads null as the outer `None`, so "set to nothing" arrives as "not set". No payload
+/// decodes to that value, so only the sources show that it can be written.
+pub fn inner_none(explorer: &mut Explorer, site: &ProbeSite) -> Result<Option<Diagnostic>> {
+    if !explorer.hints.writes_inner_none(site.path()) {
+        return Ok(None);
+    }
+    let written = explorer.ask_aside(site, Value::Null)?.written();
+    Ok(written.filter(|written| site.path().get(written).is_none()).map(|_| {
+        let predicate = "writes `Some(None)` as null, and reads that back as `None`";
+        let help = "read it with `serde_with::rust::double_option`, or use an enum of three cases";
+        fault(Rule::LostOnReading, site.path(), predicate, help)
+    }))
+}
+
 /// Whether what is written at the site depends on what was read there.
 fn has_effect(explorer: &mut Explorer, site: &ProbeSite, written: &Value) -> Result<bool> {
     let first = site.path().get(written).filter(|value| !value.is_null());
