@@ -12,6 +12,7 @@ pub async fn run(results: &mut Results) {
     derive_cost(results).await;
     let small = released("bench-small", 100);
     warm_check(results, &small).await;
+    edited_check(results, &released("bench-edited", 100)).await;
     check_scaling(results, &small, &released("bench-large", 1000)).await;
 }
 
@@ -35,6 +36,26 @@ async fn warm_check(results: &mut Results, project: &Project) {
         .await;
     let from = format!("{:.0} ms against {:.0} ms", check * 1e3, test * 1e3);
     results.ratio("warm_check", check / test, &from);
+}
+
+/// Each turn follows an edit that no turn has seen. The round that warms up builds the baseline.
+async fn edited_check(results: &mut Results, project: &Project) {
+    let (released, mut edits) = (project.read("src/lib.rs"), 0);
+    let [check, test] = results
+        .medians([true, false], async |is_check| {
+            edits += 1;
+            let edited = format!("pub added_{edits}: Option<u8>, pub amount_7: ");
+            project.write("src/lib.rs", released.replace("pub amount_7: ", &edited));
+            if !is_check {
+                return cargo_seconds(project, &["test", "--no-run"]);
+            }
+            let started = Instant::now();
+            // It fails only because the event's file is now stale.
+            project.run(&["check", "--require-cross-reading"]).expect(1).says("1 additive");
+            started.elapsed().as_secs_f64()
+        })
+        .await;
+    results.ratio("edited_check", check / test, &format!("{check:.2} s against {test:.2} s"));
 }
 
 /// Every contract has changed since the baseline, and Cargo's fixed share is taken off.

@@ -31,8 +31,11 @@ pub async fn run(results: &mut Results) {
     let count = pairs.len();
     let from = format!("{ours:.0} verdicts/s against {theirs:.0}, on {count} pairs");
     results.ratio("diff_speedup", ours / theirs, &from);
-    results
-        .note(&format!("with examples: {proved:.0} verdicts/s, a ratio of {:.2}", proved / theirs));
+    results.ratio(
+        "proof_speedup",
+        proved / theirs,
+        &format!("{proved:.0} verdicts/s with examples"),
+    );
 }
 
 fn verdicts_a_second(pairs: &[(String, String)], examples: bool) -> f64 {

@@ -4,6 +4,7 @@ mod build;
 mod diff;
 mod drain;
 mod enqueue;
+mod install;
 mod kafka;
 mod latency;
 mod measure;
@@ -32,10 +33,12 @@ struct Args {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Group {
-    /// diff_speedup
+    /// diff_speedup and proof_speedup
     Diff,
-    /// check_scaling, warm_check and derive_cost
+    /// check_scaling, warm_check, edited_check and derive_cost
     Build,
+    /// check_only_build, from one cold build of each side
+    Install,
     /// enqueue_rate and batch_speedup
     Enqueue,
     /// relay_vs_peers, and the relay on a hot aggregate and on a large backlog
@@ -55,6 +58,7 @@ async fn main() {
         match group {
             Group::Diff => diff::run(&mut results).await,
             Group::Build => build::run(&mut results).await,
+            Group::Install => install::run(&mut results),
             Group::Enqueue => enqueue::run(&mut results).await,
             Group::Drain => drain::run(&mut results).await,
             Group::Kafka => kafka::run(&mut results).await,
