@@ -27,22 +27,7 @@ use crate::{DecodeError, EncodeError, EncodedEvent, Envelope, EnvelopeFormat, To
 /// assert_eq!(StockCountedV2::INFO.kind, EventKind::Snapshot);
 /// ```
 ///
-/// | On the struct | Meaning |
-/// |---|---|
-/// | `aggregate = "order"` | Required. The topic is `outbox.event.order`, unless [`Topics`] says otherwise. |
-/// | `version = 1` | Required. A breaking change needs a second struct with the next version. |
-/// | `name = "OrderPlaced"` | The payload's `type`. Defaults to the struct's name. |
-/// | `kind = "snapshot"` | See [`EventKind`]. Defaults to `"delta"`. |
-/// | `deprecated`, `deprecated = "why"` | Warns consumers. Needed before the event is removed. |
-/// | `envelope = "nested"`, `envelope = WIRE` | `"flat"` (default), `"nested"`, `"bare"`, `"cloudevents"`, or a constant [`EnvelopeFormat`]. |
-/// | `key_path = "order.id"`, `sequence_path = "meta.n"` | A nested or flattened key or sequence, by its names on the wire. |
-/// | `key_method = "order_id"` | A method, `fn(&self) -> impl Display`, that computes the key. |
-/// | `crate = "::outbox"` | The path of this library, if it was renamed or re-exported. |
-///
-/// | On a field | Meaning |
-/// |---|---|
-/// | `key` | The aggregate's id, unless `key_path` or `key_method` gives it: a string, an integer, a UUID or a newtype of one. |
-/// | `sequence` | An integer that counts the aggregate's events, for the inbox. |
+#[doc = include_str!("../attributes.md")]
 ///
 /// On an enum, the derive implements [`EventEnum`] instead.
 pub trait OutboxEvent: Serialize + DeserializeOwned + JsonSchema {

@@ -36,16 +36,7 @@
 //!
 //! # Features
 //!
-//! | Feature | Adds |
-//! |---|---|
-//! | `postgres` (default) | Enqueue, the test helper, the inbox and remote effects, on sqlx 0.9. |
-//! | `sqlx-0_8`, `tokio-postgres-0_7`, `diesel-2`, `diesel-async-0_10`, `sea-orm-2` | Enqueue and the inbox's claim on that client. See [`clients`]. |
-//! | `relay` | The polling relay and its stdout sink. |
-//! | `http` | The relay's HTTP sink. |
-//! | `webhook` | The check of the HTTP sink's signature, for its receiver. |
-//! | `manifest` | A test of a consumer's manifest against its handlers. |
-//! | `kafka` | The consumer loop and, with `relay`, the Kafka sink. Builds librdkafka. |
-
+#![doc = include_str!("../features.md")]
 #![warn(missing_docs)]
 
 #[cfg(feature = "postgres")]
@@ -67,6 +58,8 @@ mod headers;
 pub mod inbox;
 #[doc(hidden)]
 pub mod internal;
+#[cfg(feature = "kafka")]
+mod kafka_login;
 mod open_enum;
 mod open_union;
 #[cfg(feature = "relay")]

@@ -1,4 +1,4 @@
-//! The examples in `docs/catalog.md`.
+//! The examples in `docs/catalog.md` and `docs/ci.md`.
 
 use outbox_contracts_tests::repository;
 
@@ -6,7 +6,8 @@ use crate::ci::actionlint;
 use crate::fixture::Folder;
 
 fn blocks(language: &str) -> Vec<String> {
-    let page = std::fs::read_to_string(repository().join("docs/catalog.md")).unwrap();
+    let read = |file| std::fs::read_to_string(repository().join(file)).unwrap();
+    let page = read("docs/catalog.md") + &read("docs/ci.md");
     let fenced = page.split("```").skip(1).step_by(2);
     fenced
         .filter_map(|block| Some(block.strip_prefix(language)?.strip_prefix('\n')?.into()))

@@ -19,7 +19,9 @@ impl Page {
         let docs = std::fs::read_dir(repository().join("docs")).unwrap();
         let pages = docs.map(|entry| entry.unwrap().path());
         let pages = pages.filter(|path| path.extension().is_some_and(|ending| ending == "md"));
-        pages.chain(["README.md".into()]).map(Self::read).collect()
+        let others =
+            ["README.md", "outbox-contracts/attributes.md", "outbox-contracts/features.md"];
+        pages.chain(others.map(PathBuf::from)).map(Self::read).collect()
     }
 
     /// The language and the text of each fenced block.

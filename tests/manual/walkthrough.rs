@@ -51,8 +51,27 @@ fn the_readme_shows_what_check_really_prints() {
     let event = page.block("rust").split("\nasync fn").next().unwrap();
     project.write("src/lib.rs", event);
     project.run(&["generate"]).expect(0);
+    release(&project);
     project.edit("src/lib.rs", "total_cents: i64", "total_cents: String");
     follow(&project, page.block("console"), "");
+}
+
+#[test]
+fn the_released_code_shows_the_break_that_the_page_describes() {
+    let page = Page::read("docs/cross-reading.md");
+    let project = Project::new("cross-reading", "");
+    project.write("src/main.rs", format!("{}fn main() {{}}\n", page.block("rust")));
+    project.run(&["generate"]).expect(0);
+    release(&project);
+    apply(&project, page.block("diff"));
+    follow(&project, page.block("console"), "");
+}
+
+fn release(project: &Project) {
+    project.git(&["init", "--quiet", "--initial-branch=main"]);
+    project.git(&["add", "--all"]);
+    project.git(&["commit", "--message=Release"]);
+    project.git(&["switch", "--create", "change"]);
 }
 
 #[test]

@@ -12,6 +12,7 @@ pages! {
     adopting: "../../docs/adopting.md",
     checking: "../../docs/checking.md",
     consumers: "../../docs/consumers.md",
+    cross_reading: "../../docs/cross-reading.md",
     debezium: "../../docs/debezium.md",
     enqueue: "../../docs/enqueue.md",
     events: "../../docs/events.md",

@@ -15,14 +15,9 @@
 //! # Ok(()) }
 //! ```
 //!
-//! | Client | Feature | Call the methods on |
-//! |---|---|---|
-//! | sqlx 0.9 | `postgres` | A `Transaction`, or `connection.in_transaction().await?` |
-//! | sqlx 0.8 | `sqlx-0_8` | The same |
-//! | tokio-postgres, deadpool-postgres | `tokio-postgres-0_7` | A `Transaction` |
-//! | SeaORM | `sea-orm-2` | A `DatabaseTransaction` |
-//! | diesel-async | `diesel-async-0_10` | `connection.in_transaction().await?` |
-//! | Diesel | `diesel-2` | `connection.in_transaction()?`, from `DieselConnection` |
+//! Each client needs [its feature](crate#features). A transaction of sqlx, tokio-postgres, deadpool or
+//! SeaORM is an [`OutboxTransaction`]. A plain connection gives one through [`OutboxConnection`],
+//! or through `DieselConnection`.
 //!
 //! On any other client, run the statements of [`Outbox::prepare`] and [`Inbox::claim_statement`].
 

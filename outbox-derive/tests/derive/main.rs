@@ -5,6 +5,7 @@ mod decode;
 mod encode;
 mod fuzz;
 mod strict_lints;
+mod wire;
 
 /// Run with `TRYBUILD=overwrite` to accept a changed message.
 #[test]
