@@ -86,6 +86,29 @@ fn a_reader_that_is_only_more_lenient_is_the_same() {
     project.run(&["generate"]).expect(0);
     assert_eq!(project.report(0)["contracts"][0]["verdict"], "same");
     assert_eq!(project.read(FILE), published);
+
+    let lenient = "#[derive(Deserialize, JsonSchema)] #[serde(untagged)]
+        enum Loose { Number(i64), Text(String), Nothing(()) }
+        fn loosely<'de, D: serde::Deserializer<'de>>(input: D) -> Result<i64, D::Error> {
+            Ok(if let Loose::Number(total) = Loose::deserialize(input)? { total } else { 0 })
+        }";
+    let attributes =
+        "#[serde(deserialize_with = \"loosely\")] #[schemars(with = \"Loose\")] pub total";
+    project.set_source(&(ORDER_PLACED.replace("pub total", attributes) + lenient));
+    assert_eq!(project.report(0)["contracts"][0]["verdict"], "same");
+}
+
+#[test]
+fn a_value_that_only_rust_can_make_must_survive_too() {
+    let project = branched("rust-only", ORDER_PLACED);
+    let labels = "#[derive(Serialize, Deserialize, JsonSchema)] #[serde(deny_unknown_fields)]
+        pub struct Labels { #[serde(flatten)] all: std::collections::HashMap<String, u8> }";
+    let fields = "pub labels: Option<Labels>,
+        #[serde(skip_serializing_if = \"Option::is_none\")] pub patch: Option<Option<u8>>, pub total";
+    project.set_source(&(ORDER_PLACED.replace("pub total", fields) + labels));
+    let report = project.report(1);
+    let lost = findings(&report).into_iter().filter(|it| it["rule"] == "lost-on-reading");
+    assert_eq!(lost.map(|it| &it["path"]).collect::<Vec<_>>(), ["/labels/*", "/patch"]);
 }
 
 #[test]

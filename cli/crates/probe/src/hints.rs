@@ -41,6 +41,11 @@ pub trait SourceHints {
         false
     }
 
+    /// Whether a map is flattened into the object.
+    fn has_flattened_map(&self, _path: &Path) -> bool {
+        false
+    }
+
     /// A name that two fields of the object both write, because one of them is flattened into it.
     fn repeated_name(&self, _path: &Path) -> Option<String> {
         None

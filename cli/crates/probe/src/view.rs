@@ -111,7 +111,7 @@ pub fn resembles(root: &Value, branch: &Value, value: &Value) -> bool {
     true
 }
 
-fn has_type(value: &Value, name: &str) -> bool {
+pub fn has_type(value: &Value, name: &str) -> bool {
     match value {
         Value::Null => name == "null",
         Value::Bool(_) => name == "boolean",

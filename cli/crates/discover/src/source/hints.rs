@@ -73,33 +73,46 @@ impl SourceHints for Definition<'_> {
             && names.take(2).eq(["Option", "Option"])
     }
 
+    fn has_flattened_map(&self, path: &Path) -> bool {
+        let is_map = |name: &String| name.ends_with("Map") || name == "Value";
+        self.fields_of_object(path).into_iter().any(|(owner, field)| {
+            let named =
+                field.own_type().filter(|it| self.sources.resolve(owner.module, it).is_none());
+            field.is_flattened && named.and_then(|path| path.last()).is_some_and(is_map)
+        })
+    }
+
     fn repeated_name(&self, path: &Path) -> Option<String> {
+        let fields = self.fields_of_object(path).into_iter();
+        let mut names = fields.filter_map(|(owner, field)| {
+            field.wire_name(&owner.member).filter(|_| !field.is_see_through)
+        });
+        let mut seen = BTreeSet::new();
+        names.find(|name| !seen.insert(name.clone()))
+    }
+}
+
+impl<'a> Definition<'a> {
+    /// The fields that the struct at `path` surely writes, and those of structs flattened into it.
+    fn fields_of_object(&self, path: &Path) -> Vec<Cursor<'a>> {
         let holder = self.sources.follow(self.event, &path.to_string());
-        let structs = match path.is_root() {
+        let mut pending = match path.is_root() {
             true => vec![self.event],
             false => self.sources.named_types(holder).take(1).collect(),
         };
-        let (mut pending, mut entered, mut names) = (structs, BTreeSet::new(), BTreeSet::new());
+        let (mut entered, mut fields) = (BTreeSet::new(), Vec::new());
         while let Some(owner) = pending.pop() {
             let whole = &owner.member;
             if whole.is_enum || whole.is_custom || !entered.insert(std::ptr::from_ref(owner)) {
                 continue;
             }
             for field in whole.members.iter().filter(|field| field.is_surely_written()) {
-                // The first name in `HashMap<K, V>` is the map, and its values are not flattened.
-                let inner = field.types.iter().find(|path| {
-                    path.last().is_none_or(|it| !["Option", "Box"].contains(&it.as_str()))
-                });
-                if field.is_see_through {
-                    pending.extend(inner.and_then(|path| self.sources.resolve(owner.module, path)));
-                } else if let Some(name) = field.wire_name(whole)
-                    && !names.insert(name.clone())
-                {
-                    return Some(name);
-                }
+                let flattened = field.own_type().filter(|_| field.is_see_through);
+                pending.extend(flattened.and_then(|it| self.sources.resolve(owner.module, it)));
+                fields.push((owner, field));
             }
         }
-        None
+        fields
     }
 }
 
@@ -115,6 +128,12 @@ impl Sources {
 }
 
 impl Member {
+    /// The field's type, seen through `Option` and `Box`. For `HashMap<K, V>` that is the map.
+    fn own_type(&self) -> Option<&Vec<String>> {
+        let is_wrapper = |name: &String| name == "Option" || name == "Box";
+        self.types.iter().find(|path| !path.last().is_some_and(is_wrapper))
+    }
+
     fn is_surely_written(&self) -> bool {
         !self.is_unwritten && !self.is_custom && !self.is_conditional
     }

@@ -19,6 +19,7 @@ pub struct Member {
     rename: Option<String>,
     /// Whether its own members can appear in the object that holds it.
     pub is_see_through: bool,
+    pub is_flattened: bool,
     pub members: Vec<Member>,
     /// Every path in a field's type: `Vec<a::B>` gives `Vec` and `a::B`.
     pub types: Vec<Vec<String>>,
@@ -157,6 +158,7 @@ impl Member {
             name: None,
             rename: None,
             is_see_through: false,
+            is_flattened: false,
             members: Vec::new(),
             types: Vec::new(),
             conditions: vec![Cfg::of(attributes)],
@@ -221,7 +223,7 @@ impl Member {
             }
             ("rename", _) => self.rename = text(option),
             ("tag", _) => self.tag = text(option),
-            ("flatten", _) => self.is_see_through = true,
+            ("flatten", _) => (self.is_flattened, self.is_see_through) = (true, true),
             ("skip", _) => self.is_skipped = true,
             ("skip_serializing", _) => self.is_unwritten = true,
             ("rename_all", _) => self.renames_all = true,

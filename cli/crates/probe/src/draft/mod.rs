@@ -39,15 +39,19 @@ pub struct Draft {
     pub(crate) key: String,
 }
 
-/// By the pointer of each object in a published schema.
+/// By the pointer of each subschema of a published schema.
 pub type AlwaysWritten = BTreeMap<String, Written>;
 
-/// The properties that the writer sends although the schema does not require them.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Where the writer keeps to more than the schema asks.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Written {
+    /// Properties that it always sends.
     pub(crate) always: Vec<String>,
-    /// Whenever the flattened `Option` that holds them is there.
+    /// Properties that it sends whenever the flattened `Option` that holds them is there.
     pub(crate) with_group: Vec<String>,
+    /// JSON types that it never sends.
+    pub(crate) never_as: Vec<String>,
 }
 
 impl Draft {
@@ -75,8 +79,10 @@ impl Draft {
             };
             let mut always = presence.always_written;
             always.retain(|name| !tree::strings(node, "required").contains(&name.as_str()));
-            if !always.is_empty() || !presence.written_with_group.is_empty() {
-                node[WRITTEN] = json!(Written { always, with_group: presence.written_with_group });
+            let (with_group, never_as) = (presence.written_with_group, presence.never_written_as);
+            let written = Written { always, with_group, never_as };
+            if written != Written::default() {
+                node[WRITTEN] = json!(written);
             }
         }
         let title = schema["title"].as_str().unwrap_or_default().to_owned();

@@ -14,6 +14,8 @@ pub struct Presence {
     pub needed_to_read: Vec<String>,
     /// Written whenever the flattened `Option` that holds them is, though not needed to read it.
     pub written_with_group: Vec<String>,
+    /// The JSON types that the value itself is read from, and never written as.
+    pub never_written_as: Vec<String>,
     /// The object is a variant, and its struct has a field with the name of the enum's tag.
     pub tag_used_as_field: Option<String>,
 }
@@ -23,6 +25,7 @@ impl Presence {
         always_written: Vec::new(),
         needed_to_read: Vec::new(),
         written_with_group: Vec::new(),
+        never_written_as: Vec::new(),
         tag_used_as_field: None,
     };
 
@@ -57,8 +60,8 @@ pub fn intersect(written: &mut Value, read: &Value) -> BTreeMap<String, Presence
             let presence = Presence {
                 always_written,
                 needed_to_read,
-                written_with_group: Vec::new(),
                 tag_used_as_field: tag,
+                ..Presence::default()
             };
             presences.insert(pointer, presence);
         }

@@ -30,6 +30,7 @@ pub fn at(explorer: &mut Explorer, site: &ProbeSite, faults: &mut Vec<Diagnostic
     faults.extend(readable::declares_each_name_once(explorer, site));
     faults.extend(reachable::hidden_variant(explorer, site));
     faults.extend(survival::inner_none(explorer, site)?);
+    faults.extend(survival::closed_map(explorer, site)?);
     faults.extend(truthful::keeps_its_format(explorer, site));
     faults.extend(truthful::has_no_other_values(explorer, site)?);
     faults.extend(limits::enforced(explorer, site)?);

@@ -164,6 +164,19 @@ pub fn inner_none(explorer: &mut Explorer, site: &ProbeSite) -> Result<Option<Di
     }))
 }
 
+/// With `deny_unknown_fields`, serde refuses every key of a flattened map, and schemars leaves the
+/// map out. So only the sources show that there is one.
+pub fn closed_map(explorer: &mut Explorer, site: &ProbeSite) -> Result<Option<Diagnostic>> {
+    let is_closed = tree::map_values(site.node).any(|others| *others == false);
+    if !is_closed || !site.answer.is_accepted() || !explorer.hints.has_flattened_map(site.path()) {
+        return Ok(None);
+    }
+    let Some(mut object) = site.object().cloned() else { return Ok(None) };
+    object.insert("another key".to_owned(), "text".into());
+    let answer = explorer.ask_aside(site, object.into())?;
+    Ok(answer.refusal().map(|refusal| refused_part(&site.path().then(Segment::AnyValue), refusal)))
+}
+
 /// Whether what is written at the site depends on what was read there.
 fn has_effect(explorer: &mut Explorer, site: &ProbeSite, written: &Value) -> Result<bool> {
     let first = site.path().get(written).filter(|value| !value.is_null());

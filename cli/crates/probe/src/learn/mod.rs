@@ -1,5 +1,6 @@
 //! What schemars leaves out of a schema, and the real code still knows.
 
+mod conversions;
 mod fields;
 mod groups;
 mod keys;
@@ -22,6 +23,8 @@ enum SchemaCorrection {
     Keys(Vec<String>),
     /// A property is written whenever its flattened `Option` is, although it can be read without.
     WrittenWithGroup(String),
+    /// A JSON type is read, and always written back as another.
+    NeverWritten(String),
 }
 
 /// The edits, each with the pointer of its subschema.
@@ -35,6 +38,7 @@ pub fn at(
     faults: &mut Vec<Diagnostic>,
 ) -> Result<()> {
     keys::learn(explorer, site, corrections, faults)?;
+    conversions::learn(explorer, site, corrections)?;
     fields::learn(explorer, site, corrections, faults)
 }
 
@@ -68,6 +72,9 @@ impl Corrections {
                 }
                 SchemaCorrection::WrittenWithGroup(name) => {
                     draft.presence.entry(pointer).or_default().written_with_group.push(name);
+                }
+                SchemaCorrection::NeverWritten(name) => {
+                    draft.presence.entry(pointer).or_default().never_written_as.push(name);
                 }
             }
         }
