@@ -142,6 +142,25 @@ fn a_name_that_was_removed_cannot_come_back_with_another_type() {
 }
 
 #[test]
+fn a_waiver_hides_no_other_break_inside_the_same_variant() {
+    let source = WITH_CONTACT.replace("pub contact: Contact", "pub reach: Reach")
+        + "#[derive(Serialize, Deserialize, JsonSchema)] #[serde(tag = \"by\")]
+           pub enum Reach { Mail { contact: Contact, note: Option<String> } }";
+    let project = branched("waiver-nearby", &source);
+    project.edit(LIB, ", note: Option<String>", "");
+    project.run(&["generate", "--force"]).expect(0);
+    let fingerprint = findings(&project.report(1))[0]["fingerprint"].clone();
+    project.write(
+        "outbox.toml",
+        format!("[[waiver]]\nfingerprint = {fingerprint}\nreason = 'Unread.'"),
+    );
+    project.run(&["check"]).expect(0);
+
+    project.edit(LIB, "if true", "if text.contains('@')");
+    project.run(&["check"]).expect(1).says("message-refused").says("needs an @");
+}
+
+#[test]
 fn making_a_field_optional_needs_one_waiver() {
     let project = branched("one-waiver", ORDER_PLACED);
     project.edit(LIB, "customer_id: String", "customer_id: Option<String>");

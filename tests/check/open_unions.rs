@@ -49,6 +49,19 @@ fn a_new_variant_is_additive_and_every_other_change_is_judged_as_before() {
 }
 
 #[test]
+fn a_known_variant_that_gains_or_loses_its_data_breaks_in_every_mode() {
+    let project = generated("open-union-data", &source(VARIANTS));
+    let file = "schemas/order/External.v1.json";
+    project.write("bare.json", project.json(file).to_string());
+    project.set_source(&source("Card { last4: String }, Cash { till: u8 },"));
+    project.run(&["generate", "--force"]).expect(0);
+    for mode in ["--mode=forward", "--mode=backward"] {
+        project.run(&["diff", "bare.json", file, mode]).expect(1).says("with data");
+        project.run(&["diff", file, "bare.json", mode]).expect(1).says("with data");
+    }
+}
+
+#[test]
 fn the_contract_accepts_an_unknown_variant_and_no_malformed_known_one() {
     let project = generated("open-union-schema", &source(VARIANTS));
     type Spelling = fn(&str) -> Value;

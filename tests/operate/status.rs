@@ -83,6 +83,14 @@ async fn a_slot_that_is_missing_idle_lagging_or_lost() {
     reader.args(["--no-loop", "-f", "-", "-o", "proto_version=1", "-o", &publication]);
     let mut reader = Process::spawn(&mut reader);
     eventually("it is read", async || status(&db, &[]).await.1.is_empty()).await;
+    for (harm, repair) in [
+        ("DROP TABLE outbox", "ADD TABLE outbox"),
+        ("SET (publish = 'update')", "SET (publish = 'insert')"),
+    ] {
+        db.execute(&format!("ALTER PUBLICATION dbz_outbox {harm}")).await;
+        assert_eq!(status(&db, &[]).await.1, ["table-not-published"], "{harm}");
+        db.execute(&format!("ALTER PUBLICATION dbz_outbox {repair}")).await;
+    }
     reader.kill();
     eventually("it is idle", async || !status(&db, &[]).await.1.is_empty()).await;
 

@@ -1,7 +1,7 @@
 //! The verdict on one contract, and the revision of it that should be published.
 
 use anyhow::Result;
-use outbox_compare::{Breaks, Mode, Options, Path, Verdict};
+use outbox_compare::{Breaks, Mode, Options, Path, Side, Verdict};
 use outbox_diagnostics::{Diagnostic, Location, Rule, Severity};
 
 use super::fingerprint::{exact_change, fingerprint};
@@ -24,9 +24,9 @@ pub struct ContractChecker<'a> {
     pub workspace: &'a std::path::Path,
 }
 
-/// What the code says about a contract.
+/// Whether the code still declares a contract.
 #[derive(Clone, Copy)]
-pub enum Subject<'a> {
+pub enum Presence<'a> {
     Declared(&'a Event),
     /// Its package was not built, so its file stands in for it.
     Unselected(&'a Contract),
@@ -37,7 +37,7 @@ pub enum Subject<'a> {
 /// A contract's released revision and the one that would follow it.
 struct Revisions<'a> {
     checker: &'a ContractChecker<'a>,
-    subject: Subject<'a>,
+    presence: Presence<'a>,
     old: &'a Contract,
     new: &'a Contract,
 }
@@ -49,27 +49,27 @@ impl ContractChecker<'_> {
         &self,
         released: Option<&Contract>,
         on_disk: Option<&Contract>,
-        subject: Subject,
+        presence: Presence,
         faults: &mut [Finding],
     ) -> Result<(Judgement, Contract)> {
-        let mut wanted = match subject {
-            Subject::Declared(event) => contract_of(event, released, on_disk),
-            Subject::Unselected(contract) | Subject::Dropped(contract) => contract.clone(),
+        let mut wanted = match presence {
+            Presence::Declared(event) => contract_of(event, released, on_disk),
+            Presence::Unselected(contract) | Presence::Dropped(contract) => contract.clone(),
         };
-        wanted.meta.retired |= matches!(subject, Subject::Dropped(_));
+        wanted.meta.retired |= matches!(presence, Presence::Dropped(_));
         let mut judgement = Judgement {
             name: wanted.name.clone(),
             version: Some(wanted.version),
             semver: None,
             file: self.schemas.join(wanted.file()),
-            status: status(released, subject),
+            status: status(released, presence),
             verdict: Verdict::Same,
             findings: Vec::new(),
         };
         if let Some(old) = released {
             wanted.meta.semver = Distance::between(old, &wanted).revision_after(old);
             wanted.meta.removed = removed::remembered(old, &wanted);
-            let change = Revisions { checker: self, subject, old, new: &wanted };
+            let change = Revisions { checker: self, presence, old, new: &wanted };
             change.payload(&mut judgement)?;
             change.reused_names(&mut judgement)?;
             change.routing(&mut judgement);
@@ -77,16 +77,16 @@ impl ContractChecker<'_> {
         } else {
             let message =
                 format!("new on {}, and free to change until released", wanted.meta.topic);
-            let location = self.locate(subject, &Path::default());
+            let location = self.locate(presence, &Path::default());
             judgement.findings.push(Finding::of(Rule::EventAdded, message, location));
-            judgement.findings.extend(self.not_yet_read(&wanted, subject));
+            judgement.findings.extend(self.not_yet_read(&wanted, presence));
             judgement.verdict = Verdict::Additive;
         }
-        if let Subject::Declared(event) = subject {
+        if let Presence::Declared(event) = presence {
             let mut breaks = self.released_code.breaks(&wanted.id()).to_vec();
             breaks.extend(outbox_discover::refused_payloads(event)?);
             let old = released.unwrap_or(&wanted);
-            Revisions { checker: self, subject, old, new: &wanted }.wire(
+            Revisions { checker: self, presence, old, new: &wanted }.wire(
                 breaks,
                 &mut judgement,
                 faults,
@@ -100,7 +100,7 @@ impl ContractChecker<'_> {
     }
 
     /// Names the consumers that would park a new version if it were sent alone.
-    fn not_yet_read(&self, new: &Contract, subject: Subject) -> Option<Finding> {
+    fn not_yet_read(&self, new: &Contract, presence: Presence) -> Option<Finding> {
         // A history that starts afresh makes old versions look new too.
         if new.meta.retired || new.meta.deprecated.is_some() {
             return None;
@@ -111,7 +111,7 @@ impl ContractChecker<'_> {
         }
         let names: Vec<&str> = consumers.iter().map(|consumer| consumer.name.as_str()).collect();
         let message = format!("{} would park this version if it were sent alone", names.join(", "));
-        let location = self.locate(subject, &Path::default());
+        let location = self.locate(presence, &Path::default());
         let finding = Finding::of(Rule::ConsumerWouldPark, message, location);
         let touch = |consumer| Touch { consumer, fields: Vec::new() }.into();
         Some(Finding { affects: consumers.into_iter().map(touch).collect(), ..finding })
@@ -139,10 +139,10 @@ impl ContractChecker<'_> {
         }
     }
 
-    fn locate(&self, subject: Subject, path: &Path) -> Location {
-        match subject {
-            Subject::Declared(event) => in_workspace(self.workspace, &event.locate(path)),
-            Subject::Unselected(contract) | Subject::Dropped(contract) => {
+    fn locate(&self, presence: Presence, path: &Path) -> Location {
+        match presence {
+            Presence::Declared(event) => in_workspace(self.workspace, &event.locate(path)),
+            Presence::Unselected(contract) | Presence::Dropped(contract) => {
                 Location::top(self.schemas.join(contract.file()))
             }
         }
@@ -184,9 +184,9 @@ impl Revisions<'_> {
                 .is_some_and(|it| it.parts().iter().any(|it| tree::own_types(it).contains(&"null")))
         };
         let mut index = 0;
-        while let Some(presence) = findings.get(index) {
-            let path = &presence.path;
-            let is_option_change = match presence.rule {
+        while let Some(required) = findings.get(index) {
+            let path = &required.path;
+            let is_option_change = match required.rule {
                 Rule::PropertyNowOptional => {
                     can_be_null(self.new, path) && !can_be_null(self.old, path)
                 }
@@ -196,15 +196,15 @@ impl Revisions<'_> {
                 _ => false,
             };
             let is_type_change = |it: &Finding| {
-                it.rule == Rule::TypeChanged && it.path == *path && it.severity == presence.severity
+                it.rule == Rule::TypeChanged && it.path == *path && it.severity == required.severity
             };
             let Some(kept) = findings.iter().position(is_type_change).filter(|_| is_option_change)
             else {
                 index += 1;
                 continue;
             };
-            let presence = findings.remove(index);
-            findings[kept - usize::from(kept > index)].include(presence);
+            let required = findings.remove(index);
+            findings[kept - usize::from(kept > index)].include(required);
         }
     }
 
@@ -235,7 +235,8 @@ impl Revisions<'_> {
         for found in breaks {
             let is_forbidden = is_forbidden(&found);
             let known = judgement.findings.iter_mut().chain(faults.iter_mut());
-            if let Some(cause) = proofs::attach(&found, is_forbidden, known) {
+            let reader = if found.proof.written_by == Side::Old { self.new } else { self.old };
+            if let Some(cause) = proofs::attach(&found, &reader.schema, is_forbidden, known) {
                 if is_forbidden {
                     cause.affects = self.affected(&cause.path);
                     judgement.verdict = Verdict::Breaking;
@@ -332,7 +333,7 @@ impl Revisions<'_> {
     }
 
     fn locate(&self, path: &Path) -> Location {
-        self.checker.locate(self.subject, path)
+        self.checker.locate(self.presence, path)
     }
 }
 
@@ -353,15 +354,15 @@ pub fn in_workspace(workspace: &std::path::Path, location: &Location) -> Locatio
     Location { file: workspace.join(&location.file), line: location.line }
 }
 
-fn status(released: Option<&Contract>, subject: Subject) -> Status {
-    match subject {
-        Subject::Unselected(_) => Status::Unchecked,
-        Subject::Dropped(Contract { meta, .. }) if meta.retired || meta.deprecated.is_some() => {
+fn status(released: Option<&Contract>, presence: Presence) -> Status {
+    match presence {
+        Presence::Unselected(_) => Status::Unchecked,
+        Presence::Dropped(Contract { meta, .. }) if meta.retired || meta.deprecated.is_some() => {
             Status::Retired
         }
-        Subject::Dropped(_) => Status::Removed,
-        Subject::Declared(_) if released.is_none() => Status::New,
-        Subject::Declared(event) if event.contract.meta.deprecated.is_some() => Status::Deprecated,
-        Subject::Declared(_) => Status::Released,
+        Presence::Dropped(_) => Status::Removed,
+        Presence::Declared(_) if released.is_none() => Status::New,
+        Presence::Declared(event) if event.contract.meta.deprecated.is_some() => Status::Deprecated,
+        Presence::Declared(_) => Status::Released,
     }
 }

@@ -1,8 +1,9 @@
 //! Joins what the real code showed with what the schemas showed, so that one edit is one finding.
 
-use outbox_compare::{Breaks, Rule};
+use outbox_compare::{Breaks, Rule, Schema};
 use outbox_diagnostics::{Area, Level};
 use outbox_probe::Break;
+use serde_json::Value;
 
 use crate::report::Finding;
 
@@ -10,12 +11,13 @@ use crate::report::Finding;
 /// if there is one. A break that fails the check can only be told by a finding that fails it too.
 pub fn attach<'a>(
     found: &Break,
+    reader_schema: &Value,
     is_forbidden: bool,
     findings: impl Iterator<Item = &'a mut Finding>,
 ) -> Option<&'a mut Finding> {
     let mut causes: Vec<_> = findings
         .filter(|finding| finding.is_error() || !is_forbidden && finding.breaks != Breaks::NONE)
-        .filter(|finding| may_cause(finding, found))
+        .filter(|finding| may_cause(finding, found, reader_schema))
         .collect();
     causes.sort_by_key(|finding| !found.is_at_or_below(&finding.path));
     let cause = causes.into_iter().next()?;
@@ -26,7 +28,7 @@ pub fn attach<'a>(
     Some(cause)
 }
 
-fn may_cause(finding: &Finding, found: &Break) -> bool {
+fn may_cause(finding: &Finding, found: &Break, reader_schema: &Value) -> bool {
     let is_same_place = finding.path.to_string() == found.path.to_string();
     match finding.rule {
         // The payload has to be mended or deleted, or it would fail the next change.
@@ -35,9 +37,18 @@ fn may_cause(finding: &Finding, found: &Break) -> bool {
         _ if found.rule == Rule::KeyChanged => false,
         // The same break, met in the other direction.
         Rule::MessageRefused | Rule::ValueChanged => is_same_place,
-        rule if rule.area() == Area::Payload || rule.level() == Level::Inaccurate => {
-            found.may_come_from(&finding.path)
+        rule if rule.level() == Level::Inaccurate => found.may_come_from(&finding.path),
+        rule if rule.area() == Area::Payload => {
+            found.is_at_or_below(&finding.path)
+                || found.may_come_from(&finding.path) && !only_code_refuses(found, reader_schema)
         }
         _ => false,
     }
+}
+
+/// Then no change of the schema is the cause, and a waiver for one nearby must not hide it.
+fn only_code_refuses(found: &Break, reader_schema: &Value) -> bool {
+    let violations = |schema: Schema| schema.violations(&found.proof.payload);
+    found.rule == Rule::MessageRefused
+        && Schema::new(reader_schema.clone()).and_then(violations).is_ok_and(|it| it.is_empty())
 }

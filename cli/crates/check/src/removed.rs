@@ -28,7 +28,7 @@ pub fn remembered(old: &Contract, new: &Contract) -> Vec<RemovedProperty> {
             removed.extend(declarations(&old.schema, &change.path));
         }
     }
-    removed.retain(|property| declared_again(property, new).is_none());
+    removed.retain(|property| declared_again(property, new).is_empty());
     removed.sort();
     removed.dedup();
     removed
@@ -37,28 +37,35 @@ pub fn remembered(old: &Contract, new: &Contract) -> Vec<RemovedProperty> {
 pub fn reused(old: &Contract, new: &Contract) -> Result<Vec<Reuse>> {
     let mut reuses = Vec::new();
     for before in &old.meta.removed {
-        let Some(now) = declared_again(before, new) else { continue };
-        let (was, is) = (Schema::parse(&before.schema)?, Schema::parse(&now.schema)?);
-        let options = Options { mode: Mode::Backward, examples: false };
-        let changes = outbox_compare::compare(&was, &is, &options)?.findings;
-        if let Some(first) = changes.into_iter().find(|it| !it.verdict.is_compatible()) {
-            let difference = match first.path.is_root() {
-                true => first.message.replacen("the payload", "it", 1),
-                false => format!("its {}", first.message),
-            };
-            let change = format!("{} -> {}", before.schema, now.schema);
-            reuses.push(Reuse { path: Path::parse(&before.path), difference, change });
+        for now in declared_again(before, new) {
+            if let Some(difference) = first_difference(before, &now)? {
+                let change = format!("{} -> {}", before.schema, now.schema);
+                reuses.push(Reuse { path: Path::parse(&before.path), difference, change });
+                break;
+            }
         }
     }
     Ok(reuses)
 }
 
-fn declared_again(removed: &RemovedProperty, contract: &Contract) -> Option<RemovedProperty> {
+fn first_difference(before: &RemovedProperty, now: &RemovedProperty) -> Result<Option<String>> {
+    let (was, is) = (Schema::parse(&before.schema)?, Schema::parse(&now.schema)?);
+    let options = Options { mode: Mode::Backward, examples: false };
+    let changes = outbox_compare::compare(&was, &is, &options)?.findings;
+    let first = changes.into_iter().find(|it| !it.verdict.is_compatible());
+    Ok(first.map(|first| match first.path.is_root() {
+        true => first.message.replacen("the payload", "it", 1),
+        false => format!("its {}", first.message),
+    }))
+}
+
+/// Each declaration that an old message with the removed property can meet.
+fn declared_again(removed: &RemovedProperty, contract: &Contract) -> Vec<RemovedProperty> {
     let declared = declarations(&contract.schema, &Path::parse(&removed.path));
     let can_be_one_message = |now: &RemovedProperty| {
         now.variant.iter().all(|(tag, value)| removed.variant.get(tag).is_none_or(|it| it == value))
     };
-    declared.into_iter().find(can_be_one_message)
+    declared.into_iter().filter(can_be_one_message).collect()
 }
 
 /// The property at `path`, once for each variant that has it.

@@ -11,7 +11,7 @@ use super::advice;
 use super::baseline::{self, Baseline, Origin, Request};
 use super::declared::DeclaredEvents;
 use super::fingerprint::{digest, fingerprint};
-use super::judge::{ContractChecker, Subject};
+use super::judge::{ContractChecker, Presence};
 use super::plan::{self, Edit, SchemaFolder};
 use super::released_code::ReleasedCode;
 use super::revision::Distance;
@@ -137,7 +137,7 @@ struct ReviewState<'a> {
 impl<'a> ReviewState<'a> {
     fn contract(&mut self, id: &Id) -> Result<()> {
         let released = self.baseline.contracts.get(id);
-        let Some(subject) = self.subject(id, released) else {
+        let Some(presence) = self.presence(id, released) else {
             let left_over = self.disk.sweep(id, None, &mut self.review.edits);
             for mut finding in left_over {
                 finding.message = format!("{id}: {}", finding.message);
@@ -147,7 +147,7 @@ impl<'a> ReviewState<'a> {
         };
         let mut faults = self.faults(id, released);
         let (mut judgement, mut wanted) =
-            self.checker.contract(released, self.disk.contract(id), subject, &mut faults)?;
+            self.checker.contract(released, self.disk.contract(id), presence, &mut faults)?;
         self.advise(released, &mut judgement);
         self.waivers.apply(&mut faults, self.checker.consumers);
         self.waivers.apply(&mut judgement.findings, self.checker.consumers);
@@ -255,15 +255,15 @@ impl<'a> ReviewState<'a> {
     }
 
     /// `None` if the contract is neither declared nor released, and so should have no file.
-    fn subject(&self, id: &Id, released: Option<&'a Contract>) -> Option<Subject<'a>> {
+    fn presence(&self, id: &Id, released: Option<&'a Contract>) -> Option<Presence<'a>> {
         let on_disk = self.disk.contract(id);
         match (self.code.events.get(id), released) {
-            (Some(event), _) => Some(Subject::Declared(event)),
-            (None, Some(released)) if released.meta.retired => Some(Subject::Dropped(released)),
-            _ if !self.code.has_dropped(id) => on_disk.or(released).map(Subject::Unselected),
-            (None, Some(released)) => Some(Subject::Dropped(released)),
+            (Some(event), _) => Some(Presence::Declared(event)),
+            (None, Some(released)) if released.meta.retired => Some(Presence::Dropped(released)),
+            _ if !self.code.has_dropped(id) => on_disk.or(released).map(Presence::Unselected),
+            (None, Some(released)) => Some(Presence::Dropped(released)),
             // A retired file outlives its code, even in a history that starts afresh.
-            (None, None) => on_disk.filter(|contract| contract.meta.retired).map(Subject::Dropped),
+            (None, None) => on_disk.filter(|contract| contract.meta.retired).map(Presence::Dropped),
         }
     }
 

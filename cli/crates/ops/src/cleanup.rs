@@ -16,11 +16,11 @@ use serde::{Deserialize, Serialize};
 use sqlx::{AssertSqlSafe, Connection, PgConnection, PgTransaction};
 use uuid::Uuid;
 
-use crate::database::{self, read_format};
+use crate::database::{self, exists, read_format};
 use crate::debezium::{self, Coverage, Slot, Stream};
 use crate::deployment::{Delivery, Deployment};
 use crate::doctor::{self, refuse_errors};
-use crate::shape::{Shape, exists};
+use crate::shape::Shape;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// Any longer and the cut-off would leave the range of a timestamp.

@@ -87,9 +87,13 @@ pub(crate) async fn snapshot(connection: &mut PgConnection) -> Result<PgTransact
     Ok(connection.begin_with(begin).await?)
 }
 
+/// Whether there is such a table or index. Needs no right to it or its schema.
 pub(crate) async fn exists(connection: &mut PgConnection, table: &Table) -> Result<bool> {
-    let select = sqlx::query_scalar("SELECT to_regclass($1) IS NOT NULL").bind(table.to_string());
-    Ok(select.fetch_one(connection).await?)
+    let select = sqlx::query_scalar(
+        "SELECT EXISTS (SELECT FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
+                        WHERE nspname = $1 AND relname = $2)",
+    );
+    Ok(select.bind(table.schema()).bind(table.name()).fetch_one(connection).await?)
 }
 
 /// Fails unless the relay's tables are there in a format that this release knows, and returns it.

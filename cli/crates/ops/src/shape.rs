@@ -119,12 +119,3 @@ pub(crate) fn known_names(columns: &Columns) -> Vec<&str> {
     names.extend(columns.has_created_at().then(|| columns.name(Column::CreatedAt)));
     names
 }
-
-/// Whether there is such a table or index. Needs no right to it or its schema.
-pub(crate) async fn exists(tx: &mut PgConnection, table: &Table) -> Result<bool> {
-    let query = sqlx::query_scalar(
-        "SELECT EXISTS (SELECT FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
-                        WHERE nspname = $1 AND relname = $2)",
-    );
-    Ok(query.bind(table.schema()).bind(table.name()).fetch_one(tx).await?)
-}

@@ -95,8 +95,8 @@ impl Statements {
                      SELECT holds FROM fence"
                 )),
             },
-            // The update that never happens locks a row that is there. The row of a blocked
-            // event's aggregate may have gone since the read, and then comes back as due.
+            // `DO UPDATE … WHERE false` locks an existing row and leaves it as it is. If the row
+            // was deleted since the read, the insert puts it back, due at once.
             block: sql(format!(
                 "{upsert} ORDER BY key, aggregate {on_conflict} attempts = 0 WHERE false"
             )),

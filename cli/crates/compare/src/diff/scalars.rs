@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::{Both, Claim, MatchedShapes, OverlappingBranch, SIDES, StatedChange, Walk, describe};
 use crate::kind::Kind;
-use crate::terms::{Scalars, Shape, Shapes, Term, canonical};
+use crate::terms::{Scalar, Scalars, Shape, Shapes, Term, canonical};
 use crate::{Breaks, Rule, Side, open_union};
 
 impl<'a> Walk<'_, 'a> {
@@ -67,7 +67,11 @@ impl<'a> Walk<'_, 'a> {
         for side in sides() {
             let names = describe::list(lost[side].iter());
             if shapes[side.other()][0].values.as_ref().is_some_and(open_union::is_open) {
-                self.report(known_only_on(side, names, terms[side]));
+                let claim = match self.names_a_variant_with_data(terms[side.other()], &lost[side]) {
+                    true => gained_or_lost_data(side, names, terms),
+                    false => known_only_on(side, names, terms[side]),
+                };
+                self.report(claim);
                 continue;
             }
             let rule =
@@ -75,6 +79,13 @@ impl<'a> Walk<'_, 'a> {
             let change = Claim::new(rule, only_on(side, names));
             self.report(Claim { proofs: vec![proof(self, side)], ..change });
         }
+    }
+
+    /// Whether one of `names` is the key of an externally tagged variant of `union`.
+    fn names_a_variant_with_data(&self, union: Term, names: &Scalars) -> bool {
+        let shapes = self.terms.shapes(union, Kind::Object);
+        let mut members = shapes.iter().flat_map(|shape| &shape.members);
+        members.any(|member| names.has(&Scalar::String(member.name.clone())))
     }
 
     /// Reports that only one side has values beyond a fixed set.
@@ -156,6 +167,16 @@ impl<'a> Walk<'_, 'a> {
 /// Texts for something that one side has and the other lacks.
 pub(super) fn only_on(side: Side, text: String) -> Both<String> {
     Both::each(|it| if it == side { text.clone() } else { "absent".to_owned() })
+}
+
+/// The claim that `side` writes `names` bare, and the other side with data. Each side knows the
+/// name, so an open union does not take the other's spelling for an unknown variant.
+fn gained_or_lost_data(side: Side, names: String, terms: Both<Term>) -> Claim {
+    let texts =
+        Both::each(|it| if it == side { names.clone() } else { format!("{names} with data") });
+    let within = SIDES.map(|side| (side, terms[side])).into();
+    let stated = Some(StatedChange { breaks: Breaks::BOTH, within });
+    Claim { stated, ..Claim::new(Rule::TypeChanged, texts) }
 }
 
 /// The claim that only `side` knows `names`, which the other side reads as unknown.

@@ -9,7 +9,7 @@ use outbox_contracts::internal::{Format, SqlColumns, companion, literal};
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
 use super::settings::Stream;
-use crate::shape::exists;
+use crate::database::exists;
 
 const FORMAT: Format = Format { what: "the records of the slot", current: 1 };
 

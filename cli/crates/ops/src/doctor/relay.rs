@@ -6,9 +6,9 @@ use outbox_contracts::internal::{RELAY_FORMAT, RelayTables, companion, quote_ide
 use outbox_diagnostics::{Diagnostic, Rule};
 use sqlx::{Connection, PgConnection};
 
-use crate::database::{is_refused, read_format};
+use crate::database::{exists, is_refused, read_format};
 use crate::deployment::Deployment;
-use crate::shape::{Shape, exists};
+use crate::shape::Shape;
 
 const MIGRATE: &str = "run `outbox-contracts migrate --delivery polling`";
 

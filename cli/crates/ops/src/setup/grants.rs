@@ -85,7 +85,8 @@ fn operator(plan: &Plan, mut script: Script) -> String {
         script.grant("SELECT", &[&format]);
     }
     script.sql += &format!(
-        "-- For `doctor` to see other users' transactions, as an administrator: GRANT pg_monitor TO {};\n",
+        "-- For `status` to see a stalled connector, and `doctor` other users' transactions,\n\
+         -- as an administrator: GRANT pg_monitor TO {};\n",
         script.role
     );
     script.sql

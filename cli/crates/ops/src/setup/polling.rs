@@ -15,7 +15,8 @@ use sqlx::{AssertSqlSafe, PgConnection};
 use super::existing_rows::{ExistingRows, chosen_order, count};
 use super::sql::{POLLING, Part, Plan};
 use super::steps::Steps;
-use crate::shape::{Shape, exists};
+use crate::database::exists;
+use crate::shape::Shape;
 
 /// From here on, indexing the table would stop its writers for longer than a moment.
 const MANY_ROWS: i64 = 10_000;

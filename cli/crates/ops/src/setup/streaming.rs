@@ -9,9 +9,10 @@ use sqlx::{AssertSqlSafe, PgConnection};
 
 use super::existing_rows::{ExistingRows, choose_order, count};
 use super::steps::Steps;
+use crate::database::exists;
 use crate::debezium::{Coverage, Slot, Stream};
 use crate::doctor::{self, refuse_errors};
-use crate::shape::{Shape, exists};
+use crate::shape::Shape;
 
 /// Looks for reasons to refuse, and changes nothing.
 pub async fn check(

@@ -35,6 +35,12 @@ pub struct Figures {
     /// The slot that delivery depends on, whether it exists or not.
     #[serde(skip)]
     pub needed_slot: Option<String>,
+    /// Under Debezium: no publication sends the outbox's inserts, so a busy slot carries no event.
+    #[serde(skip)]
+    pub is_unpublished: bool,
+    /// There is an inbox, and the role cannot see all that it has parked.
+    #[serde(skip)]
+    pub is_inbox_hidden: bool,
 }
 
 /// Row-level security would make a full table look empty.
@@ -61,7 +67,11 @@ impl Figures {
             stranded: 0,
             parked: parked(&mut tx, inbox).await?,
             needed_slot: None,
+            is_unpublished: false,
+            is_inbox_hidden: false,
         };
+        figures.is_inbox_hidden =
+            figures.parked.is_none() && exists(&mut tx, &InboxTables::of(inbox).parked).await?;
         if subject.is_inbox_only {
             ensure!(
                 figures.parked.is_some(),
@@ -95,6 +105,8 @@ impl Figures {
             Delivery::Debezium => {
                 self.stranded = held_events(tx, &tables).await?;
                 self.needed_slot = Some(slot_name);
+                let publication = &subject.debezium.publication;
+                self.is_unpublished = !slot::is_published(tx, &tables.outbox, publication).await?;
             }
         }
         Ok(())

@@ -46,6 +46,6 @@ pub async fn read(
     let figures = Figures::read(connection, subject, Counting::Exact).await;
     let figures = figures.map_err(judge::explain_failed_read)?;
     let mut alerts = judge::alerts(Ok(&figures), None, limits);
-    alerts.extend(reconciliation.as_ref().and_then(Reconciliation::alert));
+    alerts.extend(reconciliation.as_ref().and_then(|it| it.alert(figures.polling.is_some())));
     Ok(Status { figures, reconciliation, alerts })
 }

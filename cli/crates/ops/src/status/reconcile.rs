@@ -151,12 +151,20 @@ async fn outcomes(
 }
 
 impl Reconciliation {
-    pub(super) fn alert(&self) -> Option<Alert> {
+    pub(super) fn alert(&self, is_polled: bool) -> Option<Alert> {
         let events = text::events(Some(self.without_effect).filter(|count| *count > 0)?);
+        let help = match is_polled {
+            true => {
+                "check that it runs, then send what is missing with `outbox-contracts replay resend`"
+            }
+            false => {
+                "check that it and the connector run, then set its offsets back to before these events"
+            }
+        };
         let alert = Alert::new(
             Rule::NoEffect,
             format!("{events} had no effect in {:?}", self.consumer),
-            "check that it runs, then send what is missing with `outbox-contracts replay resend`",
+            help,
             "outbox-contracts inbox list",
         );
         Some(alert.since(self.events.first().map(|event| event.sent_at)))

@@ -26,6 +26,9 @@ impl Display for Status {
         rows.extend(polling.iter().flat_map(polling_rows));
         rows.extend(slot.iter().flat_map(slot_rows));
         rows.extend(parked.as_deref().into_iter().flat_map(parked_rows));
+        if self.figures.is_inbox_hidden {
+            rows.push(row("parked", "unknown; this role may not read the inbox".to_owned()));
+        }
         out.write_str(&text::columns(rows))?;
         if let Some(reconciliation) = &self.reconciliation {
             write!(out, "\n{reconciliation}")?;

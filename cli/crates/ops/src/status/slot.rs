@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
+use outbox_contracts::Table;
 use serde::Serialize;
 use sqlx::{PgConnection, Row};
 
@@ -47,6 +48,26 @@ const PROGRESS: &str = "
     FROM pg_replication_slots AS slot
     LEFT JOIN pg_stat_replication AS sender ON sender.pid = slot.active_pid
     WHERE slot_name = $1";
+
+/// A connector that was set up by hand may use a publication of another name, so any counts while
+/// there is none of ours. A partitioned outbox may be listed under its partitions' names.
+const IS_PUBLISHED: &str = "
+    SELECT EXISTS (
+        SELECT FROM pg_publication JOIN pg_publication_tables USING (pubname)
+        JOIN pg_namespace AS n ON nspname = schemaname
+        JOIN pg_class AS c ON relnamespace = n.oid AND relname = tablename
+        WHERE pubinsert
+          AND (pubname = $2 OR NOT EXISTS (SELECT FROM pg_publication WHERE pubname = $2))
+          AND to_regclass($1) IN (c.oid::regclass, pg_partition_root(c.oid)))";
+
+pub async fn is_published(
+    tx: &mut PgConnection,
+    outbox: &Table,
+    publication: &str,
+) -> Result<bool> {
+    let select = sqlx::query_scalar(IS_PUBLISHED).bind(outbox.to_string()).bind(publication);
+    Ok(select.fetch_one(tx).await?)
+}
 
 /// The slot of this name in the connection's database.
 pub async fn read(tx: &mut PgConnection, name: &str) -> Result<Option<Slot>> {

@@ -9,25 +9,24 @@ use super::report::Break;
 use crate::difference::{agree_at, differences};
 use crate::view::{View, resembles};
 
-/// One message, and three copies of it.
-pub struct Trip<'a> {
+/// One message, and what it becomes when it is read and written again by each side.
+pub struct Copies<'a> {
     pub message: &'a Message,
-    /// Through the reader.
-    pub echo: &'a Value,
-    /// Through the writer.
-    pub own: &'a Value,
-    /// Through the reader, and then the writer.
-    pub back: &'a Value,
+    pub by_reader: &'a Value,
+    pub by_writer: &'a Value,
+    /// By the reader, and then by the writer.
+    pub by_both: &'a Value,
 }
 
-impl Trip<'_> {
+impl Copies<'_> {
     pub fn losses(&self, writer: Side, writer_schema: &Value, reader_schema: &Value) -> Vec<Break> {
         let message = &self.message.value;
         let mut found = Vec::new();
-        for path in differences(message, self.back) {
+        for path in differences(message, self.by_both) {
             // In the first case the writer changes the value by itself. In the second the reader
             // kept it, and the fault shows when the echo is delivered.
-            if !agree_at(&path, message, self.own) || agree_at(&path, message, self.echo) {
+            if !agree_at(&path, message, self.by_writer) || agree_at(&path, message, self.by_reader)
+            {
                 continue;
             }
             let ours = View::along(writer_schema, message, &path);
@@ -35,7 +34,7 @@ impl Trip<'_> {
             // Starting to read a field that was only written makes the reader more lenient.
             let was_write_only = writer == Side::New && theirs.iter().any(View::is_write_only);
             if !was_write_only && self.is_shared(writer, &path, &ours, &theirs) {
-                found.push(Break::of_change(writer, &ours, self.message, &path, self.back));
+                found.push(Break::of_change(writer, &ours, self.message, &path, self.by_both));
             }
         }
         found

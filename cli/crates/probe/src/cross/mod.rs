@@ -141,12 +141,12 @@ fn changes(
 ) -> Result<Vec<Break>> {
     let mut found = Vec::new();
     if echo.text != message.text {
-        let own = writer.rewrite(&message.text)?.written();
-        let back = writer.rewrite(&echo.text)?.written();
+        let by_writer = writer.rewrite(&message.text)?.written();
+        let by_both = writer.rewrite(&echo.text)?.written();
         // If the writer refuses the echo, that is found when the echo is delivered.
-        if let Some((own, back)) = own.zip(back) {
-            let trip = loss::Trip { message, echo: &echo.value, own: &own, back: &back };
-            found = trip.losses(writer.side, writer.schema(), reader.schema());
+        if let Some((by_writer, by_both)) = &by_writer.zip(by_both) {
+            let copies = loss::Copies { message, by_reader: &echo.value, by_writer, by_both };
+            found = copies.losses(writer.side, writer.schema(), reader.schema());
         }
     }
     // Release 1 of the library does not tell the key, which there is always one property.

@@ -16,6 +16,14 @@ pub fn alerts(figures: &Figures, limits: &Settings) -> Vec<Alert> {
     match (&figures.slot, &figures.needed_slot) {
         (Some(slot), _) => {
             alerts.extend(why_nothing_streams(slot, figures.read_at, limits));
+            if slot.active && figures.is_unpublished {
+                alerts.push(Alert::new(
+                    Rule::TableNotPublished,
+                    format!("the publication does not send the inserts of {}", figures.table),
+                    "nothing is being delivered; stop `cleanup`, since the rows are the only copy",
+                    DOCTOR,
+                ));
+            }
             alerts.extend(lag(slot, limits));
         }
         (None, Some(name)) => alerts.push(Alert::new(
