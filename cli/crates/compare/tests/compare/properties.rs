@@ -72,9 +72,6 @@ fn holds(usual: u64, law: impl Fn(&mut Rng, Edits) -> Result<(), Stop>) {
     let mut skips: BTreeMap<(Skip, Edits), u64> = BTreeMap::new();
     let mut tried = 0_u64;
     for seed in seeds(usual) {
-        if std::env::var("ONLY").is_ok_and(|it| !it.split(',').any(|it| it.parse() == Ok(seed))) {
-            continue;
-        } // TEMP
         tried += 1;
         for edits in [Edits::One, Edits::Several] {
             match law(&mut Rng::with_seed(seed), edits) {
@@ -86,7 +83,7 @@ fn holds(usual: u64, law: impl Fn(&mut Rng, Edits) -> Result<(), Stop>) {
     }
     println!("of {tried} seeds, skipped {skips:?}");
     failures.sort_by_key(String::len);
-    let shortest = failures[..failures.len().min(800)].join("\n\n");
+    let shortest = failures[..failures.len().min(5)].join("\n\n");
     assert!(failures.is_empty(), "{} failures\n{shortest}", failures.len());
     for ((reason, edits), count) in skips {
         assert!(count <= (tried * reason.cap(edits)).div_ceil(1000), "too many are {reason:?}");
