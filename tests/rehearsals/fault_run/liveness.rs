@@ -37,15 +37,16 @@ impl Canaries {
 
     pub async fn watch(&self, faults: &Faults<'_>) -> Infallible {
         let oldest = || faults.mischief().canaries.values().flatten().min().map(Instant::elapsed);
+        let mut last_alert = Instant::now();
         loop {
             tokio::time::sleep(INTERVAL).await;
-            if oldest() <= Some(self.longest_silent_wait.get()) || !faults.alerts().await.is_empty()
-            {
-                continue;
+            if oldest() > Some(INTERVAL) && !faults.alerts().await.is_empty() {
+                last_alert = Instant::now();
             }
-            let waited = oldest().unwrap_or_default().max(self.longest_silent_wait.get());
+            // No bound can hold across an outage, so it starts anew when the relays stop reporting one.
+            let waited = oldest().unwrap_or_default().min(last_alert.elapsed());
             assert!(waited < BOUND, "a healthy aggregate has waited {waited:?} in silence");
-            self.longest_silent_wait.set(waited);
+            self.longest_silent_wait.update(|longest| longest.max(waited));
         }
     }
 }
