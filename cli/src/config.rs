@@ -28,7 +28,6 @@ macro_rules! for_delivery {
 }
 
 #[derive(Debug, Default, Deserialize)]
-#[cfg_attr(not(feature = "delivery"), expect(dead_code, reason = "skipped sections are not read"))]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     #[serde(rename = "format")]

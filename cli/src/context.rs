@@ -5,7 +5,6 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
-use serde::Serialize;
 
 use crate::config::{self, Config};
 
@@ -83,8 +82,13 @@ pub enum Format {
     Json,
 }
 
+#[cfg(feature = "delivery")]
 impl Format {
-    pub fn print(self, context: &Context, result: &(impl Display + Serialize)) -> Result<()> {
+    pub fn print(
+        self,
+        context: &Context,
+        result: &(impl Display + serde::Serialize),
+    ) -> Result<()> {
         match self {
             Self::Human => context.print(result),
             Self::Json => context.print(serde_json::to_string_pretty(result)? + "\n"),

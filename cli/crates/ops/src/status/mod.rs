@@ -1,6 +1,6 @@
 //! How delivery is doing, and whether that calls for an alert.
 //!
-//! [`Figures`] are read from one snapshot of the database, and [`judge`] turns them into alerts.
+//! `Figures` are read from one snapshot of the database, and `judge` turns them into alerts.
 //! `status`, the monitor's pages and the exit code of `relay --once` all go that one way.
 
 mod alert;
