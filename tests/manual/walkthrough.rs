@@ -3,7 +3,7 @@ use outbox_contracts_tests::{Database, binary, repository};
 
 use crate::page::Page;
 
-/// Runs each `$` line in a shell. The lines under it must be part of what it prints.
+/// Runs each `$` line in a shell. The lines under it must be part of what it prints, and `…` is a cut.
 fn follow(project: &Project, console: &str, database_url: &str) {
     let path = format!("{}:{}", binary().parent().unwrap().display(), env!("PATH"));
     for step in format!("\n{console}").split("\n$ ").skip(1) {
@@ -11,7 +11,8 @@ fn follow(project: &Project, console: &str, database_url: &str) {
         let mut shell = project.program("sh");
         shell.args(["-c", lines.next().unwrap()]).env("PATH", &path);
         let run = Run::of(shell.env("DATABASE_URL", database_url));
-        lines.fold(run.expect(step.contains("\nerror[").into()), Run::says);
+        let shown = lines.flat_map(|line| line.split('…')).map(str::trim_end);
+        shown.fold(run.expect(step.contains("\nerror[").into()), Run::says);
     }
 }
 

@@ -300,9 +300,10 @@ impl Revisions<'_> {
             (Some(_), _) if is_retiring => {
                 (Rule::EventRetired, "retired; its file stays, because old messages outlive code")
             }
-            (None, Some(_)) => {
-                (Rule::EventDeprecated, "deprecated; it can be removed once this is released")
-            }
+            (None, Some(_)) => (
+                Rule::EventDeprecated,
+                "deprecated; it can be removed once this is released and no consumer reads it",
+            ),
             _ => return,
         };
         self.about_event(judgement, rule, message, "");

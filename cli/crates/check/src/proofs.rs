@@ -2,7 +2,7 @@
 
 use outbox_compare::{Breaks, Rule, Schema};
 use outbox_diagnostics::{Area, Level};
-use outbox_probe::Break;
+use outbox_probe::{Break, Proof};
 use serde_json::Value;
 
 use crate::report::Finding;
@@ -24,7 +24,13 @@ pub fn attach<'a>(
     if found.is_at_or_below(&cause.path) || cause.breaks == Breaks::NONE {
         cause.breaks = cause.breaks.or(found.breaks);
     }
-    cause.proof.get_or_insert_with(|| found.proof.clone());
+    let goes_with_example = |proof: &Proof| {
+        cause.example.as_ref().is_some_and(|example| example.valid_under == proof.written_by)
+    };
+    let is_better = |known| goes_with_example(&found.proof) && !goes_with_example(known);
+    if cause.proof.as_ref().is_none_or(is_better) {
+        cause.proof = Some(found.proof.clone());
+    }
     Some(cause)
 }
 

@@ -197,7 +197,10 @@ impl Finding {
         ];
         let victims: Vec<_> = victims.iter().filter(|it| it.0).map(|it| it.1).collect();
         details.extend((!victims.is_empty()).then(|| ("breaks", victims.join(", and "))));
-        let shown_proof = self.proof.as_ref().filter(|_| self.example.is_none());
+        // Under an example, the error must come from the side that rejects it.
+        let shown_proof = self.proof.as_ref().filter(|proof| {
+            self.example.as_ref().is_none_or(|example| example.valid_under == proof.written_by)
+        });
         let payload =
             self.example.as_ref().map(|it| &it.payload).or(shown_proof.map(|it| &it.payload));
         details.extend(self.example_label().zip(payload.map(envelope_first)));
