@@ -1,6 +1,11 @@
 //! Events of any types, gathered for one statement.
 
-use crate::{EncodeError, EncodedEvent, Outgoing};
+use std::collections::{BTreeMap, HashSet};
+
+use uuid::Uuid;
+
+use super::EnqueueError;
+use crate::{EncodeError, EncodedEvent, Outgoing, copies};
 
 /// Events to insert in one statement, in the order they were pushed. Their types may differ.
 ///
@@ -17,6 +22,8 @@ use crate::{EncodeError, EncodedEvent, Outgoing};
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
     pub(super) events: Vec<EncodedEvent>,
+    /// For each change that is sent in several versions: where its copies start, and how many.
+    pub(super) copy_counts: BTreeMap<usize, usize>,
 }
 
 impl Batch {
@@ -47,10 +54,24 @@ impl Batch {
     pub fn is_empty(&self) -> bool {
         self.events.is_empty()
     }
+
+    /// An id for each event. Those that the caller did not choose ascend in the batch's order.
+    pub(super) fn draw_ids(&self) -> Result<Vec<Uuid>, EnqueueError> {
+        let (mut ids, mut chosen) = (Vec::with_capacity(self.len()), HashSet::new());
+        while let Some(event) = self.events.get(ids.len()) {
+            match (event.id(), self.copy_counts.get(&ids.len())) {
+                (Some(id), _) if !chosen.insert(id) => return Err(EnqueueError::RepeatedId { id }),
+                (Some(id), _) => ids.push(id),
+                (None, Some(&count)) => ids.extend(copies::new_ids(count)),
+                (None, None) => ids.push(Uuid::now_v7()),
+            }
+        }
+        Ok(ids)
+    }
 }
 
 impl FromIterator<EncodedEvent> for Batch {
     fn from_iter<I: IntoIterator<Item = EncodedEvent>>(events: I) -> Self {
-        Self { events: events.into_iter().collect() }
+        Self { events: events.into_iter().collect(), copy_counts: BTreeMap::new() }
     }
 }

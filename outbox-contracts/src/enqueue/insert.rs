@@ -1,7 +1,6 @@
 //! Events to statements. Every refusal is made here, before any SQL is sent.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
 
 use uuid::Uuid;
 
@@ -81,18 +80,12 @@ impl Outbox {
             return Ok(Insert { ids: Vec::new(), statements: Vec::new() });
         }
         let trace = header_values::current_trace(self);
-        let mut ids = Vec::with_capacity(batch.len());
-        let mut chosen_ids = HashSet::new();
+        let ids = batch.draw_ids()?;
         let mut arrays = Vec::new();
         arrays
             .resize_with(4 + self.all_columns.headers().len(), || Vec::with_capacity(batch.len()));
         let mut bytes = 0;
-        for event in &batch.events {
-            let id = match event.id() {
-                Some(id) if !chosen_ids.insert(id) => return Err(EnqueueError::RepeatedId { id }),
-                Some(id) => id,
-                None => Uuid::now_v7(),
-            };
+        for (event, &id) in batch.events.iter().zip(&ids) {
             let (headers, header_bytes) = self.check(event, id, &trace)?;
             let texts: [Cow<'a, str>; 4] = [
                 event.info().aggregate.into(),
@@ -106,7 +99,6 @@ impl Outbox {
             {
                 array.push(value);
             }
-            ids.push(id);
         }
         if bytes > MAX_BATCH_BYTES {
             return Err(EnqueueError::BatchTooLarge { bytes });

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::copies::{self, MAX_COPIES};
+use crate::copies::MAX_COPIES;
 use crate::upcast::read_back;
 use crate::{Batch, EncodeError, EncodedEvent, Outgoing};
 
@@ -42,12 +42,10 @@ impl Batch {
         // Most consumers read the newest, and then have no other copy to keep while they wait.
         events.sort_by_key(|event| Reverse(event.info().version));
         check_one_change(&events).map_err(|reason| EncodeError::Versions { reason })?;
-        if events.len() == 1 {
-            self.events.extend(events);
-            return Ok(self);
+        if events.len() > 1 {
+            self.copy_counts.insert(self.events.len(), events.len());
         }
-        let ids = copies::new_ids(events.len());
-        self.events.extend(events.into_iter().zip(ids).map(|(event, id)| event.with_id(id)));
+        self.events.extend(events);
         Ok(self)
     }
 }
