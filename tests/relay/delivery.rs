@@ -170,7 +170,7 @@ async fn the_archive_keeps_each_delivered_event_once_in_its_order() {
     assert_complete(archived, 30);
 }
 
-/// `VACUUM FULL` moves the event that is being sent, and a new one takes its place on disk.
+/// Rewriting the table moves the event that is being sent, and a new one takes its place on disk.
 #[tokio::test]
 async fn a_row_that_moves_while_it_is_sent_is_removed_and_no_other_is() {
     let stage = outbox_contracts_tests::stage::Stage::new().await;
@@ -184,7 +184,8 @@ async fn a_row_that_moves_while_it_is_sent_is_removed_and_no_other_is() {
     let _running = Running::start(relay(db, sink));
 
     arrived.notified().await;
-    db.execute("VACUUM FULL outbox").await;
+    // `VACUUM FULL` would keep the dead row while another test has a transaction open.
+    db.execute("ALTER TABLE outbox ALTER type TYPE varchar(255) USING type || ''").await;
     let second = stage.commit(1, [3]).await;
     assert_eq!(
         db.column::<String>("SELECT ctid::text FROM outbox ORDER BY seq").await,

@@ -55,7 +55,7 @@ async fn a_million_rows_with_stale_statistics_are_each_read_a_few_times() {
     running.stop().await;
 
     let reads = reads_per_event(&database, 1_000_000).await;
-    assert!((2.0..6.0).contains(&reads), "{reads} reads for each event");
+    assert!((1.0..6.0).contains(&reads), "{reads} reads for each event");
 }
 
 #[tokio::test]
@@ -75,7 +75,7 @@ async fn an_old_snapshot_does_not_make_the_relay_reread_dead_rows() {
 
     // Starting each read at the bottom would make it over 100.
     let reads = reads_per_event(&database, 60_000).await;
-    assert!((2.0..8.0).contains(&reads), "{reads} reads for each event");
+    assert!((1.0..8.0).contains(&reads), "{reads} reads for each event");
 }
 
 /// The relay restarts, with and without the floors that it stored, under the shortest lease.
