@@ -21,6 +21,8 @@ const MARK: &str = "@outbox-contracts ";
 const TEST_PREFIX: &str = "__outbox_export_";
 /// How long one schema or one payload may take. They normally take under a millisecond.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// What a pipe holds. A write of more would wait for ever on code that hangs at an early question.
+const PIPE_BYTES: usize = if cfg!(windows) { 4 << 10 } else { 16 << 10 };
 const LIBRARY_PATH: &str = if cfg!(windows) {
     "PATH"
 } else if cfg!(target_os = "macos") {
@@ -120,6 +122,11 @@ impl Session {
         }
     }
 
+    fn answer(&mut self) -> Result<Answer> {
+        let message = self.receive()?.context("the event's own code ended the process")?;
+        Ok(serde_json::from_str(&message)?)
+    }
+
     fn receive(&mut self) -> Result<Option<String>> {
         match self.messages.recv_timeout(PATIENCE) {
             Ok(message) => Ok(Some(message)),
@@ -143,8 +150,19 @@ impl Session {
 impl EventCode for Session {
     fn rewrite(&mut self, payload: &str) -> Result<Answer> {
         self.send(payload);
-        let message = self.receive()?.context("the event's own code ended the process")?;
-        Ok(serde_json::from_str(&message)?)
+        self.answer()
+    }
+
+    fn rewrite_all(&mut self, payloads: &[&str]) -> Result<Vec<Answer>> {
+        let longest = payloads.iter().map(|payload| payload.len() + 1).max().unwrap_or(1);
+        let mut answers = Vec::with_capacity(payloads.len());
+        for group in payloads.chunks((PIPE_BYTES / longest).max(1)) {
+            self.send(&group.join("\n"));
+            for _ in group {
+                answers.push(self.answer()?);
+            }
+        }
+        Ok(answers)
     }
 }
 

@@ -14,6 +14,11 @@ use crate::refusal::Refusal;
 pub trait EventCode {
     /// Reads one line of JSON, and writes the value again. An error means that the code is gone.
     fn rewrite(&mut self, payload: &str) -> Result<Answer>;
+
+    /// The answer to each of `payloads`. Code in another process can take them without a pause.
+    fn rewrite_all(&mut self, payloads: &[&str]) -> Result<Vec<Answer>> {
+        payloads.iter().map(|payload| self.rewrite(payload)).collect()
+    }
 }
 
 /// An event as its test reports it.

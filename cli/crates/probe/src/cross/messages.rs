@@ -48,9 +48,11 @@ pub fn collect(examination: &mut Examination) -> Result<Vec<Message>> {
     }
     // Each site's first value, then each site's second, so that the limit starves none.
     candidates.sort_by_key(|(rank, ..)| *rank);
+    let mut payloads = Vec::new();
     for (_, site, value) in candidates.into_iter().take(MAX_CANDIDATES) {
-        explorer.ask_once(&site.sample.with(value), site.path())?;
+        payloads.push((site.sample.with(value), site.path()));
     }
+    explorer.ask_each_once(&payloads)?;
     for payload in explorer.captured {
         explorer.ask_once(payload, &Path::default())?;
     }

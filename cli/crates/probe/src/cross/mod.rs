@@ -100,6 +100,7 @@ fn deliver(
     released: &ReleasedFlaws,
     breaks: &mut Vec<Break>,
 ) -> Result<()> {
+    reader.examination.explorer.ask_ahead(writer.unread.iter().map(|message| &message.text))?;
     while let Some(message) = writer.unread.pop_front() {
         let answer = reader.rewrite(&message.text)?;
         let mut found = Vec::new();
@@ -206,6 +207,7 @@ struct ReleasedFlaws {
 impl ReleasedFlaws {
     fn of(old: &mut Build, faults: &[Diagnostic]) -> Result<Self> {
         let mut refusals = BTreeSet::new();
+        old.examination.explorer.ask_ahead(old.unread.iter().map(|message| &message.text))?;
         for message in &old.unread {
             refusals.extend(old.examination.explorer.ask_text(&message.text)?.refusal().cloned());
         }

@@ -119,6 +119,16 @@ impl<'a> Explorer<'a> {
         self.ask_and_record(jsonb::text(payload, &[]), payload, path)
     }
 
+    /// As [`Self::ask_once`], for many payloads whose answers are wanted only as round trips.
+    pub fn ask_each_once(&mut self, payloads: &[(Value, &Path)]) -> Result<()> {
+        let texts: Vec<_> = payloads.iter().map(|(payload, _)| jsonb::text(payload, &[])).collect();
+        self.ask_ahead(texts.iter())?;
+        for (text, (payload, path)) in texts.into_iter().zip(payloads) {
+            self.ask_and_record(text, payload, path)?;
+        }
+        Ok(())
+    }
+
     fn ask_and_record(&mut self, text: String, payload: &Value, path: &Path) -> Result<Answer> {
         let answer = self.ask_text(&text)?;
         if answer.is_accepted() && self.recorded.insert(text) {
@@ -141,6 +151,15 @@ impl<'a> Explorer<'a> {
         let answer = self.code.rewrite(text)?;
         self.answers.insert(text.to_owned(), answer.clone());
         Ok(answer)
+    }
+
+    /// Fetches the answers to `texts` together, which is quicker than waiting for each in turn.
+    pub fn ask_ahead<'t>(&mut self, texts: impl Iterator<Item = &'t String>) -> Result<()> {
+        let new = texts.filter(|text| !self.answers.contains_key(*text));
+        let new: Vec<&str> = new.map(String::as_str).collect();
+        let answers = self.code.rewrite_all(&new)?;
+        self.answers.extend(new.into_iter().map(str::to_owned).zip(answers));
+        Ok(())
     }
 
     /// Asks about the site's sample with one property set to `value`, or left out.
