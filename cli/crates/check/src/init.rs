@@ -33,7 +33,7 @@ pub struct Setup {
 pub fn run(config_file: &Path, ci: Option<Ci>) -> Result<Setup> {
     let mut setup = Setup::default();
     if setup.create(config_file.to_owned(), CONFIG)? {
-        setup.advise("derive `OutboxEvent` on a struct, then run `outbox-contracts generate`");
+        setup.advise("run `outbox-contracts generate` once a type derives `OutboxEvent`");
     }
     let Some(ci) = ci else { return Ok(setup) };
 
