@@ -114,11 +114,14 @@ impl<S: Sink> Publisher<S> {
 
     /// A batch's first event is sent however long its turn takes, so that no shard starves.
     async fn publish_run(&self, run: &mut Run, progress: &Progress, is_first: bool) {
-        let turn = self.take_turn(run.history().is_some());
-        let turn = if is_first {
-            turn.await
+        let has_failed_before = run.history().is_some();
+        // Most turns are free at once, and then need no timer and no place in the queue.
+        let turn = if !has_failed_before && let Ok(call) = self.calls.try_acquire() {
+            Some((None, call))
+        } else if is_first {
+            self.take_turn(has_failed_before).await
         } else {
-            timeout_at(progress.deadline, turn).await.ok().flatten()
+            timeout_at(progress.deadline, self.take_turn(has_failed_before)).await.ok().flatten()
         };
         progress.waiting.fetch_sub(1, Relaxed);
         let Some(_permits) = turn else { return };

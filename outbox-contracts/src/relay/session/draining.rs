@@ -50,7 +50,9 @@ impl<S: Sink> Session<'_, S> {
             goal.last_seq = Some(self.store.last_value().await?.unwrap_or(i64::MAX));
             return Ok(());
         };
-        if !self.in_flight.is_empty() && Instant::now() < self.next.goal_check {
+        let has_work =
+            !self.in_flight.is_empty() || self.shards.values().any(|shard| shard.has_backlog);
+        if has_work && Instant::now() < self.next.goal_check {
             return Ok(());
         }
         let is_stalled = match self.health.first_failure {
