@@ -27,7 +27,8 @@ pub fn compare(old: &Schema, new: &Schema, options: &Options) -> Result<Comparis
         let unevaluated = terms.approximation.get();
         doubt = doubt.or(unevaluated.map(|keyword| format!("`{keyword}` over these branches")));
     }
-    if let Some(doubt) = doubt.filter(|_| findings.iter().all(|it| it.verdict.is_compatible())) {
+    // It is told beside a break too, since that break may be waived and others may be unseen.
+    if let Some(doubt) = doubt {
         findings.push(Finding {
             rule: Rule::Undecided,
             verdict: Verdict::Undecided,

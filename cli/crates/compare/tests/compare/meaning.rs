@@ -249,3 +249,16 @@ fn a_property_that_every_old_message_had_to_hold_is_not_new() {
     new["properties"] = json!({"a": {"type": "string"}});
     check(old, new, &["property-added-to-closed-object/a!"]);
 }
+
+#[test]
+fn a_proved_break_does_not_hide_a_doubt_about_the_rest() {
+    let new = json!({"unevaluatedProperties": {"type": "integer"}});
+    let mut old = new.clone();
+    old["dependentSchemas"] = json!({"ab": {
+        "if": {"dependentRequired": {"a": ["b"]}, "properties": {"a": {}}},
+        "else": {"dependentSchemas": {"ab": {"required": ["b"]}}},
+    }});
+    let comparison = compare(&schema(&old), &schema(&new), &Options::default()).unwrap();
+    assert_eq!(comparison.verdict, Verdict::Breaking);
+    assert!(comparison.findings.iter().any(|it| it.verdict == Verdict::Undecided));
+}
