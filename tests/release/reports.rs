@@ -81,6 +81,12 @@ async fn reports_on_delivery_keep_their_keys() {
     stage.until_quarantined(3).await;
     eventually("the other is delivered", async || stage.undelivered().await == 3).await;
     let db = &stage.producer;
+    // The relay stores its progress a moment after it has made some.
+    eventually("the relay has told of its progress", async || {
+        let status = db.run(&["status", "--format", "json"]).await.json();
+        status["polling"]["relays"][0]["progress_at"].is_string()
+    })
+    .await;
     record(db, "status", &[], &mut facts).await;
     relay.terminate().await.exits(0);
 
