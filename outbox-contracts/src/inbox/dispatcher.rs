@@ -24,12 +24,24 @@ const POLLS_PER_WARNING: u64 = 30;
 /// messages of its key wait behind it. Any number of tasks and processes can dispatch for one
 /// consumer at once. `P` says which client the handlers use: see [`Pool`].
 ///
+/// Handlers run at the database's default isolation level, and work through a transaction pooler.
+/// A panic counts as a failure, unless `panic = "abort"` ends the process. Where the inbox retries
+/// a failed message, the wait doubles from a second to a minute.
+///
 /// # Sequences
 ///
 /// An aggregate's deltas share one counter, which starts at 1 and has no gaps. A delta that comes
 /// early is parked, and applied right after its predecessor. A snapshot is skipped if one of its
 /// type with the same or a higher number has been applied. A snapshot whose sequence field has
-/// the same name as the deltas' shares their counter, and so also waits its turn.
+/// the same name as the deltas' shares their counter, and so also waits its turn. It is skipped
+/// once a later delta has been applied.
+///
+/// - A snapshot and a delta with the same number are both applied, as they arrive.
+/// - A discarded delta advances the counter if its number could be read.
+/// - On a topic that aggregates share, an ignored type that has no struct counts for every
+///   aggregate with its key. The inbox keeps a key's last 100 such numbers, and sees no gap below.
+/// - `cleanup inbox` forgets a quiet key's position, and keeps only a 20-bit hash of the key. Any
+///   key with that hash and no position starts at the first number that arrives.
 pub struct Dispatcher<
     #[cfg(feature = "postgres")] P: Pool = sqlx::PgPool,
     #[cfg(not(feature = "postgres"))] P: Pool,

@@ -24,6 +24,22 @@
 //! ```
 //!
 //! The outbox needs the additions that [`setup_sql_for`] makes. [`archive_sql`] adds an archive.
+//!
+//! # Limits
+//!
+//! - A relay needs one connection, and under a backlog uses a second if it gets one. It commits
+//!   with `synchronous_commit = off`, so a database crash can repeat events, but cannot lose one.
+//! - It holds one batch of about 1 MiB for each shard, and up to 4 MiB for each shard's slow sends.
+//! - Relays beyond 16 stand by. One that dies or hangs is replaced within a lease and a second.
+//! - While the sink is unavailable, sending pauses for up to 10 seconds at a time. The relay also
+//!   takes it to be out once the first tries of 10,000 events in a row have failed, which delays
+//!   any healthy events behind them.
+//! - If many events are told to wait and then get through, the sink is limiting its rate. For the
+//!   next minute, such an answer pauses all sending.
+//! - An old snapshot keeps deleted rows from being vacuumed. The relay reads past them, because
+//!   each shard remembers its position, also across restarts.
+//! - An open transaction that has written to the outbox delays no event. But until it ends, each
+//!   read steps over the rows delivered since it began.
 
 mod builder;
 mod config;

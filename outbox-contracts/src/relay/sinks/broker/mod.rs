@@ -57,7 +57,24 @@ pub struct Limits {
 /// and its own constructor.
 ///
 /// An event counts as delivered once the broker has stored it. Nothing is sent where the broker's
-/// settings make that meaningless, unless [`BrokerSettings::accept_loss`] is set.
+/// settings make that meaningless, unless [`BrokerSettings::accept_loss`] is set. They are read
+/// again each minute. These are refused:
+///
+/// - NATS: a stream in one server's memory, with `no_ack` or asynchronous writes, or with interest
+///   retention and no durable consumer.
+/// - Redis: no append-only file, an `allkeys` eviction policy, or a user without `MULTI`.
+/// - SQS: a queue that is not FIFO.
+///
+/// A broker that is down, refuses the login or lacks the exchange is
+/// [unavailable](SinkError::unavailable). No try counts while it is full. A missing or forbidden
+/// stream, binding or queue is [unclear](SinkError::unclear), and so is silence. An event that is
+/// too large, or has an illegal topic, is [rejected](SinkError::rejected).
+///
+/// NATS, SQS and Redis 8.6 drop most repeats within their window, but never an event that an
+/// operator resends.
+///
+/// The brokers' clients need a newer Rust than this library does. If the program has chosen no
+/// rustls provider, ring is chosen for it.
 ///
 /// [`BrokerSettings::accept_loss`]: crate::relay::BrokerSettings::accept_loss
 pub struct BrokerSink {

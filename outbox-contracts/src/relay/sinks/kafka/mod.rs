@@ -26,6 +26,14 @@ const PIPELINE_REST: Duration = Duration::from_secs(30);
 /// under the generated connector. A record that the broker refuses is
 /// [rejected](SinkError::rejected), a missing or forbidden topic is
 /// [unclear](SinkError::unclear), and all else is an [outage](SinkError::unavailable).
+///
+/// `partitioner` is `murmur2_random`, as in Debezium. `message.max.bytes` is 64 MiB, so that the
+/// topic's own limit decides.
+///
+/// OAuth is built in if libcurl's headers were there at the build (`libcurl4-openssl-dev` on
+/// Debian). Set `sasl.mechanism` to `OAUTHBEARER` and, under `sasl.oauthbearer`, set `method` to
+/// `oidc`, with `client.id`, `client.secret` and `token.endpoint.url`. Confluent Cloud also needs
+/// `extensions`.
 pub struct KafkaSink {
     destination: Destination,
     shared: Lane,
