@@ -57,8 +57,6 @@ fn settings() -> String {
 
 #[tokio::test]
 async fn from_kafka_by_debezium_and_by_the_relay() {
-    let recipe = blocks("enqueue.md", "CloudEvents", "python").remove(0);
-    assert!(include_str!("read_cloud_events.py").contains(&recipe));
     let (cluster, kafka) = (Cluster::start(&[]).await, Kafka::shared().await);
     let db = cluster.database().await;
     db.configure(&settings());

@@ -38,7 +38,9 @@ async fn invoice(
 
 #[tokio::test]
 async fn a_trace_goes_from_the_request_through_kafka_to_the_handler() {
-    assert_quoted(&blocks("enqueue.md", "Tracing", "rust")[0], include_str!("traces.rs"));
+    for block in blocks("enqueue.md", "Tracing", "rust") {
+        assert_quoted(&block, include_str!("traces.rs"));
+    }
     let exporter = InMemorySpanExporter::default();
     let provider = SdkTracerProvider::builder().with_simple_exporter(exporter.clone()).build();
     let layer = tracing_opentelemetry::layer().with_tracer(provider.tracer("shop"));

@@ -58,7 +58,8 @@ fn init_writes_settings_that_load_and_overwrites_nothing() {
 
     folder.write("outbox.toml", "# mine");
     folder.write(WORKFLOW, "# mine");
-    folder.run(&["init", "--ci", "github"]).exits(0).says("kept outbox.toml");
+    let init = folder.run(&["init", "--ci", "github"]).exits(0);
+    init.says("kept outbox.toml").says("created .github/workflows/outbox-contracts.yml");
     assert_eq!([folder.read("outbox.toml"), folder.read(WORKFLOW)], ["# mine"; 2]);
 }
 
@@ -135,6 +136,7 @@ fn the_action_takes_its_inputs_only_through_variables() {
     let workflow =
         "on: push\njobs:\n  a:\n    runs-on: ubuntu-latest\n    steps:\n      - uses: ./\n";
     actionlint(&format!("{workflow}        with: {{against: main}}\n")).exits(0);
+    actionlint(&format!("{workflow}        with: {{args: --workspace}}\n")).exits(0);
     actionlint(&format!("{workflow}        with: {{unknown: main}}\n")).exits(1);
 }
 

@@ -121,15 +121,16 @@ fn a_list_of_breaks_that_is_cut_short_says_so() {
 }
 
 #[test]
-fn the_manuals_example_of_a_comparison_holds() {
-    let blocks = include_str!("../../docs/comparison.md").split("```json\n").skip(1);
-    let schemas: Vec<_> = blocks.map(|block| block.split("```").next().unwrap()).collect();
-    let project = outbox_contracts_tests::project::Project::empty("comparison");
-    project.write("old.json", schemas[0]);
-    project.write("new.json", schemas[1]);
-    project.run(&["diff", "old.json", "new.json"]).expect(0).says("same");
-    project.edit("new.json", "uint8", "uint16");
-    project.run(&["diff", "old.json", "new.json"]).expect(1).says(r#"{"size":256}"#);
+fn a_reference_to_an_integer_format_means_its_range() {
+    let old = json!({"properties": {"size": {"type": "integer", "minimum": 0, "maximum": 255}}});
+    let new = |format| {
+        json!({
+            "properties": {"size": {"$ref": "#/$defs/Size"}},
+            "$defs": {"Size": {"type": "integer", "format": format}},
+        })
+    };
+    diff(&old, new("uint8"), &[]).expect(0).says("same");
+    diff(&old, new("uint16"), &[]).expect(1).says(r#"{"size":256}"#);
 }
 
 #[test]

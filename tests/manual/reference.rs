@@ -19,8 +19,9 @@ fn the_reference_lists_every_command() {
     let commands = listed.lines().filter(|line| !line.starts_with("   "));
     let commands = commands.map(|line| line.split_whitespace().next().unwrap());
     let reference = Page::read("docs/reference.md").text;
+    let section = reference.split("\n## ").find(|it| it.starts_with("Commands")).unwrap();
     for command in commands.filter(|command| *command != "help") {
-        assert!(reference.contains(&format!("| `{command}` |")), "{command} is not listed");
+        assert!(section.contains(&format!("`{command}`")), "{command} is not listed");
         run(&[command, "--help"]).exits(0);
     }
 }

@@ -60,7 +60,7 @@ fn the_readme_shows_what_check_really_prints() {
 
 #[test]
 fn the_released_code_shows_the_break_that_the_page_describes() {
-    let page = Page::read("docs/cross-reading.md");
+    let page = Page::read("docs/checking.md");
     let project = Project::new("cross-reading", "");
     project.write("src/main.rs", format!("{}fn main() {{}}\n", page.block("rust")));
     project.run(&["generate"]).expect(0);

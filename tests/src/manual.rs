@@ -10,16 +10,12 @@ macro_rules! pages {
 pages! {
     readme: "../../README.md",
     adopting: "../../docs/adopting.md",
-    brokers: "../../docs/brokers.md",
     checking: "../../docs/checking.md",
     consumers: "../../docs/consumers.md",
-    cross_reading: "../../docs/cross-reading.md",
     dispatcher: "../../docs/dispatcher.md",
     enqueue: "../../docs/enqueue.md",
     events: "../../docs/events.md",
     evolving: "../../docs/evolving.md",
     getting_started: "../../docs/getting-started.md",
-    relay: "../../docs/relay.md",
     rules: "../../docs/rules.md",
-    schemas: "../../docs/schemas.md",
 }

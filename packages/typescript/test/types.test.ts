@@ -81,9 +81,9 @@ test("a catalogue's address may hold a password, which no error shows", async (t
   });
 });
 
-test("strict Ajv reads the contracts with what docs/publishing.md lists", () => {
+test("strict Ajv reads the contracts with what docs/schemas.md lists", () => {
   const listed = (row: string) => {
-    const rows = readText("docs/publishing.md")
+    const rows = readText("docs/schemas.md")
       .split("\n")
       .filter((line) => line.startsWith(`| ${row}`));
     return rows.flatMap((line) => line.split("|")[2]?.match(/[\w-]+/g) ?? []);
