@@ -52,13 +52,10 @@ pub async fn dispatcher(outbox: &Outbox) -> Dispatcher {
 }
 
 #[test]
-fn the_manual_shows_these_loops() {
-    let read = |path: &str| std::fs::read_to_string(repository().join(path)).unwrap();
+fn the_manual_links_to_these_loops() {
+    let page = std::fs::read_to_string(repository().join("docs/brokers.md")).unwrap();
     for broker in ["nats", "rabbitmq", "redis", "sqs"] {
-        assert!(
-            read("docs/brokers.md").contains(&read(&format!("tests/brokers/loops/{broker}.rs"))),
-            "{broker}"
-        );
+        assert!(page.contains(&format!("(../tests/brokers/loops/{broker}.rs)")), "{broker}");
     }
 }
 

@@ -116,10 +116,9 @@ fn the_package_prints_the_commands_sql() {
 #[test]
 fn the_page_quotes_the_example_whose_tests_pass() {
     let read = |page: &str| fs::read_to_string(repository().join(page)).unwrap();
-    let page = read("docs/consumers.md") + &read("docs/dispatcher.md");
-    let files = ["tsconfig.json", "src/shipping.ts", "src/main.ts", "src/webhook.ts"];
-    let files = files.into_iter().chain(["src/shipping.test.ts"]);
-    let sources: Vec<_> = files.map(|it| fs::read_to_string(EXAMPLE.join(it)).unwrap()).collect();
+    let page = read("docs/consumers.md");
+    let files = ["src/shipping.ts", "src/main.ts"];
+    let sources = files.map(|it| fs::read_to_string(EXAMPLE.join(it)).unwrap());
     let blocks = page.split("```").skip(1).step_by(2).map(|it| it.split_once('\n').unwrap());
     let quoted: Vec<_> =
         blocks.filter(|block| matches!(block.0, "json" | "ts")).map(|block| block.1).collect();

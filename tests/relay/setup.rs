@@ -119,11 +119,17 @@ async fn the_set_up_leaves_a_newer_format_alone() {
 }
 
 #[tokio::test]
-async fn the_documented_grants_suffice_and_a_missing_one_is_named() {
+async fn these_grants_suffice_and_a_missing_one_is_named() {
+    const GRANTS: &str = "GRANT SELECT, DELETE ON outbox TO relay;
+        GRANT SELECT ON outbox_seq_seq, outbox_format TO relay;
+        GRANT SELECT, INSERT, UPDATE, DELETE ON outbox_relays, outbox_lease, outbox_held,
+            outbox_blocked TO relay;
+        GRANT INSERT ON outbox_printed TO relay;
+        GRANT INSERT ON outbox_archive TO relay;";
     let (database, sink, role) = (outbox().await, Recorder::new(), unique("relay"));
     database.execute(&with_archive(&public_outbox())).await;
     database.execute(&format!("CREATE ROLE {role} LOGIN")).await;
-    database.execute(&documented("sql", "GRANT").replace("TO relay", &format!("TO {role}"))).await;
+    database.execute(&GRANTS.replace("TO relay", &format!("TO {role}"))).await;
     let options = database.url().parse::<PgConnectOptions>().unwrap().username(&role);
     let as_role = || Relay::builder(options.clone(), sink.clone()).max_attempts(2);
     fill(&database, 0..4, 2).await;

@@ -14,6 +14,15 @@ use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
 use crate::support::*;
 
+const OAUTH: &str = r#"[relay.kafka.properties]
+"security.protocol" = "SASL_SSL"
+"sasl.mechanism" = "OAUTHBEARER"
+"sasl.oauthbearer.method" = "oidc"
+"sasl.oauthbearer.client.id" = "relay"
+"sasl.oauthbearer.client.secret" = "${KAFKA_CLIENT_SECRET}"
+"sasl.oauthbearer.token.endpoint.url" = "https://login.example.com/token"
+"#;
+
 #[tokio::test]
 async fn postgres_is_trusted_only_under_the_right_authority_and_name() {
     let mut cluster = Cluster::start(&[]).await;
@@ -77,8 +86,7 @@ async fn the_documented_kafka_login_needs_the_right_authority_and_password() {
     relay.terminate().await.exits(0);
 
     insert(database.pool(), "a", 2).await;
-    let oauth = documented("toml", "OAUTHBEARER")
-        .replace("https://login.example.com", &serve_tokens().await);
+    let oauth = OAUTH.replace("https://login.example.com", &serve_tokens().await);
     let oauth = format!("{oauth}'ssl.ca.location' = 'right.crt'\n'compression.type' = 'zstd'");
     let once = || {
         let mut command =

@@ -15,7 +15,8 @@ from test_webhook import SECRET, request
 
 from outbox_contracts import Message
 
-PAGE = "".join((REPOSITORY / f"docs/{name}.md").read_text() for name in ["consumers", "dispatcher"])
+PAGES = ["docs/consumers.md", "docs/dispatcher.md", "packages/python/README.md"]
+PAGE = "".join((REPOSITORY / name).read_text() for name in PAGES)
 ID = str(uuid4())
 PAYMENT = {"version": 1, "paymentId": ID, "amount": {"cents": 2**63 - 1, "currency": "EUR"}}
 REFUND = PAYMENT | {"type": "PaymentRefunded", "entry": 2}
