@@ -58,8 +58,7 @@ fn init_writes_settings_that_load_and_overwrites_nothing() {
 
     folder.write("outbox.toml", "# mine");
     folder.write(WORKFLOW, "# mine");
-    let init = folder.run(&["init", "--ci", "github"]).exits(0);
-    init.says("kept outbox.toml").says("created .github/workflows/outbox-contracts.yml");
+    folder.run(&["init", "--ci", "github"]).exits(0).says("kept outbox.toml");
     assert_eq!([folder.read("outbox.toml"), folder.read(WORKFLOW)], ["# mine"; 2]);
 }
 
@@ -125,6 +124,12 @@ fn a_job_installs_the_command_from_where_cargo_gets_the_library() {
         Run::of(&mut shell).expect(0);
         assert!(runner.path("outbox-contracts/bin/outbox-contracts-cli").exists(), "{source}");
     }
+}
+
+#[test]
+fn init_names_the_files_that_it_creates() {
+    let printed = Folder::shop().run(&["init", "--ci", "github"]).exits(0).stdout;
+    assert_eq!(printed, format!("created outbox.toml\ncreated {WORKFLOW}\n"));
 }
 
 #[test]
