@@ -87,6 +87,22 @@ async fn a_backlog_that_moves_too_slowly_is_unhealthy() {
     relay.stop().await.unwrap();
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_scheduled_event_that_the_outbox_refuses_is_unhealthy_at_once() {
+    let outbox = Outbox::new("").await;
+    let sink = DispatcherSink::new(dispatcher(&outbox).await);
+    let relay = Embedded::start_with(RELAY, &outbox.0.url(), sink).unwrap();
+    let schedule = "ALTER TABLE outbox ADD CHECK (aggregateid <> 'refused');
+        INSERT INTO outbox_scheduled (id, aggregatetype, aggregateid, type, payload, due_at)
+        VALUES (gen_random_uuid(), 'order', 'refused', 'Counted', '{}', now())";
+    outbox.0.execute(schedule).await;
+    wait_for_fault(&relay.monitor(), "refuses scheduled events: 1").await;
+
+    outbox.0.execute("DELETE FROM outbox_scheduled").await;
+    wait_for_health(&relay.monitor()).await;
+    relay.stop().await.unwrap();
+}
+
 #[tokio::test]
 async fn a_relay_that_cannot_start_says_why() {
     let refusal = |text, url| Embedded::start(text, url).unwrap_err().to_string();

@@ -10,6 +10,9 @@ use outbox_declaration::{Columns, Table};
 
 use crate::{Names, SqlColumns, sql};
 
+/// Where [`figures_sql`] stops counting.
+pub const MOST_COUNTED: i64 = 1000;
+
 /// The SQL that creates the table unless it is there, and renews the function. It blocks no writer.
 pub fn setup_sql(outbox: &Table, columns: &Columns, delete_after_insert: bool) -> String {
     let names = Names::of_events(outbox, columns);
@@ -39,4 +42,11 @@ pub fn insert_sql(outbox: &Table, columns: &Columns, select: &str) -> String {
         SqlColumns::of(columns).created_at.unwrap_or_else(|| r#""unused time""#.into());
     let names = Names::of_events(outbox, columns).with("time_column", time_column);
     sql!(names, "schedule/parts.sql", "insert", select = select)
+}
+
+/// Selects one row: how many events are scheduled, and how many are due, overdue or refused.
+/// Turn sequential and bitmap scans off, and it costs the same however many there are.
+pub fn figures_sql(outbox: &Table) -> String {
+    let names = Names::of_outbox(outbox, &Columns::default());
+    sql!(names, "schedule/parts.sql", "figures", most = MOST_COUNTED)
 }

@@ -79,7 +79,7 @@ impl Monitor {
             return Err(format!("{}: {}", trouble.kind.as_str(), trouble.error));
         }
         let Reading { backlog, unowned_since, .. } = self.reading()?;
-        let Backlog { oldest, quarantined, unmapped, .. } = backlog;
+        let Backlog { oldest, quarantined, unmapped, unmovable, .. } = backlog;
         if let Some(trouble) = backlog.trouble {
             Err(format!("a relay of this outbox is in trouble: {trouble}"))
         } else if unowned_since.is_some_and(|since| since.elapsed() > HANDOVER) {
@@ -89,6 +89,10 @@ impl Monitor {
         } else if unmapped > 0 {
             Err(format!(
                 "rows that capture set aside: {unmapped}; see `outbox-contracts capture list`"
+            ))
+        } else if unmovable > 0 {
+            Err(format!(
+                "the outbox refuses scheduled events: {unmovable}; see `outbox-contracts status`"
             ))
         } else if oldest > limits.max_age {
             Err(format!("an event has waited for {} seconds", oldest.as_secs()))

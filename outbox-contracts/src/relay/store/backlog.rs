@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use outbox_declaration::companion;
-use outbox_tables::{Names, sql};
+use outbox_tables::{Names, schedule, sql};
 use sqlx::Row;
 
 use super::connection::{Connection, query};
@@ -20,6 +20,8 @@ pub struct Backlog {
     pub unowned_shards: i64,
     /// Rows that capture has set aside.
     pub unmapped: i64,
+    /// Scheduled events that are due, and that the outbox has refused.
+    pub unmovable: i64,
     /// What some relay of this outbox reports.
     pub trouble: Option<String>,
 }
@@ -51,6 +53,8 @@ impl BacklogReader {
         let mut tx = connection.begin().await?;
         let row =
             query(sql!(self.names, "backlog.sql", "waiting")).fetch_one(tx.executor()).await?;
+        let scheduled = query(schedule::figures_sql(&self.config.tables.outbox));
+        let scheduled = scheduled.fetch_one(tx.executor()).await?;
         let mut unmapped = 0;
         if row.try_get("has_capture")? {
             let count = query(sql!(self.names, "backlog.sql", "unmapped"));
@@ -58,14 +62,15 @@ impl BacklogReader {
         }
         tx.commit().await?;
         self.connection = Some(connection);
-        let seconds = row.try_get::<Option<f64>, _>("aside_seconds")?.unwrap_or_default();
-        let aside = Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX);
+        let retrying = row.try_get::<Option<f64>, _>("retrying_seconds")?.unwrap_or_default();
+        let seconds = retrying.max(scheduled.try_get("overdue_seconds")?);
+        let queued = self.watched_age(row.try_get("first_seq")?, row.try_get("last_seq")?);
         Ok(Backlog {
-            oldest: aside
-                .max(self.watched_age(row.try_get("first_seq")?, row.try_get("last_seq")?)),
+            oldest: queued.max(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)),
             quarantined: row.try_get("quarantined")?,
             unowned_shards: row.try_get("unowned_shards")?,
             unmapped,
+            unmovable: scheduled.try_get("refused")?,
             trouble: row.try_get("trouble")?,
         })
     }

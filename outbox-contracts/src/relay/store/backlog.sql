@@ -3,12 +3,8 @@
 -- name: waiting
 -- Each shard's first and last row is one probe of its index, however long the queue.
 SELECT min(first.seq) AS first_seq, max(last.seq) AS last_seq,
-       date_part('epoch', now() - least(
-           (SELECT min(blocked_at) FROM {blocked} WHERE retry_at IS NOT NULL),
-           (SELECT min(greatest(due_at, created_at)) FROM (
-                SELECT due_at, created_at FROM {scheduled}
-                WHERE coalesce(retry_at, due_at) <= now() + '11s' AND due_at <= now()
-                ORDER BY coalesce(retry_at, due_at) LIMIT 1000) AS due))) AS aside_seconds,
+       (SELECT date_part('epoch', now() - min(blocked_at)) FROM {blocked}
+        WHERE retry_at IS NOT NULL) AS retrying_seconds,
        (SELECT count(*) FROM {held} JOIN {blocked} USING (aggregateid, aggregatetype)
         WHERE retry_at IS NULL) AS quarantined,
        count(*) FILTER (WHERE NOT ({other_is_live})) AS unowned_shards,

@@ -3,15 +3,14 @@
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use outbox_contracts::Declaration;
-use outbox_tables::{Names, companion, sql};
+use outbox_tables::schedule::{MOST_COUNTED, figures_sql};
+use outbox_tables::{companion, sql};
 use serde::Serialize;
 use sqlx::{AssertSqlSafe, FromRow, PgConnection};
 
 use super::figures::refuse_hidden_rows;
 use crate::database::exists;
 use crate::text;
-
-const MOST_COUNTED: i64 = 1000;
 
 #[derive(Clone, Debug, FromRow, Serialize)]
 pub struct Scheduled {
@@ -35,15 +34,14 @@ pub struct Scheduled {
 impl Scheduled {
     /// `None` until `migrate` has made the table.
     pub async fn read(tx: &mut PgConnection, declaration: &Declaration) -> Result<Option<Self>> {
-        let names = Names::of_outbox(&declaration.outbox, &declaration.columns);
         let table = companion(&declaration.outbox, "scheduled");
         if !exists(tx, &table).await? {
             return Ok(None);
         }
         refuse_hidden_rows(tx, &[&table]).await?;
         sqlx::raw_sql(sql!("scheduled.sql", "by_index")).execute(&mut *tx).await?;
-        let figures = sqlx::query_as(AssertSqlSafe(sql!(names, "scheduled.sql", "figures")));
-        let figures: Self = figures.bind(MOST_COUNTED).fetch_one(&mut *tx).await?;
+        let figures = sqlx::query_as(AssertSqlSafe(figures_sql(&declaration.outbox)));
+        let figures: Self = figures.fetch_one(&mut *tx).await?;
         sqlx::raw_sql(sql!("scheduled.sql", "as_before")).execute(tx).await?;
         Ok(Some(Self { table: table.to_string(), ..figures }))
     }
