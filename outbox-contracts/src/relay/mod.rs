@@ -93,6 +93,8 @@ pub use self::sinks::http::{HttpSink, HttpSinkBuilder};
 pub use self::sinks::kafka::KafkaSink;
 pub use self::sinks::lines::LineSink;
 pub use self::sinks::named::NamedSink;
+#[cfg(any(feature = "http", feature = "nats", feature = "redis"))]
+pub use self::sinks::tls::install_tls_provider;
 pub use self::stats::{Snapshot, Stats};
 pub use self::trouble::{Trouble, TroubleKind};
 use crate::backoff::Backoff;

@@ -22,3 +22,5 @@ mod redis;
 #[cfg(feature = "sqs")]
 mod sqs;
 mod stdout;
+#[cfg(any(feature = "http", feature = "nats", feature = "redis"))]
+pub mod tls;

@@ -19,6 +19,7 @@ use outbox_tables::with_causes;
 
 use super::broker::endpoint::Endpoint;
 use super::broker::{ANY, Broker, BrokerSink, Connection, Limits, Published, failure};
+use super::tls::install_tls_provider;
 use crate::broker_fields;
 use crate::relay::lock;
 use crate::relay::{BrokerSettings, Hazard, Message, RelayError, Risk, SinkError, SinkName};
@@ -83,7 +84,7 @@ struct Connected {
 impl Broker for Nats {
     fn connect(&self) -> BoxFuture<'_, Result<Arc<dyn Connection>, SinkError>> {
         Box::pin(async {
-            Endpoint::choose_tls_provider();
+            install_tls_provider();
             let last_complaint = Arc::<Mutex<String>>::default();
             let complaint = Arc::clone(&last_complaint);
             let options = self.options.clone().event_callback(move |event| {

@@ -10,6 +10,7 @@ use redis::{RedisError, RedisResult, TlsCertificates, Value};
 
 use super::broker::endpoint::Endpoint;
 use super::broker::{Broker, BrokerSink, Connection, Limits, Published, failure};
+use super::tls::install_tls_provider;
 use crate::broker_fields::{self, PAYLOAD};
 use crate::relay::lock;
 use crate::relay::{BrokerSettings, Hazard, Message, RelayError, Risk, SinkError, SinkName};
@@ -32,7 +33,7 @@ impl BrokerSink {
         let endpoint = Endpoint::new(SinkName::Redis, settings, ["redis", "rediss"])?;
         let url = endpoint.url();
         let client = if url.scheme() == "rediss" {
-            Endpoint::choose_tls_provider();
+            install_tls_provider();
             let identity = endpoint.identity.clone();
             let client_tls = identity
                 .map(|(client_cert, client_key)| ClientTlsConfig { client_cert, client_key });

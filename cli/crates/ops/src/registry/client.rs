@@ -78,9 +78,7 @@ impl Registry {
              {PASSWORD_VARIABLE}, or {TOKEN_VARIABLE}"
         );
 
-        // It fails only if a provider is installed already.
-        #[allow(deprecated)] // For its lack of post-quantum algorithms.
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        outbox_contracts::relay::install_tls_provider();
         // A redirect would turn a POST into a GET, whose answer looks like success.
         let mut client = Client::builder().timeout(TIMEOUT).redirect(redirect::Policy::none());
         let mut headers = HeaderMap::new();

@@ -101,12 +101,4 @@ impl Endpoint {
         let secrets = [Some(written.to_owned()), password.or(user)].into_iter().flatten();
         secrets.filter(|secret| !secret.is_empty()).collect()
     }
-
-    /// The clients of NATS and Redis take the process's provider, and panic where there could be
-    /// two and none is chosen.
-    #[cfg(any(feature = "nats", feature = "redis"))]
-    pub fn choose_tls_provider() {
-        #[allow(deprecated)] // For its lack of post-quantum algorithms.
-        let _ = rustls::crypto::ring::default_provider().install_default();
-    }
 }

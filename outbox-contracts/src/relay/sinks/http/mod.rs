@@ -2,7 +2,6 @@
 
 mod answer;
 mod headers;
-mod tls;
 
 use std::fmt;
 use std::time::{Duration, UNIX_EPOCH};
@@ -12,6 +11,7 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Url, redirect};
 use sha2::{Digest, Sha256};
 
+use super::tls;
 use crate::relay::{Destination, Message, RelayError, Sink, SinkError};
 use crate::webhook_signature::{
     HEADERS_SIGNATURE, SIGNED_HEADERS, Signer, TRACE_HEADERS, body_content, headers_content,

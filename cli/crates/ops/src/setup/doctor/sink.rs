@@ -191,8 +191,7 @@ impl Management {
     }
 
     async fn get<T: DeserializeOwned>(&self, what: &str) -> Result<T> {
-        #[allow(deprecated)] // For its lack of post-quantum algorithms.
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        outbox_contracts::relay::install_tls_provider();
         let mut url = self.base.clone();
         url.set_path(&format!(
             "{}/api/{what}/{}",
