@@ -37,6 +37,14 @@ impl Hazard {
         Self { risk, cause: cause.into(), help: help.into() }
     }
 
+    /// Lowers each to a note, for a sink with `accept-loss = true`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn accepted_if(accepts_loss: bool, hazards: Vec<Self>) -> Vec<Self> {
+        let accept = |it: Self| if accepts_loss { Self { risk: Risk::Note, ..it } } else { it };
+        hazards.into_iter().map(accept).collect()
+    }
+
     /// The hazards of `subject`, from rows of whether one holds, its risk, its cause and its help.
     #[doc(hidden)]
     pub fn among<'a>(

@@ -44,11 +44,8 @@ impl Link {
 
     pub async fn hazards(&self, topic: &str) -> Result<Vec<Hazard>, SinkError> {
         let read = async { answer(self.open().await?.0.connection.hazards(topic)).await };
-        let mut hazards = read.await.map_err(|error| self.without_secrets(error))?;
-        if self.accepts_loss {
-            hazards.iter_mut().for_each(|hazard| hazard.risk = Risk::Note);
-        }
-        Ok(hazards)
+        let hazards = read.await.map_err(|error| self.without_secrets(error))?;
+        Ok(Hazard::accepted_if(self.accepts_loss, hazards))
     }
 
     /// One outcome for each run.

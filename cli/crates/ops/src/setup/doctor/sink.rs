@@ -107,10 +107,7 @@ async fn rabbitmq_queues(settings: &BrokerSettings) -> Result<Vec<Hazard>> {
     let queues: Vec<Queue> = management.get("queues").await?;
     hazards
         .extend(queues.iter().filter(|it| reached.contains(&&*it.name)).flat_map(Queue::hazards));
-    if settings.accept_loss {
-        hazards.iter_mut().for_each(|hazard| hazard.risk = Risk::Note);
-    }
-    Ok(hazards)
+    Ok(Hazard::accepted_if(settings.accept_loss, hazards))
 }
 
 impl Queue {
