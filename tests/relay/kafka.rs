@@ -1,5 +1,6 @@
 //! The Kafka sink, on a real broker.
 
+use outbox_contracts::Topics;
 use outbox_contracts::relay::{Drained, KafkaSink};
 use outbox_contracts_tests::{Kafka, Record, eventually, unique};
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
@@ -19,6 +20,14 @@ pub fn keys_and_numbers(records: &[Record]) -> Vec<(String, i64)> {
 
 fn padded(n: i64, bytes: usize) -> String {
     format!(r#"{{"n": {n}, "pad": "{}"}}"#, "x".repeat(bytes))
+}
+
+/// It refuses a record of over 20,000 bytes.
+async fn create_strict_topic(kafka: &Kafka, name: &str) {
+    let admin: AdminClient<DefaultClientContext> = kafka.client_config().create().unwrap();
+    let strict =
+        NewTopic::new(name, 1, TopicReplication::Fixed(1)).set("max.message.bytes", "20000");
+    admin.create_topics([&strict], &AdminOptions::new()).await.unwrap().remove(0).unwrap();
 }
 
 #[tokio::test]
@@ -66,10 +75,7 @@ async fn a_null_payload_is_a_tombstone_only_if_the_settings_say_so() {
 async fn nothing_in_flight_overtakes_a_record_that_the_broker_refuses() {
     let (database, kafka, aggregate) = (outbox().await, Kafka::shared().await, unique("strict"));
     let topic = format!("outbox.event.{aggregate}");
-    let admin: AdminClient<DefaultClientContext> = kafka.client_config().create().unwrap();
-    let strict =
-        NewTopic::new(&topic, 1, TopicReplication::Fixed(1)).set("max.message.bytes", "20000");
-    admin.create_topics([&strict], &AdminOptions::new()).await.unwrap().remove(0).unwrap();
+    create_strict_topic(&kafka, &topic).await;
     fill_aggregate(&database, &aggregate, 0..100, 2).await;
     insert_json(database.pool(), &aggregate, "k0", &padded(-1, 30_000)).await;
     fill_aggregate(&database, &aggregate, 100..200, 2).await;
@@ -95,6 +101,23 @@ async fn nothing_in_flight_overtakes_a_record_that_the_broker_refuses() {
         "{errors:?}"
     );
     assert_eq!(count(&database, "outbox_held").await, 52);
+}
+
+#[tokio::test]
+async fn nothing_overtakes_a_refused_record_on_another_topic() {
+    let (database, kafka, aggregate) = (outbox().await, Kafka::shared().await, unique("typed"));
+    for event_type in ["Counted", "Large"] {
+        create_strict_topic(&kafka, &format!("{aggregate}.{event_type}")).await;
+    }
+    fill_aggregate(&database, &aggregate, 0..3, 1).await;
+    insert_json(database.pool(), &aggregate, "k0", &padded(-1, 30_000)).await;
+    database.execute("UPDATE outbox SET type = 'Large' WHERE payload ->> 'n' = '-1'").await;
+    fill_aggregate(&database, &aggregate, 3..6, 1).await;
+
+    let topics = Topics::new("{aggregate}.{type}").unwrap();
+    let drained = drain(relay(&database, sink(&kafka)).topics(topics).max_attempts(1)).await;
+    assert_eq!(drained.unwrap(), Drained::AllButQuarantined);
+    assert_complete(keys_and_numbers(&kafka.records(&format!("{aggregate}.Counted")).await), 3);
 }
 
 #[tokio::test]

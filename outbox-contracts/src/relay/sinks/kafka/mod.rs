@@ -202,12 +202,14 @@ impl Sink for KafkaSink {
 
     async fn send_prefix(&self, messages: &[Message]) -> Result<usize, SinkError> {
         let Some(first) = messages.first() else { return Ok(0) };
-        if messages.len() >= SHORTEST_PIPELINE
+        // A broker refuses a gap only within a partition, and `{type}` gives a key several topics.
+        let on_topic = messages.iter().take_while(|next| next.topic() == first.topic()).count();
+        if on_topic >= SHORTEST_PIPELINE
             && is_legal(first.topic())
             && Instant::now() >= *lock(&self.gapless_rests_until)
         {
             // Boxed, so that the thousands of short runs in flight do not each have room for it.
-            let (written, is_sound) = Box::pin(self.pipeline(messages)).await;
+            let (written, is_sound) = Box::pin(self.pipeline(&messages[..on_topic])).await;
             if !is_sound {
                 tracing::info!("a pipelined write failed; sending events one at a time for now");
                 *lock(&self.gapless_rests_until) = Instant::now() + PIPELINE_REST;
