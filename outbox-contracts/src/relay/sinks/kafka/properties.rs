@@ -17,9 +17,8 @@ const DEFAULTS: [(&str, &str); 7] = [
     ("topic.metadata.propagation.max.ms", "5000"),
 ];
 /// Settings that the guarantees rest on, with the values that keep them.
-const FIXED: [(&str, &[&str]); 6] = [
+const FIXED: [(&str, &[&str]); 5] = [
     ("acks", &["all", "-1"]),
-    ("request.required.acks", &["all", "-1"]),
     ("enable.idempotence", &["true"]),
     ("delivery.report.only.error", &["false"]),
     ("transactional.id", &[]),
@@ -60,9 +59,24 @@ fn usual_name(name: &str) -> &str {
     let name = if is_of_client { name } else { name.trim_start_matches("topic.") };
     match name {
         "delivery.timeout.ms" => "message.timeout.ms",
+        "metadata.broker.list" => "bootstrap.servers",
         "queue.buffering.max.ms" => "linger.ms",
+        "request.required.acks" => "acks",
         "retries" => "message.send.max.retries",
         "sasl.mechanism" => "sasl.mechanisms",
         other => other,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_other_spelling_replaces_the_brokers_or_weakens_acks() {
+        let config = client_config("ours:9092", [("metadata.broker.list", "other:9092")]).unwrap();
+        let brokers = ["bootstrap.servers", "metadata.broker.list"].map(|name| config.get(name));
+        assert_eq!(brokers, [Some("ours:9092"), None]);
+        assert!(client_config("ours:9092", [("request.required.acks", "1")]).is_err());
     }
 }
