@@ -53,10 +53,7 @@ mod write {
     use std::borrow::Cow;
     use std::fmt::Write;
 
-    use outbox_declaration::header_names::set_aside;
-
     use super::{ENCODING, ID, KEY, PACKED, TOPIC, TYPE_HEADER};
-    use crate::EnvelopeFormat;
     use crate::relay::Message;
 
     pub type Field<'a> = (Cow<'a, str>, Cow<'a, str>);
@@ -69,18 +66,8 @@ mod write {
             (KEY.into(), message.key().into()),
             (TOPIC.into(), message.topic().into()),
         ];
-        for (name, value) in message.headers() {
-            let is_ours = [ID, TYPE_HEADER, KEY, TOPIC, PACKED, ENCODING]
-                .iter()
-                .any(|ours| ours.eq_ignore_ascii_case(name));
-            let name = if is_ours { set_aside(name).into() } else { Cow::from(name) };
-            fields.extend(value.map(|value| (name, value.into())));
-        }
-        // Without it, a receiver takes a CloudEvent for one in binary mode.
-        if !fields.iter().any(|(name, _)| name.eq_ignore_ascii_case("content-type")) {
-            let stated = EnvelopeFormat::cloud_event_type(message.payload());
-            fields.extend(stated.map(|value| ("content-type".into(), value.into())));
-        }
+        let headers = message.broker_headers(&[ID, TYPE_HEADER, KEY, TOPIC, PACKED, ENCODING]);
+        fields.extend(headers.filter_map(|(name, value)| Some((name, value?.into()))));
         fields
     }
 
@@ -117,6 +104,19 @@ mod write {
 mod tests {
     use super::*;
     use crate::relay::Message;
+
+    #[test]
+    fn a_taken_name_is_changed_and_an_absent_content_type_is_filled() {
+        let event = r#"{"specversion": "1.0", "id": "1", "source": "/", "type": "Paid"}"#;
+        let message = Message::new(Uuid::nil(), "order", "1", "Paid", event)
+            .with_header("Content-Type", None)
+            .with_header("ID", Some("theirs".to_owned()));
+        let expected = [
+            ("original-ID".into(), Some("theirs")),
+            ("content-type".into(), Some("application/cloudevents+json")),
+        ];
+        assert_eq!(message.broker_headers(&[ID]).collect::<Vec<_>>(), expected);
+    }
 
     #[test]
     fn whatever_is_packed_is_read_back() {

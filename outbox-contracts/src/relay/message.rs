@@ -135,6 +135,32 @@ impl Message {
         self.headers.iter().map(|(name, value)| (name.as_str(), value.as_deref()))
     }
 
+    /// The headers as a broker carries them. One whose name the sink has `taken` is renamed, and a
+    /// CloudEvent gets a content type, without which a receiver takes it for binary mode.
+    #[cfg(any(
+        feature = "kafka",
+        feature = "nats",
+        feature = "rabbitmq",
+        feature = "redis",
+        feature = "sqs"
+    ))]
+    pub(crate) fn broker_headers(
+        &self,
+        taken: &'static [&str],
+    ) -> impl Iterator<Item = (std::borrow::Cow<'_, str>, Option<&str>)> {
+        use outbox_declaration::header_names::set_aside;
+
+        let is_type = |name: &str| name.eq_ignore_ascii_case("content-type");
+        let has_type = self.headers().any(|(name, value)| is_type(name) && value.is_some());
+        let added =
+            if has_type { None } else { crate::EnvelopeFormat::cloud_event_type(self.payload()) };
+        let own = self.headers().filter(move |(name, _)| added.is_none() || !is_type(name));
+        own.chain(added.map(|value| ("content-type", Some(value)))).map(move |(name, value)| {
+            let is_taken = taken.iter().any(|it| it.eq_ignore_ascii_case(name));
+            (if is_taken { set_aside(name).into() } else { name.into() }, value)
+        })
+    }
+
     /// Roughly the memory that it takes.
     pub(super) fn size(&self) -> usize {
         let headers: usize = self.headers().map(|(_, value)| value.map_or(0, str::len)).sum();

@@ -123,19 +123,11 @@ impl KafkaSink {
             .insert(Header { key: "id", value: Some(id) })
             .insert(Header { key: "eventType", value: Some(message.event_type()) });
         // Debezium sends an absent header with a null value.
-        for (key, value) in message.headers() {
-            let is_ours = ["id", "eventType"].iter().any(|ours| ours.eq_ignore_ascii_case(key));
-            let renamed = is_ours.then(|| outbox_declaration::header_names::set_aside(key));
-            headers = headers.insert(Header { key: renamed.as_deref().unwrap_or(key), value });
+        for (key, value) in message.broker_headers(&["id", "eventType"]) {
+            headers = headers.insert(Header { key: &key, value });
         }
         if self.sends_tombstones && message.payload().trim_ascii() == "null" {
             return Ok(record.headers(headers));
-        }
-        // Without it, a receiver takes a CloudEvent for one in binary mode.
-        if !message.headers().any(|(name, _)| name.eq_ignore_ascii_case("content-type"))
-            && let Some(value) = crate::EnvelopeFormat::cloud_event_type(message.payload())
-        {
-            headers = headers.insert(Header { key: "content-type", value: Some(value) });
         }
         for (key, value_for) in &self.added_headers {
             if let Some(value) = value_for(message)? {
