@@ -177,10 +177,13 @@ impl<S: Sink> Relay<S> {
             sleep(self.config.shutdown_grace + TIME_TO_LEAVE).await;
             tracing::warn!("the database does not answer; leaving the leases to expire");
         };
-        tokio::select! {
+        let ended = tokio::select! {
             ended = self.keep_connected(drain, &stopping) => ended,
             () = overdue => Ok(Drained::Partly),
-        }
+        };
+        ended.inspect_err(|error| {
+            self.stats.record_end(format!("the relay has ended: {}", with_causes(error)));
+        })
     }
 
     /// A broker that is down does not keep a relay from starting. Its sink looks again before it
@@ -256,7 +259,7 @@ impl<S: Sink> Relay<S> {
 /// However it ends: by returning, by a panic, or with its task.
 impl<S> Drop for Relay<S> {
     fn drop(&mut self) {
-        self.stats.ended();
+        self.stats.record_end("the relay has ended".to_owned());
     }
 }
 

@@ -78,6 +78,8 @@ struct State {
     stuck_at: Option<Instant>,
     /// The same for each call of the sink that is under way, the oldest first.
     calls: BTreeMap<u64, Instant>,
+    /// Why the relay has ended, once it has.
+    end: Option<String>,
     database: Option<Trouble>,
     sink: Option<Trouble>,
 }
@@ -105,7 +107,7 @@ impl Stats {
         let mut deadlines = state.stuck_at.iter().chain(state.calls.values().next());
         Snapshot {
             shards: if database_up { state.counters.shards } else { 0 },
-            is_stuck: deadlines.any(|at| Instant::now() >= *at),
+            is_stuck: state.end.is_some() || deadlines.any(|at| Instant::now() >= *at),
             database_up,
             sink_up: sink.as_ref().is_none_or(|it| it.kind == TroubleKind::SinkRejectsOne),
             trouble: database.or(sink),
@@ -130,9 +132,14 @@ impl Stats {
         Call { stats: self, number }
     }
 
-    pub(super) fn ended(&self) {
+    /// The first cause that is given stays.
+    pub(super) fn record_end(&self, cause: String) {
         self.disconnected();
-        self.lock().stuck_at = Some(Instant::now());
+        self.lock().end.get_or_insert(cause);
+    }
+
+    pub(super) fn cause_of_end(&self) -> Option<String> {
+        self.lock().end.clone()
     }
 
     pub(super) fn heartbeat(&self, at: Instant, lease: Duration) {

@@ -2,8 +2,6 @@
 
 mod monitor;
 
-use std::sync::Arc;
-
 use outbox_declaration::file;
 use outbox_tables::with_causes;
 use serde::Deserialize;
@@ -56,12 +54,8 @@ impl Embedded {
     /// [`Monitor::health`], and in [`stop`](Self::stop) if it ended the relay.
     pub fn start(outbox_toml: &str, database_url: &str) -> Result<Self, RelayError> {
         let (declaration, sections) = read(outbox_toml)?;
-        Self::spawn(
-            &declaration,
-            &sections,
-            database_url,
-            sections.relay.sink(&declaration.topics)?,
-        )
+        let sink = sections.relay.sink(&declaration.topics)?;
+        Self::spawn(&declaration, &sections, database_url, sink)
     }
 
     /// Like [`start`](Self::start), with a sink of your own or a
@@ -91,18 +85,14 @@ impl Embedded {
         let relay = sections.relay.apply(builder).build()?;
         let monitor = Monitor::new(&declaration.outbox, relay.stats(), sections.status);
         let (stop, mut task) = (CancellationToken::new(), JoinSet::new());
-        let (state, stopped) = (Arc::clone(&monitor.0), stop.clone().cancelled_owned());
+        let (watcher, stopped) = (monitor.clone(), stop.clone().cancelled_owned());
         let work = async move {
-            let mut ending = state.ending();
             let ended = tokio::select! {
-                never = state.watch(BacklogReader::new(relay.config.clone())) => match never {},
+                never = watcher.watch(BacklogReader::new(relay.config.clone())) => match never {},
                 ended = relay.run(stopped) => ended,
             };
-            if let Err(error) = &ended {
-                ending.cause = format!("the relay has ended: {}", with_causes(error));
-                tracing::error!("{}", ending.cause);
-            }
             ended
+                .inspect_err(|error| tracing::error!("the relay has ended: {}", with_causes(error)))
         };
         task.spawn_on(work, &runtime);
         Ok(Self { monitor, stop, task })

@@ -21,7 +21,7 @@ const HANDOVER: Duration = Duration::from_secs(10);
 
 /// An [`Embedded`](super::Embedded) relay's health and metrics. It answers from memory.
 #[derive(Clone, Debug)]
-pub struct Monitor(pub(super) Arc<State>);
+pub struct Monitor(Arc<State>);
 
 /// The part of `[status]` that it heeds.
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -39,12 +39,11 @@ impl Default for Limits {
 }
 
 #[derive(Debug)]
-pub(super) struct State {
+struct State {
     outbox: String,
     stats: Stats,
     limits: Limits,
     reading: Mutex<Result<Reading, String>>,
-    ended: Mutex<Option<String>>,
 }
 
 #[derive(Clone, Debug)]
@@ -54,17 +53,11 @@ struct Reading {
     unowned_since: Option<Instant>,
 }
 
-/// Marks the relay as ended when it is dropped, as in a panic.
-pub(super) struct Ending<'a> {
-    state: &'a State,
-    pub cause: String,
-}
-
 impl Monitor {
     pub(super) fn new(outbox: &Table, stats: Stats, limits: Limits) -> Self {
         let outbox = format!("{}.{}", outbox.schema(), outbox.name());
         let reading = Mutex::new(Err("the relay has only just started".to_owned()));
-        Self(Arc::new(State { outbox, stats, limits, reading, ended: Mutex::default() }))
+        Self(Arc::new(State { outbox, stats, limits, reading }))
     }
 
     /// Whether events flow. Alert on this, and do not restart the service for it.
@@ -107,7 +100,7 @@ impl Monitor {
     ///
     /// Says why it has ended, or that it is stuck.
     pub fn liveness(&self) -> Result<(), String> {
-        match lock(&self.0.ended).clone() {
+        match self.0.stats.cause_of_end() {
             Some(cause) => Err(cause),
             None if self.snapshot().is_stuck => Err("the relay is stuck".to_owned()),
             None => Ok(()),
@@ -158,14 +151,9 @@ impl Monitor {
         }
         Ok(reading)
     }
-}
 
-impl State {
-    pub fn ending(&self) -> Ending<'_> {
-        Ending { state: self, cause: "the relay has ended".to_owned() }
-    }
-
-    pub async fn watch(&self, mut reader: BacklogReader) -> Infallible {
+    /// Keeps the reading fresh.
+    pub(super) async fn watch(&self, mut reader: BacklogReader) -> Infallible {
         let mut unowned_since = None;
         loop {
             let reading = match timeout(READING_LASTS, reader.read()).await {
@@ -178,14 +166,8 @@ impl State {
                 Ok(Err(error)) => Err(format!("cannot read the outbox: {}", with_causes(&error))),
                 Err(_) => Err("cannot read the outbox: the database does not answer".to_owned()),
             };
-            *lock(&self.reading) = reading;
+            *lock(&self.0.reading) = reading;
             sleep(READING_INTERVAL).await;
         }
-    }
-}
-
-impl Drop for Ending<'_> {
-    fn drop(&mut self) {
-        *lock(&self.state.ended) = Some(std::mem::take(&mut self.cause));
     }
 }
