@@ -89,12 +89,18 @@ fn deserialize<T: DeserializeOwned>(text: &str) -> Result<T, InvalidDeclaration>
     })
 }
 
-/// serde quotes a value of the wrong type, which may be a secret in the wrong place.
+/// serde quotes a value of the wrong type, or a URL that is given for a word, as in
+/// `sink = "nats://me:secret@host"`. Either may be a secret in the wrong place.
 fn without_value(message: &str) -> String {
-    let parts = message.strip_prefix("invalid type: ").and_then(|it| it.rsplit_once(", expected "));
-    let Some((found, expected)) = parts else { return message.to_owned() };
+    let Some((found, expected)) = message.rsplit_once(", expected ") else {
+        return message.to_owned();
+    };
+    let is_url = found.starts_with("unknown variant ") && found.contains("://");
+    if !is_url && !found.starts_with("invalid type: ") {
+        return message.to_owned();
+    }
     let kind = found.split(['"', '`']).next().unwrap_or_default().trim_end();
-    format!("invalid type: {kind}, expected {expected}")
+    format!("{kind}, expected {expected}")
 }
 
 #[cfg(test)]
@@ -128,6 +134,9 @@ mod tests {
             ("database.headers = ['id']", "set by the delivery"),
             ("database.columns.created_at = 1", "a column's name, or false"),
             ("database = { delivery = 'polling', delete-after-insert = true }", "never see"),
+            ("database.delivery = 'poling'", "unknown variant `poling`, expected"),
+            ("database.delivery = 'nats://me:secret@host'", "unknown variant, expected"),
+            ("database.headers = 'secret'", "invalid type: string, expected"),
             ("format = 2", "upgrade outbox-contracts"),
         ] {
             let error = enqueuing_part(text).unwrap_err().to_string();
