@@ -1,7 +1,7 @@
 //! What an outbox's columns are called, and which headers it carries.
 
 use super::header_names;
-use super::table::MAX_IDENTIFIER_BYTES;
+use super::table::{MAX_IDENTIFIER_BYTES, is_identifier};
 
 /// A column of the outbox, by its default name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -159,8 +159,7 @@ impl Columns {
             uses.push((column, format!("the header {name}")));
         }
         for (index, (name, holds)) in uses.iter().enumerate() {
-            if !(1..=MAX_IDENTIFIER_BYTES).contains(&name.len()) || name.contains(char::is_control)
-            {
+            if !is_identifier(name, MAX_IDENTIFIER_BYTES) {
                 return Err(format!(
                     "{name:?} cannot name the column for {holds}; use 1 to \
                      {MAX_IDENTIFIER_BYTES} bytes and no control character"

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use crate::sections::Sections;
+use crate::table::{MAX_IDENTIFIER_BYTES, is_identifier};
 use crate::{Columns, Table, Topics};
 
 /// The headers of a CloudEvent in binary mode.
@@ -106,8 +107,10 @@ impl Declaration {
 
 /// Refuses a role's name that PostgreSQL would cut in silence.
 pub fn check_role(setting: &str, role: &str) -> Result<(), String> {
-    if (1..=63).contains(&role.len()) && !role.contains(char::is_control) {
+    if is_identifier(role, MAX_IDENTIFIER_BYTES) {
         return Ok(());
     }
-    Err(format!("{setting} is {role:?}; use 1 to 63 bytes and no control character"))
+    Err(format!(
+        "{setting} is {role:?}; use 1 to {MAX_IDENTIFIER_BYTES} bytes and no control character"
+    ))
 }

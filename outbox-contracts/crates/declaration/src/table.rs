@@ -77,8 +77,13 @@ pub fn quote_identifier(identifier: &str) -> String {
     format!("\"{}\"", identifier.replace('"', "\"\""))
 }
 
+/// Whether PostgreSQL takes `name` as it is, and it has at most `max_bytes`.
+pub(crate) fn is_identifier(name: &str, max_bytes: usize) -> bool {
+    (1..=max_bytes).contains(&name.len()) && !name.contains(char::is_control)
+}
+
 fn checked(name: String, what: &'static str, max_bytes: usize) -> Result<String, InvalidName> {
-    if name.is_empty() || name.len() > max_bytes || name.contains(char::is_control) {
+    if !is_identifier(&name, max_bytes) {
         return Err(InvalidName { name, what, max_bytes });
     }
     Ok(name)
