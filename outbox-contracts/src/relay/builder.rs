@@ -177,7 +177,7 @@ impl<S: Sink> RelayBuilder<S> {
             topics,
             sink,
         } = self;
-        // A file that was only found says nothing of another table than its own.
+        // The file beside the program is ignored if `table` names another outbox.
         let is_about_table =
             |found: &Declaration| table.as_ref().is_none_or(|it| *it == found.outbox);
         let found = || compiled::beside_program().filter(is_about_table);
@@ -194,7 +194,7 @@ impl<S: Sink> RelayBuilder<S> {
                  remove that setting",
             ));
         }
-        // A bound that is given moves the other's default out of its way.
+        // A default yields to the other bound: `max_backoff(100ms)` alone lowers the minimum too.
         let min = min_backoff.unwrap_or(BACKOFF.min.min(max_backoff.unwrap_or(BACKOFF.min)));
         config.backoff = Backoff { min, max: max_backoff.unwrap_or(BACKOFF.max.max(min)) };
         check(&config).map_err(RelayError::settings)?;

@@ -28,7 +28,7 @@ pub enum Risk {
 }
 
 impl Hazard {
-    /// A consumer that is down overnight outlasts a shorter one.
+    /// With a shorter retention, a consumer that is down overnight loses events.
     #[doc(hidden)]
     pub const SHORTEST_RETENTION: Duration = Duration::from_secs(24 * 60 * 60);
 

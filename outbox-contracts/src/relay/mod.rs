@@ -256,7 +256,7 @@ impl<S: Sink> Relay<S> {
     }
 }
 
-/// However it ends: by returning, by a panic, or with its task.
+/// Records the end even if the relay panics or its task is dropped.
 impl<S> Drop for Relay<S> {
     fn drop(&mut self) {
         self.stats.record_end("the relay has ended".to_owned());

@@ -39,7 +39,7 @@ pub fn setup_sql(table: &Table) -> String {
     migrations(table).concat() + &tables_sql(table) + &protocol::install_sql(table)
 }
 
-/// The SQL that creates whatever is missing of today's tables.
+/// The SQL that creates whichever tables of the current format are missing.
 pub fn tables_sql(inbox: &Table) -> String {
     let names = Names::of_inbox(inbox);
     let tables = ddl::script(&names, inbox, include_str!("inbox/tables.sql"));

@@ -60,7 +60,7 @@ pub fn write_sql(declaration: &Declaration, delivery: Delivery, is_assumed: bool
     format!("-- What this outbox is set up for, for the commands that are not told.\n{write};\n")
 }
 
-/// Every outbox of ours in the database, with a record or from before there was one.
+/// Every outbox of ours in the database, whether or not it has a record.
 pub async fn outboxes(tx: &mut PgConnection) -> sqlx::Result<Vec<Table>> {
     let mut tables = Vec::new();
     for row in sqlx::query(sql!("record.sql", "outboxes")).persistent(false).fetch_all(tx).await? {

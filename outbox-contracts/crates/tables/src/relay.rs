@@ -80,7 +80,7 @@ pub fn setup_sql_for(outbox: &Table, columns: &Columns) -> String {
     migrations(outbox, columns).concat() + &tables_sql(outbox, columns)
 }
 
-/// The SQL that creates whatever is missing of today's tables.
+/// The SQL that creates whichever tables of the current format are missing.
 pub fn tables_sql(outbox: &Table, columns: &Columns) -> String {
     let names = Names::of_outbox(outbox, columns).with("last_shard", SHARDS - 1);
     let tables = ddl::script(&names, outbox, include_str!("relay/tables.sql"));

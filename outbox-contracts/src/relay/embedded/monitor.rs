@@ -15,7 +15,7 @@ use crate::relay::{Snapshot, Stats, lock};
 
 const READING_INTERVAL: Duration = Duration::from_secs(2);
 /// An older reading is not believed.
-const READING_LASTS: Duration = Duration::from_secs(15);
+const MAX_READING_AGE: Duration = Duration::from_secs(15);
 /// Shards have no owner for a moment whenever a relay comes or goes.
 const HANDOVER: Duration = Duration::from_secs(10);
 
@@ -146,7 +146,7 @@ impl Monitor {
 
     fn reading(&self) -> Result<Reading, String> {
         let reading = lock(&self.0.reading).clone()?;
-        if reading.at.elapsed() > READING_LASTS {
+        if reading.at.elapsed() > MAX_READING_AGE {
             return Err("the outbox has not been read lately".to_owned());
         }
         Ok(reading)
@@ -156,7 +156,7 @@ impl Monitor {
     pub(super) async fn watch(&self, mut reader: BacklogReader) -> Infallible {
         let mut unowned_since = None;
         loop {
-            let reading = match timeout(READING_LASTS, reader.read()).await {
+            let reading = match timeout(MAX_READING_AGE, reader.read()).await {
                 Ok(Ok(backlog)) => {
                     let at = Instant::now();
                     unowned_since =

@@ -15,7 +15,7 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    /// Whether another event got through since this one's try before, or during its first.
+    /// Whether another event got through since this one's previous try, or during its first.
     pub fn has_delivered_meanwhile(&self, run: &Run) -> bool {
         self.has_delivered_since(run.history().map_or(run.sent_at, |history| history.last_attempt))
     }

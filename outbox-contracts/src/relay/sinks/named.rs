@@ -44,7 +44,10 @@ impl Settings {
         // No default: delivery deletes events, and a terminal is no place to lose them.
         let name = self.sink.ok_or_else(|| {
             let names = SinkName::ALL.map(SinkName::as_str).join(", ");
-            RelayError::settings(format!("name a sink, with --sink or `sink` in [relay]: {names}; `outbox-contracts peek` only looks"))
+            RelayError::settings(format!(
+                "name a sink, with --sink or `sink` in [relay]: {names}; `outbox-contracts peek` \
+                 only looks"
+            ))
         })?;
         Ok(NamedSink(match name {
             SinkName::Stdout => {

@@ -21,8 +21,7 @@ use super::broker::endpoint::Endpoint;
 use super::broker::{ANY, Broker, BrokerSink, Connection, Limits, Published, failure};
 use super::tls::install_tls_provider;
 use crate::broker_fields;
-use crate::relay::lock;
-use crate::relay::{BrokerSettings, Hazard, Message, RelayError, Risk, SinkError, SinkName};
+use crate::relay::{BrokerSettings, Hazard, Message, RelayError, Risk, SinkError, SinkName, lock};
 
 const LIMITS: Limits =
     Limits { is_by_topic: true, batches_in_flight: 4, events: 500, bytes: 1 << 20, run: 1 };
@@ -159,12 +158,12 @@ impl Connected {
         let subject = message.topic();
         if !is_plain_subject(subject) {
             let cause = "a subject has no space, wildcard or empty part, and starts with no $ or _";
-            return Err(failure::unfit(subject, cause));
+            return Err(failure::invalid(subject, cause));
         }
         let mut headers = HeaderMap::new();
         for (name, value) in broker_fields::pack(broker_fields::of(message), usize::MAX, fits) {
-            let unfit = |_| failure::unfit(subject, "NATS cannot carry a header");
-            let name: HeaderName = name.parse().map_err(unfit)?;
+            let refuse = |_| failure::invalid(subject, "NATS cannot carry a header");
+            let name: HeaderName = name.parse().map_err(refuse)?;
             headers.append(name, HeaderValue::from_lossy(&value));
         }
         let publish = PublishMessage::build().headers(headers).message_id(message.delivery_id());
@@ -185,21 +184,21 @@ impl Connected {
         let refusal = error.source().and_then(|it| it.downcast_ref::<jetstream::Error>());
         match (error.kind(), refusal.map(|it| (it.error_code(), it.code()))) {
             (PublishErrorKind::StreamNotFound, _) => {
-                failure::nowhere(subject, "no stream takes this subject; create one")
+                failure::unroutable(subject, "no stream takes this subject; create one")
             }
             (PublishErrorKind::TimedOut, _) => {
                 SinkError::timed_out(format!("{subject}: {error}{}", lock(&self.last_complaint)))
             }
             (PublishErrorKind::BrokenPipe, _) => failure::down(error),
-            (PublishErrorKind::MaxPayloadExceeded, _) => failure::unfit(subject, error),
+            (PublishErrorKind::MaxPayloadExceeded, _) => failure::invalid(subject, error),
             (_, Some((ErrorCode::STREAM_MESSAGE_EXCEEDS_MAXIMUM, _)))
             | (_, Some((ErrorCode::STREAM_HEADER_EXCEEDS_MAXIMUM, _))) => {
-                failure::unfit(subject, error)
+                failure::invalid(subject, error)
             }
             (_, Some((ErrorCode::ACCOUNT_RESOURCES_EXCEEDED, _) | (_, 409 | 429 | 503))) => {
                 failure::full(subject, error)
             }
-            _ => failure::nowhere(subject, error),
+            _ => failure::unroutable(subject, error),
         }
     }
 

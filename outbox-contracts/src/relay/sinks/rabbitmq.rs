@@ -17,8 +17,7 @@ use lapin::{
 use super::broker::endpoint::Endpoint;
 use super::broker::{Broker, BrokerSink, Connection, Limits, Published, failure};
 use crate::broker_fields::{self, Field};
-use crate::relay::lock;
-use crate::relay::{BrokerSettings, Hazard, Message, RelayError, Risk, SinkError, SinkName};
+use crate::relay::{BrokerSettings, Hazard, Message, RelayError, Risk, SinkError, SinkName, lock};
 
 const LIMITS: Limits =
     Limits { is_by_topic: true, batches_in_flight: 4, events: 500, bytes: 1 << 20, run: 1 };
@@ -135,7 +134,7 @@ impl Connected {
             if !returned.is_empty() && returned.contains(&message.id().to_string()) {
                 let cause =
                     format!("no queue is bound to it on the exchange {:?}", self.exchange.as_str());
-                Err(failure::nowhere(message.topic(), cause))
+                Err(failure::unroutable(message.topic(), cause))
             } else if confirm?.is_ack() {
                 Ok(())
             } else {
@@ -161,15 +160,15 @@ impl Connected {
         channel: &Channel,
         message: &Message,
     ) -> lapin::Result<Result<Confirmation, SinkError>> {
-        let unfit = |cause| Ok(Err(failure::unfit(message.topic(), cause)));
+        let refuse = |cause| Ok(Err(failure::invalid(message.topic(), cause)));
         let Ok(routing_key) = ShortString::try_new(message.topic()) else {
-            return unfit("a routing key has at most 255 bytes");
+            return refuse("a routing key has at most 255 bytes");
         };
         let fields = broker_fields::pack(broker_fields::of(message), usize::MAX, fits);
         // A frame that is too large would close the whole connection.
         let size: usize = fields.iter().map(|(name, value)| 6 + name.len() + value.len()).sum();
         if size + FRAME_OVERHEAD > self.connection.configuration().frame_max() as usize {
-            return unfit("its headers are larger than RabbitMQ's `frame_max`");
+            return refuse("its headers are larger than RabbitMQ's `frame_max`");
         }
         // Without `mandatory`, a message that no queue takes is confirmed and dropped.
         let options = BasicPublishOptions { mandatory: true, immediate: false };
@@ -212,8 +211,8 @@ fn refusal(error: &lapin::Error) -> Option<&AMQPSoftError> {
 fn blame(topic: &str, error: &lapin::Error) -> SinkError {
     match refusal(error) {
         // As for a message over `max_message_size`.
-        Some(AMQPSoftError::PRECONDITIONFAILED) => failure::unfit(topic, error),
-        Some(AMQPSoftError::ACCESSREFUSED) => failure::nowhere(topic, error),
+        Some(AMQPSoftError::PRECONDITIONFAILED) => failure::invalid(topic, error),
+        Some(AMQPSoftError::ACCESSREFUSED) => failure::unroutable(topic, error),
         _ => failure::down(error),
     }
 }

@@ -12,8 +12,7 @@ use super::broker::endpoint::Endpoint;
 use super::broker::{Broker, BrokerSink, Connection, Limits, Published, failure};
 use super::tls::install_tls_provider;
 use crate::broker_fields::{self, PAYLOAD};
-use crate::relay::lock;
-use crate::relay::{BrokerSettings, Hazard, Message, RelayError, Risk, SinkError, SinkName};
+use crate::relay::{BrokerSettings, Hazard, Message, RelayError, Risk, SinkError, SinkName, lock};
 
 /// A run is one transaction on one stream, so it is stored whole or not at all.
 const LIMITS: Limits =
@@ -123,7 +122,7 @@ impl Connection for Connected {
             let judge = |(run, range): (&&[Message], std::ops::Range<usize>)| {
                 let topic = run.first().map_or("", Message::topic);
                 match replies.get(range) {
-                    Some([]) => Err(failure::unfit(topic, "it is over `proto-max-bulk-len`")),
+                    Some([]) => Err(failure::invalid(topic, "it is over `proto-max-bulk-len`")),
                     Some(replies) => {
                         first_error(replies).map_or(Ok(()), |it| Err(blame(topic, &it)))
                     }
@@ -308,6 +307,6 @@ fn blame(topic: &str, error: &RedisError) -> SinkError {
     match error.code() {
         _ if is_outage(error) => failure::down(error),
         Some("OOM" | "NOREPLICAS") => failure::full(topic, error),
-        _ => failure::nowhere(topic, error),
+        _ => failure::unroutable(topic, error),
     }
 }

@@ -134,12 +134,12 @@ impl Connection for Connected {
             let topic = messages.first().map_or("", |message| message.topic());
             let (mut entries, mut bytes) = (Vec::new(), 0);
             for (place, message) in messages.iter().enumerate() {
-                let entry = self.entry(place, message).map_err(|it| failure::unfit(topic, it))?;
+                let entry = self.entry(place, message).map_err(|it| failure::invalid(topic, it))?;
                 bytes += size(&entry);
                 entries.push(entry);
             }
             if bytes > MOST_BYTES {
-                return Err(failure::unfit(topic, "with its headers, it is over SQS's 1 MiB"));
+                return Err(failure::invalid(topic, "with its headers, it is over SQS's 1 MiB"));
             }
             let request = self.client.send_message_batch().queue_url(self.queue_of(topic));
             let answer = request.set_entries(Some(entries)).send().await;
@@ -152,7 +152,7 @@ impl Connection for Connected {
                         Err(blame(message.topic(), it.code(), it.message(), it.sender_fault()))
                     }
                     None if answer.successful().iter().any(|entry| entry.id() == id) => Ok(()),
-                    None => Err(failure::nowhere(message.topic(), "SQS said nothing of it")),
+                    None => Err(failure::unroutable(message.topic(), "SQS said nothing of it")),
                 }
             };
             Ok(messages.iter().enumerate().map(judge).collect())
@@ -331,9 +331,9 @@ fn blame(topic: &str, code: &str, text: Option<&str>, is_senders_fault: bool) ->
     if !is_senders_fault || code.contains("Throttl") {
         failure::full(topic, cause)
     } else if OF_THE_MESSAGE.iter().any(|known| code.ends_with(known)) {
-        failure::unfit(topic, cause)
+        failure::invalid(topic, cause)
     } else {
-        failure::nowhere(topic, cause)
+        failure::unroutable(topic, cause)
     }
 }
 

@@ -22,9 +22,9 @@ const WITHOUT_TIME: &str = "do without: set `created_at = false` under [database
 pub const CAPTURE: &str = "leave the table as it is, and capture it into an outbox of ours: \
     `outbox-contracts init --table NAME` proposes the mapping";
 
-/// Takes out the fixes that change what a column accepts or gives, which a team's code relies on.
-/// They suit only a table that was set up, and has been altered since.
-pub fn spare_their_code(fault: &mut Fault) {
+/// For a table that we did not set up: replaces any fix that could break the team's own writer,
+/// such as a new type or `NOT NULL`, with the advice to capture the table.
+pub fn remove_breaking_fixes(fault: &mut Fault) {
     let before = fault.fixes.len();
     let can_break = |fix: &String| fix.contains(" USING ") || fix.contains(" NOT NULL;");
     if matches!(fault.level, StopsRelay | Error) {

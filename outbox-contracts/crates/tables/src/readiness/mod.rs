@@ -114,7 +114,7 @@ pub async fn check(tx: &mut PgConnection, subject: Subject<'_>) -> sqlx::Result<
     }
     let mut of_columns = columns::check(&shape, subject);
     if !record::outboxes(tx).await?.contains(subject.outbox) {
-        of_columns.iter_mut().for_each(columns::spare_their_code);
+        of_columns.iter_mut().for_each(columns::remove_breaking_fixes);
     }
     found.faults.extend(of_columns);
     if subject.delivery == Delivery::Polling {

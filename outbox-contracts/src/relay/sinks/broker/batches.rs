@@ -9,8 +9,7 @@ use tokio::sync::oneshot;
 
 use super::Limits;
 use super::link::Link;
-use crate::relay::lock;
-use crate::relay::{Message, SinkError};
+use crate::relay::{Message, SinkError, lock};
 
 /// The line of a broker whose batches mix topics.
 pub const ALL_TOPICS: &str = "";
@@ -68,7 +67,7 @@ impl Batches {
         while let Some(jobs) = self.next_batch(&name) {
             let runs: Vec<&[Message]> = jobs.iter().map(|job| job.run.as_slice()).collect();
             let outcomes = self.link.publish(&name, &runs).await;
-            // Those that wait would only fail in the same way, each batch after its own timeout.
+            // In an outage, fail the waiting jobs now. Each batch would wait for its own timeout.
             let mut failures = outcomes.iter().filter_map(|outcome| outcome.as_ref().err());
             if let Some(outage) = failures.find(|it| it.is_of_whole_sink() || it.is_timeout()) {
                 let mut lines = lock(&self.lines);

@@ -14,13 +14,13 @@ pub fn down(cause: &(dyn Error + 'static)) -> SinkError {
 }
 
 /// The event can never be stored as it is, as when it is too large.
-pub fn unfit(topic: &str, cause: impl Display) -> SinkError {
+pub fn invalid(topic: &str, cause: impl Display) -> SinkError {
     SinkError::rejected(format!("{topic}: {cause}"))
 }
 
 /// Its destination is missing or forbidden. That may hold for every event, so a try counts only
 /// while others get through.
-pub fn nowhere(topic: &str, cause: impl Display) -> SinkError {
+pub fn unroutable(topic: &str, cause: impl Display) -> SinkError {
     SinkError::unclear(format!("{topic}: {cause}"))
 }
 

@@ -11,15 +11,14 @@ use super::batches::ALL_TOPICS;
 use super::endpoint::Endpoint;
 use super::{Broker, Connection, Published};
 use crate::backoff::Backoff;
-use crate::relay::lock;
-use crate::relay::{Hazard, Message, Risk, SinkError, SinkErrorKind};
+use crate::relay::{Hazard, Message, Risk, SinkError, SinkErrorKind, lock};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a broker's settings are taken to stay as they were read.
-const INSPECTION_LASTS: Duration = Duration::from_secs(60);
-/// A broker that does not show its settings may take a timeout to say so. It is asked ever less.
-const BLINDNESS: Backoff =
+const INSPECTION_INTERVAL: Duration = Duration::from_secs(60);
+/// Each failure to read the settings may cost a timeout, so such a broker is asked less often.
+const INSPECTION_BACKOFF: Backoff =
     Backoff { min: Duration::from_secs(2), max: Duration::from_secs(60 * 60) };
 
 pub struct Link {
@@ -43,7 +42,7 @@ impl Link {
     }
 
     pub async fn hazards(&self, topic: &str) -> Result<Vec<Hazard>, SinkError> {
-        let read = async { answer(self.open().await?.0.connection.hazards(topic)).await };
+        let read = async { with_timeout(self.open().await?.0.connection.hazards(topic)).await };
         let hazards = read.await.map_err(|error| self.without_secrets(error))?;
         Ok(Hazard::accepted_if(self.accepts_loss, hazards))
     }
@@ -70,7 +69,7 @@ impl Link {
             let (open, is_new) = self.open().await?;
             let published = async {
                 self.require_safe(&open, topic).await?;
-                answer(open.connection.publish(runs)).await
+                with_timeout(open.connection.publish(runs)).await
             };
             let published = published.await;
             if !published.as_ref().is_ok_and(|each| each.iter().any(Result::is_ok)) {
@@ -113,20 +112,20 @@ impl Link {
         {
             return Ok(());
         }
-        let lasts = match answer(open.connection.hazards(topic)).await {
+        let lasts = match with_timeout(open.connection.hazards(topic)).await {
             Ok(hazards) => match hazards.iter().find(|hazard| hazard.risk == Risk::Refused) {
                 Some(hazard) if topic == ALL_TOPICS => return Err(SinkError::unavailable(hazard)),
                 Some(hazard) => return Err(SinkError::unclear(hazard)),
                 None => {
                     open.failed_inspections.store(0, Relaxed);
-                    INSPECTION_LASTS
+                    INSPECTION_INTERVAL
                 }
             },
             Err(error) if error.is_of_whole_sink() => return Err(error),
             Err(error) => {
                 let error = self.without_secrets(error);
                 tracing::warn!(%error, topic, "cannot read the broker's settings");
-                BLINDNESS
+                INSPECTION_BACKOFF
                     .longest_delay(open.failed_inspections.fetch_add(1, Relaxed).saturating_add(1))
             }
         };
@@ -142,7 +141,7 @@ impl Link {
     }
 }
 
-async fn answer<T>(call: impl Future<Output = Result<T, SinkError>>) -> Result<T, SinkError> {
+async fn with_timeout<T>(call: impl Future<Output = Result<T, SinkError>>) -> Result<T, SinkError> {
     let late = |_| SinkError::timed_out(format!("the broker gave no answer in {ANSWER_TIMEOUT:?}"));
     timeout(ANSWER_TIMEOUT, call).await.map_err(late)?
 }

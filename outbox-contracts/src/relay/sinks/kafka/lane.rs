@@ -14,24 +14,26 @@ pub type Record<'a> = FutureRecord<'a, str, str>;
 /// A producer that is made when it is first needed, and again after it has failed for good.
 pub struct Lane {
     config: ClientConfig,
-    logging: Logging,
-    producer: Mutex<Option<FutureProducer<Logging>>>,
+    problems: ProblemLog,
+    producer: Mutex<Option<FutureProducer<ProblemLog>>>,
 }
 
 impl Lane {
-    pub fn new(base: &ClientConfig, logging: &Logging, overrides: &[(&str, &str)]) -> Self {
+    pub fn new(base: &ClientConfig, problems: &ProblemLog, overrides: &[(&str, &str)]) -> Self {
         let mut config = base.clone();
         for &(name, value) in overrides {
             config.set(name, value);
         }
-        Self { config, logging: logging.clone(), producer: Mutex::new(None) }
+        Self { config, problems: problems.clone(), producer: Mutex::new(None) }
     }
 
-    pub fn producer(&self) -> Result<FutureProducer<Logging>, KafkaError> {
+    pub fn producer(&self) -> Result<FutureProducer<ProblemLog>, KafkaError> {
         let mut slot = lock(&self.producer);
         match &*slot {
             Some(producer) => Ok(producer.clone()),
-            None => Ok(slot.insert(self.config.create_with_context(self.logging.clone())?).clone()),
+            None => {
+                Ok(slot.insert(self.config.create_with_context(self.problems.clone())?).clone())
+            }
         }
     }
 
@@ -53,7 +55,7 @@ impl Lane {
 }
 
 pub fn queue(
-    producer: &FutureProducer<Logging>,
+    producer: &FutureProducer<ProblemLog>,
     record: Record<'_>,
 ) -> Result<DeliveryFuture, KafkaError> {
     producer.send_result(record).map_err(|(error, _)| error)
@@ -74,18 +76,18 @@ pub fn require_offset(offset: i64) -> Result<(), KafkaError> {
 
 /// A record only ever times out. The cause, such as a refused login, is reported here.
 #[derive(Clone, Default)]
-pub struct Logging {
+pub struct ProblemLog {
     last_problem: Arc<Mutex<Option<(Instant, String)>>>,
 }
 
-impl Logging {
+impl ProblemLog {
     /// What the client reported after `moment`, if anything.
     pub fn problem_since(&self, moment: Instant) -> Option<String> {
         lock(&self.last_problem).clone().filter(|(at, _)| *at > moment).map(|(_, reason)| reason)
     }
 }
 
-impl ClientContext for Logging {
+impl ClientContext for ProblemLog {
     fn error(&self, error: KafkaError, reason: &str) {
         tracing::warn!(%error, reason, "the Kafka client reports a problem");
         // This one only sums up the others.

@@ -12,7 +12,7 @@ use rdkafka::message::{Header, OwnedHeaders};
 use tokio::time::{Instant, timeout_at};
 use uuid::Uuid;
 
-use self::lane::{Lane, Logging, Record, confirm, queue};
+use self::lane::{Lane, ProblemLog, Record, confirm, queue};
 use crate::relay::{Destination, Message, RelayError, Sink, SinkError, lock};
 
 /// A shorter run is quicker one event at a time.
@@ -22,8 +22,8 @@ const PIPELINE_REST: Duration = Duration::from_secs(30);
 
 /// Produces each event to its topic, with `acks=all` and idempotence.
 ///
-/// The key, value, partition and the headers (`id`, `eventType`, then the declared ones) are those that Debezium gives
-/// under the generated connector. A record that the broker refuses is
+/// The key, value, partition and headers (`id`, `eventType`, then the declared ones) are those that
+/// Debezium gives under the generated connector. A record that the broker refuses is
 /// [rejected](SinkError::rejected), a missing or forbidden topic is
 /// [unclear](SinkError::unclear), and all else is an [outage](SinkError::unavailable).
 ///
@@ -43,7 +43,7 @@ pub struct KafkaSink {
     /// fails and write the next; this one stops for good instead, and never times a record out.
     gapless: Lane,
     gapless_rests_until: Mutex<Instant>,
-    logging: Logging,
+    problems: ProblemLog,
     added_headers: Vec<(String, Box<HeaderValue>)>,
     sends_tombstones: bool,
 }
@@ -62,16 +62,16 @@ impl KafkaSink {
         properties: impl IntoIterator<Item = (K, V)>,
     ) -> Result<Self, RelayError> {
         let config = properties::client_config(brokers, properties)?;
-        let logging = Logging::default();
+        let problems = ProblemLog::default();
         let mut servers: Vec<&str> = brokers.split(',').map(str::trim).collect();
         servers.sort_unstable();
         let sink = Self {
             destination: Destination::new("kafka", &servers.join(",")),
-            shared: Lane::new(&config, &logging, &[]),
-            solitary: Lane::new(&config, &logging, &[("batch.num.messages", "1")]),
+            shared: Lane::new(&config, &problems, &[]),
+            solitary: Lane::new(&config, &problems, &[("batch.num.messages", "1")]),
             gapless: Lane::new(
                 &config,
-                &logging,
+                &problems,
                 &[
                     ("enable.gapless.guarantee", "true"),
                     ("message.timeout.ms", "0"),
@@ -79,7 +79,7 @@ impl KafkaSink {
                 ],
             ),
             gapless_rests_until: Mutex::new(Instant::now()),
-            logging,
+            problems,
             added_headers: Vec::new(),
             sends_tombstones: false,
         };
@@ -189,7 +189,7 @@ impl Sink for KafkaSink {
             }
             other => other,
         }
-        .map_err(|error| blame(&error, message, self.logging.problem_since(began)))
+        .map_err(|error| blame(&error, message, self.problems.problem_since(began)))
     }
 
     async fn send_prefix(&self, messages: &[Message]) -> Result<usize, SinkError> {
