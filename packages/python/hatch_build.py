@@ -1,5 +1,6 @@
 """Puts the inbox's SQL, which the TypeScript package shares, into what is built."""
 
+import shutil
 from pathlib import Path
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
@@ -7,8 +8,12 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 class InboxSql(BuildHookInterface):
     def initialize(self, version, build_data):
-        # A source distribution has its own copy by the time that a wheel is built from it.
-        if not Path(self.root, "PKG-INFO").exists():
+        if Path(self.root, "PKG-INFO").exists():
+            return  # This is a source distribution, which has its own copy.
+        shared = Path(self.root).parent / "inbox.sql"
+        if version == "editable":
+            # An editable install imports the source folder, and nothing from the wheel.
+            shutil.copy(shared, Path(self.root, "src/outbox_contracts"))
+        else:
             folder = "src/outbox_contracts" if self.target_name == "sdist" else "outbox_contracts"
-            shared = Path(self.root).parent / "inbox.sql"
             build_data["force_include"][str(shared)] = f"{folder}/inbox.sql"
