@@ -2,11 +2,14 @@
 
 import os
 import re
+import shutil
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from psycopg.conninfo import make_conninfo
 from support import REPOSITORY, Database, Noted, note, noted
 
 import outbox_contracts as oc
@@ -27,7 +30,22 @@ def test_the_packaged_sql_is_what_the_command_prints(tmp_path: Path, table: str)
     assert is_current, "write inbox.sql again, as packages/python/README.md says"
 
 
-def test_instances_can_create_the_inbox_and_its_schema_at_once(database: Database) -> None:
+def test_an_editable_install_has_the_sql(tmp_path: Path) -> None:
+    shutil.copy(REPOSITORY / "packages/inbox.sql", tmp_path)
+    left_out = shutil.ignore_patterns(".*", "inbox.sql")
+    package = shutil.copytree(REPOSITORY / "packages/python", tmp_path / "python", ignore=left_out)
+    build = "import hatchling.build; hatchling.build.build_editable('..')"
+    subprocess.run([sys.executable, "-c", build], cwd=package, check=True)
+    command = [sys.executable, "-m", "outbox_contracts", "sql"]
+    printed = subprocess.check_output(command, cwd=package / "src")
+    assert printed == (tmp_path / "inbox.sql").read_bytes()
+
+
+@pytest.mark.parametrize("level", [r"read\ committed", "serializable"])
+def test_instances_can_create_the_inbox_and_its_schema_at_once(
+    database: Database, level: str
+) -> None:
+    database.url = make_conninfo(database.url, options=f"-c default_transaction_isolation={level}")
     database.table = f"new_{database.table}"
     with ThreadPoolExecutor(3) as threads:
         list(threads.map(lambda _: database.dispatcher().close(), range(3)))
@@ -48,8 +66,8 @@ def test_a_missing_inbox_and_a_newer_one_are_named(database: Database) -> None:
 
 
 @pytest.mark.parametrize("stored_format", [1, 2])
-def test_what_the_earlier_example_wrote_opens_whole(database: Database, stored_format: int) -> None:
-    """It wrote the tables itself, and kept no type, key or position beside a message."""
+def test_an_inbox_of_an_older_format_opens_whole(database: Database, stored_format: int) -> None:
+    """Its parked messages have no type, key or position beside them."""
     db = database.connection
     with oc.Dispatcher("analytics", database.url, table=database.table) as events:
         events.on(Noted)(note)

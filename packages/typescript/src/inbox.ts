@@ -1,11 +1,18 @@
 /** The inbox's tables and functions: their names, their format, and creating them. */
 
 import { readFileSync } from "node:fs";
+import { setTimeout } from "node:timers/promises";
 
 import type { Pool } from "pg";
 
-import { InboxError } from "./errors.js";
+import { hasCode, InboxError } from "./errors.js";
 import { FORMAT } from "./protocol.js";
+
+/** The command's `migrate` takes the same lock. */
+const MIGRATION_LOCK = 0x6f75_7462_6f78_6d67n;
+const MIGRATION_ATTEMPTS = 30;
+/** A lock's timeout, or a deadlock. */
+const LOCK_FAILURES = ["55P03", "40P01"];
 
 export interface InboxOptions {
   /** The inbox's table, as `name` or `schema.name`. The default is `public.inbox`. */
@@ -22,8 +29,8 @@ export function companion(options: InboxOptions, suffix: string): string {
 export function inboxSql(options: InboxOptions = {}): string {
   const { schema, name } = tableOf(options);
   // The names also stand in literals. PostgreSQL cuts one at 63 bytes, and the suffixes need room.
-  if (!/^\w{1,63}$/.test(schema) || !/^\w{1,47}$/.test(name)) {
-    throw new Error(`cannot name an inbox ${options.table}; use up to 47 letters, digits and underscores`);
+  if (!/^[\w-]{1,63}$/.test(schema) || !/^[\w-]{1,47}$/.test(name)) {
+    throw new Error(`cannot name an inbox ${options.table}; use up to 47 letters, digits, \`_\` and \`-\``);
   }
   const sql = readFileSync(new URL("../../inbox.sql", import.meta.url), "utf8");
   // `CREATE SCHEMA IF NOT EXISTS` would need the right to create one even if it exists.
@@ -41,9 +48,20 @@ END $do$;\n\n`;
 /** Runs `inboxSql` unless the inbox is up to date. Any number of instances can call it as they start. */
 export async function migrateInbox(pool: Pool, options: InboxOptions = {}): Promise<void> {
   if ((await formatOf(pool, options)) === FORMAT) return;
-  // Statements that are sent together share a transaction.
-  await pool.query(`SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
-    SELECT pg_advisory_xact_lock(hashtext('outbox-contracts: migrate the inbox'));\n${inboxSql(options)}`);
+  // Statements that are sent together share a transaction. While one waits for a table's lock,
+  // running consumers wait behind it, so it gives up soon and tries again.
+  const script = `SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+    SELECT pg_advisory_xact_lock(${MIGRATION_LOCK});
+    SET LOCAL lock_timeout = '500ms';\n${inboxSql(options)}`;
+  for (let attempt = 1; ; attempt++) {
+    try {
+      await pool.query(script);
+      return;
+    } catch (error) {
+      if (attempt === MIGRATION_ATTEMPTS || !hasCode(error, LOCK_FAILURES)) throw error;
+    }
+    await setTimeout(1000);
+  }
 }
 
 /** Throws unless the inbox has the format that this release reads. */
@@ -62,7 +80,7 @@ async function formatOf(pool: Pool, options: InboxOptions): Promise<number | und
     const { rows } = await pool.query(`SELECT max(version) AS version FROM ${companion(options, "_format")}`);
     return Number(rows[0].version);
   } catch (error) {
-    if ((error as { code?: string }).code === "42P01") return undefined; // undefined_table
+    if (hasCode(error, ["42P01"])) return undefined; // undefined_table
     throw error;
   }
 }

@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { test } from "node:test";
+import { setTimeout } from "node:timers/promises";
 
 import type pg from "pg";
 
@@ -179,6 +180,29 @@ test("an inbox of an earlier release is waited for, and then opens whole", async
   }
 });
 
+test("a migration takes the command's lock, and holds up no consumer while it waits for a table", async (t) => {
+  const pool = await emptyDatabase(t);
+  await pool.query(readText("tests/inbox/format-1.sql"));
+  const busy = await pool.connect();
+  await busy.query("BEGIN; SELECT FROM inbox, inbox_parked");
+  const migrated = migrateInbox(pool);
+  try {
+    // The lock's key is "outboxmg" in ASCII.
+    const waits = `SELECT 1 FROM pg_locks AS held JOIN pg_locks AS wanted USING (pid, database)
+      WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database()) AND NOT wanted.granted
+        AND to_hex(held.classid::bigint) || to_hex(held.objid::bigint) = encode('outboxmg', 'hex')`;
+    for (let polls = 0; (await column(pool, waits)).length === 0; polls++) {
+      assert.ok(polls < 1000, "it never waited for a table");
+      await setTimeout(20);
+    }
+    await pool.query("SET LOCAL lock_timeout = '20s'; SELECT FROM inbox; SELECT FROM inbox_parked");
+  } finally {
+    busy.release(true);
+  }
+  await migrated;
+  assert.deepEqual(await column(pool, "SELECT max(version) FROM inbox_format"), [3]);
+});
+
 for (const level of ["read\\ committed", "serializable"]) {
   test(`rivals apply each change once and in order, at ${level}`, async (t) => {
     const pool = await database(t, `-c default_transaction_isolation=${level}`);
@@ -201,14 +225,14 @@ test("a connection that became read-only is replaced", async (t) => {
 
 test("an inbox of any name is created once, by instances that start together", async (t) => {
   const pool = await emptyDatabase(t);
-  const options = { table: "Billing.seen" };
+  const options = { table: "Billing.seen-ids" };
   const dispatcher = new Dispatcher(pool, "c", options).on(Noted, () => {});
   await assert.rejects(dispatcher.dispatch(noted("1")), { code: "not-set-up", message: /migrateInbox/ });
   await Promise.all([migrateInbox(pool, options), migrateInbox(pool, options)]);
   assert.deepEqual(await dispatcher.dispatch(noted("1")), APPLIED);
   assert.deepEqual(await column(pool, "SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace"), []);
 
-  await pool.query('UPDATE "Billing".seen_format SET version = 99');
+  await pool.query('UPDATE "Billing"."seen-ids_format" SET version = 99');
   await assert.rejects(new Dispatcher(pool, "c", options).start(), { code: "not-set-up", message: /upgrade/ });
   await assert.rejects(migrateInbox(pool, options), /upgrade/);
   await assert.rejects(migrateInbox(pool, { table: "it's" }), /cannot name an inbox/);

@@ -177,7 +177,7 @@ class Engine:
                     UUID(answer["id"]), message.headers, facts["key"], reading.metadata
                 )
                 calls = [partial(handler, db, event, context) for handler, event in reading.jobs]
-                await self.inbox.run_handlers(db, [*calls])
+                await self.inbox.run_handlers(db, calls)
             elif answer["outcome"] == "park" and not stop_at(answer["reason"], ""):
                 return await park(db, answer["reason"], answer["detail"])
             return answer

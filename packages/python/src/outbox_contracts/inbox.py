@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import suppress
 from importlib.resources import files
 from typing import Any, TypeVar
@@ -76,7 +76,7 @@ class Inbox:
             raise _StartAgainError("the database is read-only")
         return answer
 
-    async def run_handlers(self, db: AnyConnection, calls: list[Callable[[], object]]) -> None:
+    async def run_handlers(self, db: AnyConnection, calls: Iterable[Callable[[], object]]) -> None:
         """Tells a handler's own failure from one of the database that it only passed on."""
         try:
             for call in calls:
@@ -171,11 +171,13 @@ class Inbox:
 
     async def migrate(self) -> None:
         async def apply(db: AnyConnection) -> None:
+            # At a higher level, it would not see what the lock's last holder created.
+            await self.driver.execute(db, "SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
             # A role that may not create tables can still start on an inbox that is up to date.
             if (await self._format(db) or 0) >= FORMAT:
                 return
             await self.driver.execute(db, f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})")
-            # Consumers that are running queue behind a lock that is waited for.
+            # While it waits for a table's lock, running consumers wait behind it.
             await self.driver.execute(db, "SET LOCAL lock_timeout = '500ms'")
             await self.driver.execute(db, self.schema_sql())
             await self.driver.execute(db, self.setup_sql())
