@@ -143,6 +143,29 @@ def test_a_catalogue_gives_the_models_of_its_folder(capsys: pytest.CaptureFixtur
     assert run(*CHECK) == 0
 
 
+@pytest.mark.parametrize("password", ["secret/x", "secret#x", "secret?x", "[secret"])
+def test_a_password_that_breaks_its_address_is_not_shown(
+    capsys: pytest.CaptureFixture[str], password: str
+) -> None:
+    assert run("types", f"http://ann:{password}@127.0.0.1", "--out", "models") == 2
+    printed = capsys.readouterr().err
+    assert "percent-encode" in printed and "secret" not in printed
+
+
+def test_an_unknown_type_on_a_shared_topic_has_no_aggregate() -> None:
+    def aggregate_of_an_unknown_type() -> object:
+        assert run(*TYPES) == 0
+        events = oc.Dispatcher("billing", "")
+        events.on(importlib.import_module("models").PaymentRefundedV1)(lambda db, event: None)
+        message = oc.Message('{"type": "New", "version": 1}', topic="outbox.event.payment")
+        return events._engine.routes.read(message).facts["aggregate"]
+
+    assert aggregate_of_an_unknown_type() == "payment"
+    edit("order/OrderStatusChanged.v1", topic="outbox.event.payment")
+    assert run(*CHECK) == 1
+    assert aggregate_of_an_unknown_type() is None
+
+
 def test_check_finds_stale_and_deprecated_models(capsys: pytest.CaptureFixture[str]) -> None:
     assert run(*TYPES) == run(*CHECK) == 0
     edit("payment/PaymentCaptured.v1", semver="1.1.0")

@@ -25,7 +25,7 @@ async function types(args: string[]): Promise<number> {
   if ((values.language ?? "typescript") !== "typescript")
     throw new Error(`this package writes only typescript; for ${values.language}, run \`outbox-contracts types\``);
   const path = join(values.out, "index.ts");
-  const old = (await readIfPresent(path))?.replaceAll("\r\n", "\n"); // A checkout may change them.
+  const old = await readIfPresent(path);
   if (old !== undefined && !old.startsWith(BANNER))
     throw new Error(`${path} was not written by \`types\`; choose another --out`);
   const contracts = await loadContracts(source);

@@ -38,8 +38,7 @@ export interface KafkaOptions {
  * A new group starts at the earliest offset.
  *
  * It throws if it cannot start, at a compression that it lacks, or at a message that the dispatcher stops on.
- * It waits out an inbox
- * that is not migrated, and outages of Kafka and PostgreSQL.
+ * It waits out an inbox that is not migrated, and outages of Kafka and PostgreSQL.
  */
 export async function run(dispatcher: Dispatcher, options: KafkaOptions): Promise<void> {
   const topics = [...new Set(options.topics ?? dispatcher.topics)];

@@ -7,6 +7,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { test } from "node:test";
+import { inspect } from "node:util";
 
 import { Ajv2020 } from "ajv/dist/2020.js";
 import pg from "pg";
@@ -79,6 +80,7 @@ test("a catalogue's address may hold a password, which no error shows", async (t
   await assert.rejects(loadContracts(`http://ci:s3cret@${host}/none`), {
     message: `cannot read http://${host}/none/index.json`,
   });
+  await assert.rejects(loadContracts(`http://ci:s3cret/x@${host}`), (error) => !inspect(error).includes("s3cret"));
 });
 
 test("strict Ajv reads the contracts with what docs/schemas.md lists", () => {

@@ -20,7 +20,8 @@ async fn the_packages_own_tests_pass() {
     pytest.args(["-m", "pytest", "--quiet", "-p", "no:cacheprovider"]);
     pytest.current_dir(repository().join("packages/python")).env("TEST_COMMAND", binary());
     pytest.env("TEST_DATABASE_URL", db.url()).env("TEST_KAFKA_BROKERS", kafka.bootstrap());
-    output(&mut pytest).exits(0);
+    let printed = output(&mut pytest).exits(0).stdout;
+    assert!(!printed.contains("skipped"), "{printed}");
 }
 
 #[tokio::test(flavor = "multi_thread")]

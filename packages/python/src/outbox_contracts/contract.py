@@ -20,6 +20,8 @@ class Contract:
     version: int
     aggregate: str
     topic: str
+    shares_topic: bool = False
+    """Whether another aggregate is published on the same topic."""
     key: str
     kind: Literal["delta", "snapshot"] = "delta"
     sequence: str | None = None

@@ -149,7 +149,7 @@ class Routes:
 
     def _aggregate_of(self, topic: str | None) -> str | None:
         on_topic = [it for it in self._known() if self._topic_prefix + it.topic == topic]
-        if len({it.aggregate for it in on_topic}) != 1:
+        if len({it.aggregate for it in on_topic}) != 1 or on_topic[0].shares_topic:
             return None
         # A topic that is not named for its aggregate may carry others, which this build never saw.
         return on_topic[0].aggregate if on_topic[0].aggregate in on_topic[0].topic else None

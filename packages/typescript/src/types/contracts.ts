@@ -42,6 +42,8 @@ async function readFolder(folder: string): Promise<Map<string, Uint8Array>> {
 
 /** `address` is that of the catalogue, or of its `index.json` or `index.html`. It may hold a user and a password. */
 async function download(address: string): Promise<Map<string, Uint8Array>> {
+  // The error of `new URL` would hold the password.
+  if (!URL.canParse(address)) throw new Error("the address is not valid; percent-encode its user and password");
   const base = new URL(address);
   const login = Buffer.from(decodeURIComponent(`${base.username}:${base.password}`)).toString("base64");
   const headers: Record<string, string> = base.username ? { authorization: `Basic ${login}` } : {};

@@ -21,7 +21,7 @@ def check_models(dispatcher: BaseDispatcher, source: str | Path) -> list[str]:
         if (current := published.get(event)) is None:
             findings.append(f"{own} is read, but is not published")
             continue
-        if own.digest != current.digest:
+        if (own.digest, own.shares_topic) != (current.digest, current.shares_topic):
             difference = (
                 f"both are {own.semver}, but their contents differ"
                 if own.semver == current.semver

@@ -7,11 +7,10 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from ..dispatcher import BaseDispatcher
+from ..routes import EventId
 from .files import ToolError, write_atomically
 
 FORMAT = 1
-
-EventId = tuple[str, int]
 
 
 def check_manifest(dispatcher: BaseDispatcher, path: Path) -> list[str]:

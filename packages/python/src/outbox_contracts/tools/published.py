@@ -4,8 +4,9 @@ import base64
 import hashlib
 import json
 import re
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any
@@ -60,11 +61,21 @@ def read_contracts(source: str | Path) -> list[Published]:
         raise ToolError(
             f"{shown} holds no contracts; name the folder that has <aggregate>/<Name>.v<N>.json"
         )
-    return [found[event] for event in sorted(found)]
+    routes = {(it.contract.topic, it.contract.aggregate) for it in found.values()}
+    aggregates = Counter(topic for topic, _ in routes)
+    return [
+        Published(replace(it.contract, shares_topic=aggregates[it.contract.topic] > 1), it.schema)
+        for _, it in sorted(found.items())
+    ]
 
 
 def _catalogue(address: str) -> tuple[str, list[str], Callable[[str], bytes]]:
-    parts = urlsplit(address)
+    try:
+        parts = urlsplit(address)
+        _ = parts.port  # It fails if a `/`, `?` or `#` in the password has ended the host.
+    except ValueError:
+        # The error's own text would quote the password.
+        raise ToolError("the address is not valid; percent-encode its user and password") from None
     login, _, host = parts.netloc.rpartition("@")
     path = re.sub(r"/(index\.(html|json))?$", "", parts.path)
     base = f"{parts.scheme}://{host}{path}"
