@@ -22,10 +22,10 @@ impl Folder {
         folder
     }
 
-    /// The example shop's contracts and manifests.
+    /// The example shop's contracts, and manifests that name fields of them.
     pub fn shop() -> Self {
         let folder = Self::empty();
-        for (from, to) in [("schemas", "schemas"), ("examples/shop/consumers", "consumers")] {
+        for (from, to) in [("schemas", "schemas"), ("tests/catalog/consumers", "consumers")] {
             let from = repository().join(from);
             for file in files_in(&from) {
                 folder.write(&format!("{to}/{file}"), fs::read(from.join(&file)).unwrap());

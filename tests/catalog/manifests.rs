@@ -1,7 +1,7 @@
 //! The `consumers` command, in a folder with no Cargo project and no git.
 
 use outbox_consumers::{Consumer, Consumers};
-use outbox_contracts_tests::{Output, repository};
+use outbox_contracts_tests::{Output, cli, output, repository};
 
 use crate::fixture::{Folder, manifest, parcel};
 
@@ -14,6 +14,7 @@ fn check(manifest: &str) -> Output {
 #[test]
 fn the_shops_manifests_fit_its_contracts() {
     Folder::shop().run(&["consumers"]).exits(0).says("Passed: 3 manifests against schemas");
+    output(&mut cli(repository(), &["consumers"])).exits(0).says("Passed: 3 manifests");
 }
 
 #[test]
