@@ -1,6 +1,7 @@
 //! Lists of released facts, one to a line, in the folder `frozen`.
 //!
 //! `OUTBOX_FREEZE=1 tests/run release` adds today's facts to the lists. It never removes one.
+//! With `--nocapture`, a run shows what that would add.
 
 use std::collections::BTreeSet;
 use std::{env, fs};
@@ -21,6 +22,9 @@ pub fn assert_kept(list: &str, today: &Facts) {
     let lost: Vec<_> = released.difference(today).collect();
     let added: Vec<_> = today.difference(&released).collect();
     assert!(lost.is_empty(), "released in {} and now gone: {lost:#?}\nnew: {added:#?}", path(list));
+    for fact in added {
+        println!("not yet in {list}: {fact}");
+    }
     if env::var_os("OUTBOX_FREEZE").is_some() {
         let lines: String = today.iter().map(|fact| format!("{fact}\n")).collect();
         fs::write(repository().join(path(list)), lines).unwrap();
