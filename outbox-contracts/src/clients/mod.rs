@@ -14,10 +14,8 @@ pub(crate) mod diesel;
 mod diesel_async;
 #[cfg(any(feature = "sea-orm-1", feature = "sea-orm-2"))]
 pub(crate) mod sea_orm;
-#[cfg(feature = "sqlx-0_8")]
-pub(crate) mod sqlx08;
-#[cfg(feature = "postgres")]
-pub(crate) mod sqlx09;
+#[cfg(any(feature = "postgres", feature = "sqlx-0_8"))]
+pub(crate) mod sqlx;
 pub(crate) mod statement;
 #[cfg(feature = "tokio-postgres-0_7")]
 pub(crate) mod tokio_postgres;
@@ -36,10 +34,6 @@ use crate::{Batch, EnqueueError, Insert, Outbox, Outgoing};
 /// begun none themselves, since the caller may have written `BEGIN` by hand.
 #[cfg(any(feature = "postgres", feature = "sqlx-0_8", feature = "diesel-2"))]
 const PROVE_TRANSACTION: &str = "SAVEPOINT outbox_contracts; RELEASE outbox_contracts";
-
-/// The SQLSTATE with which [`PROVE_TRANSACTION`] fails outside a transaction.
-#[cfg(any(feature = "postgres", feature = "sqlx-0_8"))]
-const NO_ACTIVE_TRANSACTION: &str = "25P01";
 
 /// A reference to a transaction of one of the asynchronous clients.
 pub trait OutboxTransaction: Client<Style = Awaited> {

@@ -95,17 +95,14 @@ impl Inbox {
         use super::InboxError::{Database, NotSetUp};
         const UNDEFINED_TABLE: &str = "42P01";
 
-        let claimed = crate::clients::sqlx09::execute(tx, &self.claim_statement(event_id)).await;
-        claimed.map(|rows| rows == 1).map_err(|source| {
-            let (table, refusal) = (self.table.clone(), source.as_database_error());
-            match refusal.and_then(|it| outbox_tables::claim::refused_format(it.message())) {
+        crate::clients::OutboxTransaction::claim(tx, self, event_id).await.map_err(|source| {
+            let table = self.table.clone();
+            let refusal = source.as_database_error();
+            let format = refusal.and_then(|it| outbox_tables::claim::refused_format(it.message()));
+            let code = refusal.and_then(|it| it.code());
+            match format {
                 Some(found) => self.wrong_format(found),
-                None if refusal
-                    .and_then(|it| it.code())
-                    .is_some_and(|it| it == UNDEFINED_TABLE) =>
-                {
-                    NotSetUp { table, source }
-                }
+                None if code.is_some_and(|it| it == UNDEFINED_TABLE) => NotSetUp { table, source },
                 None => Database { table, source },
             }
         })

@@ -7,6 +7,7 @@ macro_rules! sqlx_pool {
             use futures_util::FutureExt;
 
             use crate::Statement;
+            use crate::clients::sqlx::$module::query;
             use crate::inbox::HandlerError;
             use crate::inbox::handler::{BoxError, Running};
             use crate::inbox::pools::{BoxFuture, Open, Pending, Pool, Transaction};
@@ -36,7 +37,7 @@ macro_rules! sqlx_pool {
 
             impl<'c> Transaction<'c, PgPool> for Tx {
                 fn select<'a>(&'a mut self, call: &'a Statement<'_>) -> Pending<'a, String, PgPool> {
-                    let row = crate::clients::$module::query(self, call).fetch_one(&mut **self);
+                    let row = query(self, call).fetch_one(&mut **self);
                     row.map(|row| row?.try_get(0)).boxed()
                 }
 
@@ -61,6 +62,6 @@ macro_rules! sqlx_pool {
 }
 
 #[cfg(feature = "postgres")]
-sqlx_pool!(sqlx09, sqlx);
+sqlx_pool!(v09, sqlx);
 #[cfg(feature = "sqlx-0_8")]
-sqlx_pool!(sqlx08, sqlx08);
+sqlx_pool!(v08, sqlx08);
