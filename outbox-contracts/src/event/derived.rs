@@ -57,7 +57,7 @@ pub const fn with_envelope(
 ) -> EventInfo {
     assert!(envelope.has_distinct_keys(), "two keys of the envelope have one name; rename one");
     assert!(
-        !envelope.misreads(info.name),
+        !envelope.reads_a_version_in(info.name),
         "this envelope adds `.v2` and later versions to the type itself; \
          take that ending off `name`, and set `version` to its number"
     );

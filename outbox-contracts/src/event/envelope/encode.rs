@@ -1,4 +1,4 @@
-//! Event to payload, refusing whatever would fail later, when it can no longer be refused.
+//! Event to payload. What PostgreSQL or a reader would reject is refused here, before any SQL.
 
 use std::borrow::Cow;
 use std::time::SystemTime;

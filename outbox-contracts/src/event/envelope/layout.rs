@@ -100,8 +100,13 @@ pub fn write(members: &[Member], filling: &Filling<'_>, out: &mut String) {
     out.push('}');
 }
 
+/// The `time` of a CloudEvent.
+pub fn time_now() -> String {
+    rfc3339(SystemTime::now())
+}
+
 /// humantime cannot write a moment before 1970.
-pub fn rfc3339(time: SystemTime) -> String {
+fn rfc3339(time: SystemTime) -> String {
     humantime::format_rfc3339_millis(time.max(SystemTime::UNIX_EPOCH)).to_string()
 }
 

@@ -14,6 +14,6 @@ mod tagging;
 pub use decode::{DecodeError, Envelope};
 pub use encode::{EncodeError, EncodedEvent};
 pub use format::EnvelopeFormat;
-pub(crate) use format::time_now;
 pub use layout::Part;
+pub(crate) use layout::time_now;
 pub use tagging::{Tagging, Variant};
