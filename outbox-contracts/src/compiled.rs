@@ -44,7 +44,8 @@ pub fn of_event(text: Text) -> Result<Declaration, String> {
     for folder in running_folders() {
         let mut files = files_above(&folder);
         let Some((file, nearest)) = files.next() else { continue };
-        // A table that is named by a file off this path is that crate's own choice.
+        // A crate whose own file names a table elsewhere chose that table. It is a mistake only if
+        // the crate named none, or if its file is above this nearer one.
         let is_default = text.is_none_or(str::is_empty);
         let is_hidden = files.any(|(_, higher)| higher.outbox == compiled.outbox);
         let file = file.display();
@@ -52,7 +53,7 @@ pub fn of_event(text: Text) -> Result<Declaration, String> {
             let (declared, compiled) = (nearest.outbox, compiled.outbox);
             return Err(format!("was compiled for {compiled}, but {file} declares {declared}"));
         }
-        // Any other setting that enqueue lacks makes it fail by itself.
+        // Without these two, enqueue would succeed and do less. Without any other, it fails.
         if text.is_none() && (nearest.lock_aggregates || nearest.cloud_events_source.is_some()) {
             return Err(format!("was compiled without the settings in {file}"));
         }

@@ -56,7 +56,8 @@ mod variant_schema;
 #[cfg(feature = "export")]
 pub use session::{serve, serve_variants};
 
-/// Tells the command that an open enum or union writes `name` without knowing it. No byte shows that.
+/// Tells the command that an open enum or union wrote `name` as an unknown variant. The payload
+/// looks the same either way.
 pub(crate) fn note_unknown(_name: &str) {
     #[cfg(feature = "export")]
     session::note_unknown(_name);

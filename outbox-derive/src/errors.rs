@@ -9,14 +9,14 @@ use quote::ToTokens;
 pub struct Errors {
     all: Option<syn::Error>,
     /// The variants of an enum share its options, and would each repeat a mistake in them.
-    told: BTreeSet<String>,
+    reported: BTreeSet<String>,
 }
 
 impl Errors {
     /// Reports `message` on the span of `place`.
     pub fn at(&mut self, place: impl ToTokens, message: impl Display) {
         let error = syn::Error::new_spanned(place, message);
-        if self.told.insert(format!("{:?} {error}", error.span())) {
+        if self.reported.insert(format!("{:?} {error}", error.span())) {
             self.push(error);
         }
     }

@@ -52,7 +52,7 @@ impl<P: Pool> Consumer<P> {
         let message = message.into();
         loop {
             match self.dispatcher.take(&message).await {
-                Err(error) if error.can_pass() => {
+                Err(error) if error.is_temporary() => {
                     tracing::warn!(error = with_causes(&error), "will retry a message");
                 }
                 taken => return taken,

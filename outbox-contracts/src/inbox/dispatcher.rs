@@ -96,6 +96,7 @@ impl<P: Pool> Dispatcher<P> {
         New: AnyEvent + TryFrom<Old, Error: fmt::Display>,
     {
         self.routes.add_upcast(Upcaster::upcast::<Old, New>);
+        self.has_started = AtomicBool::new(false);
         self
     }
 
@@ -106,6 +107,7 @@ impl<P: Pool> Dispatcher<P> {
         if !self.inbox.is_table_named {
             self.inbox = Inbox::in_table(declaration.inbox.clone(), self.inbox.consumer_id());
             self.claim_sql = OnceLock::new();
+            self.has_started = AtomicBool::new(false);
         }
         self.topics(declaration.topics.clone())
     }

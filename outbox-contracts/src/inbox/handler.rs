@@ -76,7 +76,7 @@ impl<E> Deref for Received<E> {
 /// A handler's failure. `?` makes one from any error; the message is then tried again.
 #[derive(Debug)]
 pub struct HandlerError {
-    pub(super) source: Box<dyn Error + Send + Sync>,
+    pub(super) source: BoxError,
     pub(super) rejected: bool,
 }
 

@@ -3,11 +3,14 @@
 use std::error::Error;
 use std::fmt;
 
-use outbox_tables::INBOX_FORMAT;
+use outbox_tables::{INBOX_FORMAT, storable};
 use uuid::Uuid;
 
 use super::Inbox;
 use crate::Table;
+
+/// An error can quote the whole payload.
+const MAX_DETAIL_CHARS: usize = 2000;
 
 /// `E` is the client's own error.
 pub type Result<T, E> = std::result::Result<T, InboxError<E>>;
@@ -65,7 +68,7 @@ pub enum Reason {
 }
 
 impl Reason {
-    pub(super) fn as_str(self) -> &'static str {
+    fn as_str(self) -> &'static str {
         match self {
             Self::MissingId => "missing-id",
             Self::Undecodable => "undecodable",
@@ -112,9 +115,22 @@ impl fmt::Display for Reason {
 /// A reason, and its particulars for the operator.
 #[derive(Clone, Debug, serde::Serialize)]
 pub struct Refusal {
-    #[serde(serialize_with = "super::protocol::reason_name")]
+    #[serde(serialize_with = "reason_name")]
     pub reason: Reason,
     pub detail: String,
+}
+
+impl Refusal {
+    pub fn new(reason: Reason, detail: impl ToString) -> Self {
+        Self { reason, detail: storable(&detail.to_string(), MAX_DETAIL_CHARS) }
+    }
+}
+
+fn reason_name<S: serde::Serializer>(
+    reason: &Reason,
+    to: S,
+) -> std::result::Result<S::Ok, S::Error> {
+    to.collect_str(reason)
 }
 
 impl<E> From<Refusal> for InboxError<E> {
@@ -215,8 +231,8 @@ pub enum InboxError<E = DefaultClientError> {
 }
 
 impl<E> InboxError<E> {
-    /// Whether it can pass with no change to this build or its settings.
-    pub(super) fn can_pass(&self) -> bool {
+    /// Whether a retry can succeed with no change to this build or its settings.
+    pub(super) fn is_temporary(&self) -> bool {
         use InboxError::{Database, Full, Handler, Unavailable};
         matches!(self, Handler { .. } | Database { .. } | Unavailable { .. } | Full { .. })
     }

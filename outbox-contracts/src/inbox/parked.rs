@@ -23,7 +23,7 @@ pub struct ParkedMessage {
     pub parked_at: SystemTime,
     /// The message as it arrived.
     pub message: Message,
-    /// Tells the operator's request that a retry carries out from a later one.
+    /// When an operator asked for a retry. A later request then outlives this try.
     pub(super) request: Option<i64>,
 }
 

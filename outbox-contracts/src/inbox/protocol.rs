@@ -3,8 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use outbox_tables::inbox::protocol::call_sql;
-use outbox_tables::storable;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
@@ -12,10 +11,7 @@ use super::outcome::Refusal;
 use super::{Inbox, Message, ParkedMessage, Reason};
 use crate::{Parameter, Statement};
 
-/// An error can quote the whole payload.
-const MAX_DETAIL_CHARS: usize = 2000;
-
-/// What a build made of a message, which is all that the inbox decides by.
+/// What a build made of a message. The inbox decides by this alone.
 #[derive(Debug, Default, Serialize)]
 pub struct Reading {
     pub id: Option<Uuid>,
@@ -34,7 +30,7 @@ pub struct Reading {
     /// The audit's reason, if settling the message is a repair.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub audit: Option<&'static str>,
-    /// That of the parked row which the message was taken from.
+    /// The `request` of the parked row, if the message was taken from one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request: Option<i64>,
 }
@@ -61,10 +57,18 @@ pub enum Ignored {
 }
 
 /// How much may wait. `None` leaves a limit to the inbox.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Limits {
     pub max_attempts: Option<u32>,
     pub max_parked: Option<u64>,
+}
+
+#[derive(Serialize)]
+struct Parking<'a> {
+    #[serde(flatten)]
+    refusal: &'a Refusal,
+    #[serde(flatten)]
+    limits: Limits,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -105,16 +109,6 @@ impl Answer {
     }
 }
 
-impl Refusal {
-    pub fn new(reason: Reason, detail: impl ToString) -> Self {
-        Self { reason, detail: storable(&detail.to_string(), MAX_DETAIL_CHARS) }
-    }
-}
-
-pub fn reason_name<S: Serializer>(reason: &Reason, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(reason)
-}
-
 impl Inbox {
     pub(super) fn call(&self, function: &'static str, documents: &[Value]) -> Statement<'static> {
         let texts = documents.iter().map(Value::to_string);
@@ -123,8 +117,7 @@ impl Inbox {
         Statement::new(sql, parameters.map(Parameter::text).collect())
     }
 
-    /// As [`call`](Self::call) would make it, but every message makes one: `sql` is kept, and no
-    /// tree of JSON is built.
+    /// A quicker [`call`](Self::call) of `claim`, which every message needs. `sql` caches its text.
     pub(super) fn claim_call(&self, sql: &OnceLock<Arc<str>>, reading: &Reading) -> Statement<'_> {
         let sql = sql.get_or_init(|| call_sql(self.table(), "claim", 1).into());
         let reading = serde_json::to_string(reading).ok().map(Into::into);
@@ -132,29 +125,21 @@ impl Inbox {
         Statement::new(Arc::clone(sql), parameters)
     }
 
-    /// `request` is that of the parked row which the message was taken from.
     pub(super) fn park_call(
         &self,
         reading: &Reading,
-        (message, request): (&Message, Option<i64>),
+        message: &Message,
         refusal: &Refusal,
         limits: Limits,
     ) -> Statement<'static> {
-        let Limits { max_attempts, max_parked } = limits;
         let message = json!({
             "topic": message.topic,
             "origin": message.origin,
             "key": message.key.as_ref().map(hex::encode),
             "headers": message.headers,
             "payload": hex::encode(&message.payload),
-            "request": request,
+            "request": reading.request,
         });
-        let refusal = json!({
-            "reason": refusal.reason.as_str(),
-            "detail": refusal.detail,
-            "max_attempts": max_attempts,
-            "max_parked": max_parked,
-        });
-        self.call("park", &[json!(reading), message, refusal])
+        self.call("park", &[json!(reading), message, json!(Parking { refusal, limits })])
     }
 }

@@ -98,15 +98,15 @@ impl<Job> Routes<Job> {
         reading.version = Some(version);
 
         if let Some(info) = find(&self.readable, name, version) {
-            let placed = self.place(info, &envelope, reading);
+            let located = self.locate(info, &envelope, reading);
             let jobs = self.jobs(message, &envelope)?;
-            return placed.map(|()| jobs);
+            return located.map(|()| jobs);
         }
         // Another version, or another type, most likely has its key and its number in the same place.
         let ignored = find(&self.ignored, name, version);
         match ignored.or_else(|| self.known().find(|info| info.name == name)) {
-            Some(info) => drop(self.place(info, &envelope, reading)),
-            None => self.place_unknown(message, &envelope, reading),
+            Some(info) => drop(self.locate(info, &envelope, reading)),
+            None => self.locate_unknown(message, &envelope, reading),
         }
         let handled_versions = self.readable.iter().filter(|info| info.name == name);
         let reason = match handled_versions.map(|info| info.version).max() {
@@ -188,7 +188,7 @@ impl<Job> Routes<Job> {
 
     /// Finds the event's aggregate, key and number. The key is in the payload, unless a method
     /// computes it. It is then the message's.
-    fn place(
+    fn locate(
         &self,
         info: &EventInfo,
         envelope: &Envelope<'_>,
@@ -227,7 +227,7 @@ impl<Job> Routes<Job> {
 
     /// For a type that has no struct here. Its number is looked for where the deltas on its topic
     /// have theirs, and so is its key if the message has none.
-    fn place_unknown(&self, message: &Message, envelope: &Envelope<'_>, reading: &mut Reading) {
+    fn locate_unknown(&self, message: &Message, envelope: &Envelope<'_>, reading: &mut Reading) {
         let event_type = message.headers.get(TYPE_HEADER).unwrap_or(envelope.name());
         let is_on_topic =
             |info: &&EventInfo| message.topic() == Some(&self.topic_of(info, event_type));

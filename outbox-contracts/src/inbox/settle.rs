@@ -18,7 +18,7 @@ pub struct Attempt {
     pub stop_on_unhandled: bool,
     /// The audit's reason, if settling the message is a repair.
     pub audit: Option<&'static str>,
-    /// That of the parked row which the message was taken from.
+    /// The `request` of the parked row, if the message was taken from one.
     pub request: Option<i64>,
 }
 
@@ -72,9 +72,8 @@ impl<P: Pool> Dispatcher<P> {
         (reading.audit, reading.request) = (attempt.audit, attempt.request);
         // A consumer that stopped at a wait would never read the message that ends it.
         let stops = |refusal: &Refusal| attempt.stop_on_unhandled && !refusal.reason.is_a_wait();
-        let park = |refusal: &Refusal| {
-            self.inbox.park_call(&reading, (message, attempt.request), refusal, attempt.limits)
-        };
+        let park =
+            |refusal: &Refusal| self.inbox.park_call(&reading, message, refusal, attempt.limits);
         let park_as_told =
             |answer: &Answer| Some(answer.refusal()).filter(|it| !stops(it)).as_ref().map(park);
         let mut jobs = Some(jobs);

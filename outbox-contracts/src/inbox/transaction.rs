@@ -69,7 +69,7 @@ impl<P: Pool> Dispatcher<P> {
                 Err(Failure::Inbox(error)) => return Err(error),
                 Err(Failure::Call(source)) => {
                     return Err(match self.check_format().await {
-                        Ok(()) | Err(InboxError::Database { .. }) => self.refused(source),
+                        Ok(()) | Err(InboxError::Database { .. }) => self.database_error(source),
                         Err(error) => error,
                     });
                 }
@@ -84,12 +84,15 @@ impl<P: Pool> Dispatcher<P> {
     ) -> std::result::Result<Answer, Failure<P::Error>> {
         let connection = self.pool.connect().await;
         let mut connection = connection.map_err(|cause| Failure::Inbox(self.unavailable(cause)))?;
-        let mut tx = P::begin(&mut connection).await.map_err(|source| self.sort(source))?;
+        let mut tx =
+            P::begin(&mut connection).await.map_err(|source| self.database_failure(source))?;
         match self.carry_out(&mut tx, call, work).await {
-            Ok(answer) => tx.commit().await.map(|()| answer).map_err(|source| self.sort(source)),
+            Ok(answer) => {
+                tx.commit().await.map(|()| answer).map_err(|source| self.database_failure(source))
+            }
             Err(failure) => Err(match (failure, tx.rollback().await) {
                 // The connection was lost under the handler, whose error only says so.
-                (Failure::Handler(_), Err(source)) => Failure::Inbox(self.refused(source)),
+                (Failure::Handler(_), Err(source)) => Failure::Inbox(self.database_error(source)),
                 (failure, _) => failure,
             }),
         }
@@ -111,10 +114,10 @@ impl<P: Pool> Dispatcher<P> {
                 for job in work.jobs {
                     let ran = AssertUnwindSafe(async { tx.run(job).await }).catch_unwind().await;
                     let ran = ran.unwrap_or_else(|panic| Err(panic_text(&*panic).into()));
-                    ran.map_err(|error| self.blame(error))?;
+                    ran.map_err(|error| self.handler_failure(error))?;
                 }
                 let checked = tx.execute(CHECK_WORK).await;
-                checked.map_err(|error| self.blame(Uncommittable(error).into()))?;
+                checked.map_err(|error| self.handler_failure(Uncommittable(error).into()))?;
                 Ok(answer)
             }
             _ => Ok(answer),
@@ -132,7 +135,8 @@ impl<P: Pool> Dispatcher<P> {
         match answer.outcome {
             Verdict::Conflict => Err(Failure::StartAgain("rival transactions keep winning".into())),
             Verdict::ReadOnly => {
-                // It fails if it works. After a switchover, a new connection can write.
+                // This always gives an error, as its connection ends. After a switchover, a new
+                // one can write.
                 let _ = tx.execute(END_SESSION).await;
                 Err(Failure::StartAgain("the database is read-only".into()))
             }
@@ -141,7 +145,7 @@ impl<P: Pool> Dispatcher<P> {
     }
 
     /// Tells a handler's own failure from one of the database that it only passed on.
-    fn blame(&self, error: HandlerError) -> Failure<P::Error> {
+    fn handler_failure(&self, error: HandlerError) -> Failure<P::Error> {
         let first: &(dyn Error + 'static) = error.cause();
         let causes = std::iter::successors(Some(first), |&cause| cause.source());
         let state = causes.filter_map(|cause| cause.downcast_ref()).find_map(P::sqlstate);
@@ -156,10 +160,10 @@ impl<P: Pool> Dispatcher<P> {
         }
     }
 
-    fn sort(&self, source: P::Error) -> Failure<P::Error> {
+    fn database_failure(&self, source: P::Error) -> Failure<P::Error> {
         match P::sqlstate(&source).as_deref() {
             Some("40001") => Failure::StartAgain(source.into()),
-            _ => Failure::Inbox(self.refused(source)),
+            _ => Failure::Inbox(self.database_error(source)),
         }
     }
 
@@ -171,19 +175,21 @@ impl<P: Pool> Dispatcher<P> {
         let version = select(format!("coalesce(({}), 0)", Format::query(&format)));
 
         let mut connection = self.pool.connect().await.map_err(|cause| self.unavailable(cause))?;
-        let mut tx = P::begin(&mut connection).await.map_err(|source| self.refused(source))?;
-        let exists = tx.select(&exists).await.map_err(|source| self.refused(source))? == "true";
+        let mut tx =
+            P::begin(&mut connection).await.map_err(|source| self.database_error(source))?;
+        let exists =
+            tx.select(&exists).await.map_err(|source| self.database_error(source))? == "true";
         let found = tx.select(&version).await;
         let _ = tx.rollback().await; // It wrote nothing.
         match found.map(|found| found.parse().unwrap_or(0)) {
             Ok(found) if found == INBOX_FORMAT.current => Ok(()),
             Ok(found) => Err(self.inbox.wrong_format(found)),
-            Err(source) if exists => Err(self.refused(source)),
+            Err(source) if exists => Err(self.database_error(source)),
             Err(source) => Err(InboxError::NotSetUp { table: self.inbox.table().clone(), source }),
         }
     }
 
-    fn refused(&self, source: P::Error) -> InboxError<P::Error> {
+    fn database_error(&self, source: P::Error) -> InboxError<P::Error> {
         InboxError::Database { table: self.inbox.table().clone(), source }
     }
 

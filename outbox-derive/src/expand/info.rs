@@ -55,8 +55,8 @@ pub fn event_info(item: &Item, event: &Event, names: &Names) -> TokenStream {
     let name = event.name();
     let aggregate = options.aggregate.as_ref().map(LitStr::value).unwrap_or_default();
     let version = options.version.unwrap_or(1);
-    let unheld = if options.has("key_passed") { PASSED_KEY } else { COMPUTED_KEY };
-    let key = place(Role::Key, &options.key_path).unwrap_or_else(|| unheld.to_owned());
+    let no_field = if options.has("key_passed") { PASSED_KEY } else { COMPUTED_KEY };
+    let key = place(Role::Key, &options.key_path).unwrap_or_else(|| no_field.to_owned());
     let kind = if options.is_snapshot == Some(true) { quote!(Snapshot) } else { quote!(Delta) };
     let sequence = optional(place(Role::Sequence, &options.sequence_path));
     let deprecated = optional(options.deprecated.as_ref());

@@ -125,7 +125,7 @@ export class Database {
     const answer: Answer = JSON.parse(rows[0].answer);
     if (answer.outcome === "conflict") throw new StartAgain("rival transactions keep winning");
     if (answer.outcome === "read-only") {
-      // It fails if it works. After a switchover, a new connection can write.
+      // This always throws, as its connection ends. After a switchover, a new one can write.
       await client.query("SELECT pg_terminate_backend(pg_backend_pid())").catch(() => {});
       throw new StartAgain("the database is read-only");
     }

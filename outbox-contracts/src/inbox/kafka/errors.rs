@@ -62,7 +62,7 @@ impl<E> ConsumerError<E> {
 /// that is not Kafka's at all, such as a proxy's `HTTP/1.1 503`. Only the text differs.
 #[derive(Default)]
 pub struct ErrorWatcher {
-    last_was_of_connection: AtomicBool,
+    last_was_connection_error: AtomicBool,
 }
 
 impl ErrorWatcher {
@@ -76,7 +76,7 @@ impl ErrorWatcher {
             Code::NotImplemented | Code::BadCompression => {
                 Some(format!("cannot decode a batch of records: {code}"))
             }
-            Code::BadMessage if !self.last_was_of_connection.load(Ordering::Relaxed) => {
+            Code::BadMessage if !self.last_was_connection_error.load(Ordering::Relaxed) => {
                 Some(format!("cannot decode a batch of records: {code}; the batch may be corrupt"))
             }
             _ => None,
@@ -86,7 +86,7 @@ impl ErrorWatcher {
 
 impl ClientContext for ErrorWatcher {
     fn error(&self, error: KafkaError, reason: &str) {
-        self.last_was_of_connection.store(reason.contains("Receive failed:"), Ordering::Relaxed);
+        self.last_was_connection_error.store(reason.contains("Receive failed:"), Ordering::Relaxed);
         tracing::warn!(%error, reason, "the Kafka client reports an error");
     }
 }

@@ -61,9 +61,8 @@ impl<P: Pool> KafkaConsumer<P> {
         for (key, value) in OFFSET_SETTINGS {
             config.set(key, value);
         }
-        let routes = &dispatcher.routes;
         Self {
-            topics: routes.topics_to_read(),
+            topics: dispatcher.routes.topics_to_read(),
             dispatcher,
             config,
             retry: RetryPolicy {

@@ -98,8 +98,7 @@ impl<'a, P: Pool> Session<'a, P> {
         });
         // More may be waiting behind those. They get half of the time, and new records the rest.
         let pause = if retried > 0 { began.elapsed() } else { REQUEST_INTERVAL };
-        let pause = pause.min(REQUEST_INTERVAL);
-        self.requests_due = Instant::now() + pause;
+        self.requests_due = Instant::now() + pause.min(REQUEST_INTERVAL);
     }
 
     async fn accept(&mut self, record: Record) -> Result<(), ConsumerError<P::Error>> {
@@ -164,7 +163,7 @@ impl<'a, P: Pool> Session<'a, P> {
                 log_failure("store the offset of", stored);
                 return Ok(None);
             }
-            Err(error) if error.can_pass() => error,
+            Err(error) if error.is_temporary() => error,
             Err(source) => {
                 return Err(ConsumerError::Stopped {
                     origin: origin.to_owned(),

@@ -22,21 +22,21 @@ pub trait Holder<C>: Send {
 }
 
 /// `C` itself, or a pointer that leads to it. `Via` only keeps the impls apart.
-pub trait Leads<C, Via>: 'static {
+pub trait PointsTo<C, Via>: 'static {
     fn follow(&mut self) -> &mut C;
 }
 
 pub struct Itself;
 
-impl<C: 'static> Leads<C, Itself> for C {
+impl<C: 'static> PointsTo<C, Itself> for C {
     fn follow(&mut self) -> &mut C {
         self
     }
 }
 
-impl<C, Via, P: DerefMut<Target: Leads<C, Via>> + 'static> Leads<C, Pointer<Via>> for P {
+impl<C, Via, P: DerefMut<Target: PointsTo<C, Via>> + 'static> PointsTo<C, Pointer<Via>> for P {
     fn follow(&mut self) -> &mut C {
-        <P::Target as Leads<C, Via>>::follow(self)
+        <P::Target as PointsTo<C, Via>>::follow(self)
     }
 }
 
@@ -54,7 +54,7 @@ impl<C: 'static> Connections<C> {
     where
         P: Clone + Send + Sync + 'static,
         F: Future<Output = Result<T, E>> + Send + 'static,
-        T: Leads<C, Via> + Send,
+        T: PointsTo<C, Via> + Send,
         E: Into<BoxError>,
     {
         let follow: fn(&mut T) -> &mut C = T::follow;

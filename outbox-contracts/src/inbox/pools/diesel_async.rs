@@ -7,7 +7,7 @@ use diesel_async::{
 };
 use futures_util::FutureExt;
 
-use super::connections::{Borrowed, Leads};
+use super::connections::{Borrowed, PointsTo};
 use super::diesel::{Selected, sqlstate};
 use super::{BoxFuture, Connections, Open, Pending, Pool, Transaction};
 use crate::Statement;
@@ -30,7 +30,7 @@ impl Connections<AsyncPgConnection> {
     where
         P: Clone + Send + Sync + 'static,
         F: Future<Output = Result<T, E>> + Send + 'static,
-        T: Leads<AsyncPgConnection, Via> + Send,
+        T: PointsTo<AsyncPgConnection, Via> + Send,
         E: Into<BoxError>,
     {
         Self::new(pool, get)

@@ -3,7 +3,7 @@
 use futures_util::FutureExt;
 use tokio_postgres::{Client, Error, Transaction as Tx};
 
-use super::connections::{Borrowed, Leads};
+use super::connections::{Borrowed, PointsTo};
 use super::{BoxFuture, Connections, Open, Pending, Pool, Transaction};
 use crate::Statement;
 use crate::clients::tokio_postgres::Texts;
@@ -25,7 +25,7 @@ impl Connections<Client> {
     where
         P: Clone + Send + Sync + 'static,
         F: Future<Output = Result<T, E>> + Send + 'static,
-        T: Leads<Client, Via> + Send,
+        T: PointsTo<Client, Via> + Send,
         E: Into<BoxError>,
     {
         Self::new(pool, get)

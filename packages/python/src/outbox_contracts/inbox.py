@@ -70,7 +70,7 @@ class Inbox:
         if answer["outcome"] == "conflict":
             raise _StartAgainError("rival transactions keep winning")
         if answer["outcome"] == "read-only":
-            # It fails if it works. After a switchover, a new connection can write.
+            # This always raises, as its connection ends. After a switchover, a new one can write.
             with suppress(psycopg.Error):
                 await self.driver.execute(db, _END_SESSION)
             raise _StartAgainError("the database is read-only")
