@@ -4,6 +4,7 @@
 
 mod flags;
 mod frozen;
+mod later_signatures;
 mod programs;
 mod reports;
 mod signatures;

@@ -1,4 +1,4 @@
-//! The library's released API, used with its exact types.
+//! The API of release 1, used with its exact types.
 //!
 //! Compiling is the test: a changed signature, field, variant, trait or auto trait stops it.
 #![expect(dead_code, reason = "these functions are compiled and never called")]
@@ -55,8 +55,10 @@ macro_rules! variant {
     };
 }
 
+pub(crate) use {implement, variant};
+
 /// The future can be spawned, and gives this type.
-fn gives<T>(_: impl Future<Output = T> + Send) {}
+pub fn gives<T>(_: impl Future<Output = T> + Send) {}
 
 implement!([Copy + Debug + Eq + Send + Sync + Unpin + UnwindSafe + RefUnwindSafe] for
     EventInfo, EventKind, State, Outcome, Reason, Drained, SinkErrorKind);
