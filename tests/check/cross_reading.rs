@@ -1,7 +1,7 @@
 //! The released code and the new code read each other's messages.
 
 use outbox_contracts_tests::project::Project;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::shop::*;
 
@@ -177,6 +177,33 @@ fn a_waiver_hides_no_other_break_inside_the_same_variant() {
 
     project.edit(LIB, "if true", "if text.contains('@')");
     project.run(&["check"]).expect(1).says("message-refused").says("needs an @");
+}
+
+#[test]
+fn a_waived_rename_or_a_waived_change_further_out_hides_no_break_in_the_code() {
+    let source = WITH_CONTACT.replace("pub contact: Contact", "pub contact: Contact, reach: Reach")
+        + "#[derive(Serialize, Deserialize, JsonSchema)]
+           pub enum Reach { Mail { to: Contact }, Post { zip: u8 } }";
+    let project = branched("waiver-above", &source);
+    let strict = ("if true", "if text.contains('@')");
+    let lossy = ("Ok(Self(text))", "Ok(Self(text.to_lowercase()))");
+    let renamed = ("pub contact", "#[serde(alias = \"contact\")] pub email");
+    let one_more = ("Post {", "Fax { line: u8 }, Post {");
+    for (waived, rule, hidden, found) in [
+        (renamed, "property-removed", strict, ["message-refused", "/contact"]),
+        (one_more, "variant-added", strict, ["message-refused", "/reach/Mail/to"]),
+        (one_more, "variant-added", lossy, ["value-changed", "/reach/Mail/to"]),
+    ] {
+        project.set_source(&source.replace(waived.0, waived.1));
+        let report = project.report(1);
+        assert_eq!(rules(&report), [rule]);
+        project.write("outbox.toml", waiver(&fingerprint(&report, rule)));
+        project.edit(LIB, hidden.0, hidden.1);
+        let report = project.report(1);
+        let is_found = |it: &&Value| [&it["rule"], &it["path"]] == found && it["level"] == "error";
+        assert!(findings(&report).iter().any(is_found), "{report:#}");
+        project.write("outbox.toml", "");
+    }
 }
 
 #[test]

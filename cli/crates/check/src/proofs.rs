@@ -1,8 +1,9 @@
 //! Joins what the real code showed with what the schemas showed, so that one edit is one finding.
 
-use outbox_compare::{Breaks, Rule, Schema};
+use outbox_compare::{Breaks, Path, Rule, Schema, Side};
 use outbox_diagnostics::{Area, Level};
 use outbox_probe::{Break, Proof};
+use outbox_schema::Place;
 use serde_json::Value;
 
 use crate::report::Finding;
@@ -46,17 +47,31 @@ fn may_cause(finding: &Finding, found: &Break, reader_schema: &Value) -> bool {
         // The same break, met in the other direction.
         Rule::MessageRefused | Rule::ValueChanged => is_same_place,
         rule if rule.level() == Level::Inaccurate => found.may_come_from(&finding.path),
+        Rule::PropertyRemoved if is_refused_under_alias(found, &finding.path, reader_schema) => {
+            false
+        }
+        Rule::KeysChanged if found.path.to_string() == format!("{}/*", finding.path) => true,
+        // If the reader's schema accepts the message, a change of the schema nearby is not the
+        // cause, and a waiver for that change must not hide the break.
         rule if rule.area() == Area::Payload => {
-            found.is_at_or_below(&finding.path)
-                || found.may_come_from(&finding.path) && !only_code_refuses(found, reader_schema)
+            is_same_place
+                || found.rule == Rule::ValueChanged && found.has_in_scope(&finding.path)
+                || found.may_come_from(&finding.path) && !accepts(reader_schema, found)
         }
         _ => false,
     }
 }
 
-/// Then no change of the schema is the cause, and a waiver for one nearby must not hide it.
-fn only_code_refuses(found: &Break, reader_schema: &Value) -> bool {
+/// An open object skips a property that it has lost. If the new code refuses its value all the
+/// same, it reads the property under an alias, and is stricter than it was.
+fn is_refused_under_alias(found: &Break, removed: &Path, reader_schema: &Value) -> bool {
+    let Some((_, outer)) = removed.segments().split_last() else { return false };
+    (found.rule, found.proof.written_by) == (Rule::MessageRefused, Side::Old)
+        && found.is_at_or_below(removed)
+        && Place::root(reader_schema).follow(outer).is_some_and(|object| !object.is_closed())
+}
+
+fn accepts(schema: &Value, found: &Break) -> bool {
     let violations = |schema: Schema| schema.violations(&found.proof.payload);
-    found.rule == Rule::MessageRefused
-        && Schema::new(reader_schema.clone()).and_then(violations).is_ok_and(|it| it.is_empty())
+    Schema::new(schema.clone()).and_then(violations).is_ok_and(|it| it.is_empty())
 }

@@ -38,7 +38,12 @@ pub struct Proof {
 impl Break {
     /// Whether a change at `path` can be this break's cause.
     pub fn may_come_from(&self, path: &Path) -> bool {
-        self.is_at_or_below(path) || is_within(path, &self.scope)
+        self.is_at_or_below(path) || self.has_in_scope(path)
+    }
+
+    /// Whether `path` is inside the value that serde read, or refused, as a whole.
+    pub fn has_in_scope(&self, path: &Path) -> bool {
+        is_within(path, &self.scope)
     }
 
     /// The value at which it showed. `body_path` is the contract's.
