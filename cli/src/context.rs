@@ -5,6 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
+use outbox_store::files::without_dots;
 
 use crate::config::Config;
 
@@ -51,6 +52,12 @@ impl Context {
         self.project_at(Path::new("."))
     }
 
+    /// The project that holds the `--manifest-path`, or else the current folder.
+    pub fn project_of(&self, manifest_path: Option<&Path>) -> Result<Project> {
+        let folder = manifest_path.and_then(Path::parent).unwrap_or(Path::new(""));
+        self.project_at(&Path::new(".").join(folder))
+    }
+
     /// The project that holds `folder`, unless `--config` names another.
     pub fn project_at(&self, folder: &Path) -> Result<Project> {
         let resolve = |path: &Path| {
@@ -58,7 +65,8 @@ impl Context {
         };
         let config_file = match &self.config_flag {
             Some(file) => Some(resolve(file)?),
-            None => outbox_declaration::file::at_or_above(&resolve(folder)?).next(),
+            // With a `..` left in the path, the search would pass through the current folder.
+            None => outbox_declaration::file::at_or_above(&without_dots(&resolve(folder)?)).next(),
         };
         let config = config_file.as_deref().map(Config::read).transpose()?.unwrap_or_default();
         Ok(Project { config, config_file })

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use outbox_contracts_tests::project::Project;
+use outbox_contracts_tests::project::{Project, Run};
 use serde_json::json;
 
 use crate::shop::*;
@@ -137,4 +137,14 @@ fn selecting_packages_leaves_the_other_contracts_alone() {
         .expect(1)
         .says("event-removed")
         .says("1 unchecked");
+}
+
+#[test]
+fn a_manifest_path_out_of_this_project_leaves_its_settings_behind() {
+    let project = Project::new("check-beside", ORDER_PLACED);
+    project.write("other/outbox.toml", "[contracts]\nschemas = 'theirs'");
+    let mut command = project.command();
+    command.current_dir(project.path("other"));
+    Run::of(command.args(["generate", "--manifest-path", "../Cargo.toml"])).expect(0);
+    assert!(project.path(FILE).exists() && !project.path("other/theirs").exists());
 }

@@ -91,7 +91,7 @@ fn headers_of(project: &Project) -> Vec<String> {
 
 /// The headers of the project that holds `schemas`, which may be another team's.
 fn headers_around(schemas: &Path, context: &Context) -> Vec<String> {
-    // With a `..` left in the path, the search upwards would pass through the current folder.
+    // A link leads into the project that owns the folder.
     let Ok(folder) = schemas.canonicalize() else { return Vec::new() };
     context.project_at(&folder).map(|project| headers_of(&project)).unwrap_or_else(|error| {
         let folder = schemas.display();

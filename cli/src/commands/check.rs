@@ -110,8 +110,7 @@ impl ReviewArgs {
     ) -> Result<Review> {
         let mut selection = Selection::from(self.cargo);
         // Read before the build, so that a typo in the settings is reported at once.
-        let folder = selection.manifest_path.as_deref().and_then(Path::parent);
-        let project = context.project_at(&Path::new(".").join(folder.unwrap_or(Path::new(""))))?;
+        let project = context.project_of(selection.manifest_path.as_deref())?;
         let settings = &project.config.contracts;
         selection.captured_payloads =
             Some(project.root(Path::new("")).join(&settings.captured_payloads));

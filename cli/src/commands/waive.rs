@@ -1,6 +1,6 @@
 //! `outbox-contracts waive`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use chrono::NaiveDate;
@@ -29,8 +29,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
-    let folder = args.manifest_path.as_deref().and_then(Path::parent);
-    let project = context.project_at(&Path::new(".").join(folder.unwrap_or(Path::new(""))))?;
+    let project = context.project_of(args.manifest_path.as_deref())?;
     // A new file anywhere else would move the schemas folder with it.
     let file = match project.config_file {
         Some(file) => file,

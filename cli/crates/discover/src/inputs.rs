@@ -5,9 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use cargo_metadata::{Artifact, TargetKind};
-use outbox_store::files::resolved;
-
-use crate::workspace::without_dots;
+use outbox_store::files::{resolved, without_dots};
 
 /// What to read to learn a build's inputs. Only the user's packages that are given by path count.
 #[derive(Default)]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use cargo_metadata::{Dependency, DependencyKind, Edition, Metadata, TargetKind};
-use outbox_store::files;
+use outbox_store::files::{self, without_dots};
 
 use crate::command;
 use crate::selection::Selection;
@@ -265,17 +265,6 @@ fn resolver_1_package(metadata: &Metadata, selection: &Selection) -> Option<usiz
 /// What a lockfile says of the crates that are not the user's own.
 pub fn pins(lockfile: &str) -> impl Iterator<Item = &str> {
     lockfile.lines().filter(|line| line.starts_with("source") || line.starts_with("checksum"))
-}
-
-/// `path` without `..`, whether or not it exists.
-pub fn without_dots(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        if part.as_os_str() != ".." || !plain.pop() {
-            plain.push(part);
-        }
-    }
-    plain
 }
 
 fn is_library(kind: &TargetKind) -> bool {

@@ -75,3 +75,14 @@ pub fn resolved(path: &Path) -> PathBuf {
     };
     path.ancestors().find_map(resolve).unwrap_or_else(|| path.to_owned())
 }
+
+/// `path` without `..`, whether or not it exists. Links stay, as they do for Cargo.
+pub fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        if part.as_os_str() != ".." || !plain.pop() {
+            plain.push(part);
+        }
+    }
+    plain
+}

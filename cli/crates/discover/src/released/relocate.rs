@@ -6,10 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use cargo_metadata::Metadata;
-use outbox_store::files;
+use outbox_store::files::{self, without_dots};
 use toml::{Table, Value};
-
-use crate::workspace::without_dots;
 
 /// The copy of a repository at an earlier commit.
 pub struct Relocation<'a> {
