@@ -10,8 +10,8 @@ use crate::context::Context;
 #[derive(clap::Subcommand)]
 pub enum Command {
     #[command(hide = true, disable_help_flag = true, name = "migrate")]
-    #[command(aliases = ["capture", "cleanup", "connector", "doctor", "inbox", "monitor", "publish"])]
-    #[command(aliases = ["relay", "replay", "sql", "status"])]
+    #[command(aliases = ["capture", "cleanup", "connector", "doctor", "erase", "inbox", "monitor"])]
+    #[command(aliases = ["peek", "publish", "relay", "replay", "sql", "status"])]
     NotBuilt {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         _arguments: Vec<OsString>,
