@@ -119,8 +119,8 @@ super::table::rules! {
         id: "revision-too-low",
         level: Error,
         summary: "A contract changed and its revision did not rise enough: the minor for an addition, the patch for docs.",
-        before: "\"revision\": \"1.0.0\"",
-        after: "\"revision\": \"1.0.0\" // A property was added.",
+        before: "\"semver\": \"1.0.0\"",
+        after: "\"semver\": \"1.0.0\" // A property was added.",
         safe_way: "run `outbox-contracts generate` and commit the result",
     }
     ApprovalMissing {
