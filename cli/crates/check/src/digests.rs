@@ -94,6 +94,5 @@ pub fn recorded(
 
 fn parse(file_name: &str) -> Option<(Id, &str)> {
     let (event, digest) = file_name.rsplit_once('.')?;
-    let (name, version) = event.rsplit_once(".v")?;
-    Some((Id { name: name.to_owned(), version: version.parse().ok()? }, digest))
+    Some((Id::from_stem(event)?, digest))
 }

@@ -61,9 +61,7 @@ pub fn name_type(
         None => {
             let owner = event.and_then(|it| it.owner_of(&finding.path));
             finding.type_source = owner.map(|(name, at)| format!("{} {name}", portable(&at.file)));
-            let depth = new.body_path().len();
-            let field: Path = finding.path.segments().iter().skip(depth).cloned().collect();
-            (field.to_string(), true)
+            (new.in_body(&finding.path).to_string(), true)
         }
     };
     finding.type_fingerprint = Some(type_fingerprint(&place, finding.rule, &change(has_variants)));
@@ -151,7 +149,7 @@ pub fn merge_renames(findings: &mut Vec<Finding>, old: &Contract, new: &Contract
             && ADDITIONS.contains(&added.rule)
             && (gone.is_break() || added.is_break())
             && gone.includes.is_empty()
-            && holder(gone) == holder(added)
+            && gone.path.parent() == added.path.parent()
             && constraints(old, gone) == constraints(new, added)
     };
     // `rename_all` renames many fields of one type at once.
@@ -264,10 +262,6 @@ fn take_pair(
 
 fn joined(fingerprints: &[String]) -> String {
     digest(&fingerprints.iter().map(String::as_str).collect::<Vec<_>>())
-}
-
-fn holder(finding: &Finding) -> Option<&[Segment]> {
-    Some(finding.path.segments().split_last()?.1)
 }
 
 fn name(finding: &Finding) -> String {

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use outbox_store::files;
 
+use crate::fingerprint::portable;
+
 const CONFIG: &str = include_str!("init/outbox.toml");
 const GITHUB_JOB: &str = include_str!("init/github.yml");
 const GITLAB_JOB: &str = include_str!("init/gitlab.yml");
@@ -93,7 +95,6 @@ fn with_install_script(template: &str) -> String {
 
 /// `project` as seen from `top`. A JSON string is also a YAML string.
 fn yaml_path(project: &Path, top: &Path) -> String {
-    let within = project.strip_prefix(top).unwrap_or(project);
-    let names: Vec<_> = within.iter().map(|name| name.to_string_lossy()).collect();
-    serde_json::Value::from(if names.is_empty() { ".".into() } else { names.join("/") }).to_string()
+    let within = portable(project.strip_prefix(top).unwrap_or(project));
+    serde_json::Value::from(if within.is_empty() { "." } else { &within }).to_string()
 }

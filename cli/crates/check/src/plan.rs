@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use outbox_compare::{Error, Schema};
-use outbox_diagnostics::{Location, Rule};
+use outbox_diagnostics::{Location, Rule, abridged};
 use outbox_store::contract::{Contract, Id, NewerFormat};
 use outbox_store::files;
 use outbox_store::folder::{self, Entry};
@@ -208,13 +208,8 @@ fn differences(found: &Contract, wanted: &Contract) -> String {
     let routing = outbox_store::routing::broken(&found.meta, &wanted.meta).into_iter();
     let comparison = revision::changes(found, wanted);
     let payload = comparison.into_iter().flat_map(|comparison| comparison.findings);
-    let mut changes: Vec<_> =
-        routing.map(|it| it.message).chain(payload.map(|it| it.message)).collect();
-    if changes.len() > MAX_DIFFERENCES {
-        let rest = changes.split_off(MAX_DIFFERENCES).len();
-        changes.push(format!("and {rest} more"));
-    }
-    match changes.join("; ") {
+    let changes = routing.map(|it| it.message).chain(payload.map(|it| it.message));
+    match abridged(changes, MAX_DIFFERENCES).join("; ") {
         listed if listed.is_empty() => "its file is out of date".to_owned(),
         listed => format!("its file is out of date: {listed}"),
     }

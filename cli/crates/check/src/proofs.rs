@@ -65,10 +65,10 @@ fn may_cause(finding: &Finding, found: &Break, reader_schema: &Value) -> bool {
 /// An open object skips a property that it has lost. If the new code refuses its value all the
 /// same, it reads the property under an alias, and is stricter than it was.
 fn is_refused_under_alias(found: &Break, removed: &Path, reader_schema: &Value) -> bool {
-    let Some((_, outer)) = removed.segments().split_last() else { return false };
+    let object = || Place::root(reader_schema).follow(removed.parent().segments());
     (found.rule, found.proof.written_by) == (Rule::MessageRefused, Side::Old)
         && found.is_at_or_below(removed)
-        && Place::root(reader_schema).follow(outer).is_some_and(|object| !object.is_closed())
+        && object().is_some_and(|it| !it.is_closed())
 }
 
 fn accepts(schema: &Value, found: &Break) -> bool {

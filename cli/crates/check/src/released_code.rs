@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use outbox_compare::{Side, Verdict};
-use outbox_diagnostics::{Diagnostic, Location, Rule};
+use outbox_diagnostics::{Diagnostic, Location, Rule, abridged};
 use outbox_discover::{Discovery, Event, Inputs, ReleasedBuild, ReleasedSource};
 use outbox_probe::{Break, CrossReading};
 use outbox_store::contract::Id;
@@ -61,9 +61,7 @@ impl Inquiry<'_> {
                 return Ok(ReleasedCode::not_needed("no event of the code is released"));
             }
             Origin::Commit(repository, commit) => (repository, &*commit.id),
-            _ => {
-                return Ok(self.outside_git());
-            }
+            _ => return Ok(self.outside_git()),
         };
         let mut code = ReleasedCode::not_needed("the code is the baseline's");
         code.knowledge.extend(events.iter().map(|it| (it.contract.id(), Knowledge::Unchanged)));
@@ -261,10 +259,5 @@ fn former_workspace(repository: &Repository, commit: &str, now: &Path) -> Result
 }
 
 fn listed(names: impl Iterator<Item = String>) -> String {
-    let mut names: Vec<String> = names.collect();
-    if names.len() > MAX_NAMES {
-        let rest = names.split_off(MAX_NAMES).len();
-        names.push(format!("and {rest} more"));
-    }
-    names.join(", ")
+    abridged(names, MAX_NAMES).join(", ")
 }

@@ -11,4 +11,4 @@ mod text;
 
 pub use diagnostic::{Diagnostic, Location, Severity};
 pub use rules::{Area, Level, Rule};
-pub use text::{closest, printable, shortened};
+pub use text::{abridged, closest, printable, shortened};

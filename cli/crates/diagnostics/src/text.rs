@@ -25,6 +25,16 @@ pub fn shortened(text: &str, room: usize) -> Cow<'_, str> {
         .map_or(text.into(), |(end, _)| format!("{}…", &text[..end]).into())
 }
 
+/// The first `room` of `items`, and then "and 3 more" for the rest.
+pub fn abridged(items: impl IntoIterator<Item = String>, room: usize) -> Vec<String> {
+    let mut items = Vec::from_iter(items);
+    if items.len() > room {
+        let rest = items.split_off(room).len();
+        items.push(format!("and {rest} more"));
+    }
+    items
+}
+
 /// The candidate that `typed` most likely means: one that differs from it in case, in a third of
 /// its letters at most, or in an ending such as `_id`.
 pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

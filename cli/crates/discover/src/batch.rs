@@ -67,7 +67,7 @@ fn seek(
     Served { origin, id, .. }: &Served,
 ) -> Result<Option<(Session, Export)>> {
     while let Some(export) = session.next_event()? {
-        if export.origin == **origin && export.name == id.name && export.version == id.version {
+        if export.origin == **origin && export.id() == *id {
             return Ok(Some((session, export)));
         }
     }

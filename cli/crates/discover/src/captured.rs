@@ -52,8 +52,8 @@ impl Captured {
         Ok(captured)
     }
 
-    pub fn of(&self, name: &str, version: u32) -> &[String] {
-        self.payloads.get(&Id { name: name.to_owned(), version }).map_or(&[], Vec::as_slice)
+    pub fn of(&self, id: &Id) -> &[String] {
+        self.payloads.get(id).map_or(&[], Vec::as_slice)
     }
 
     /// A warning for each file that no code reads, so that a misspelt name does not pass for a test.

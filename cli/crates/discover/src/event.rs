@@ -15,7 +15,6 @@ use crate::untried::Untried;
 pub struct Event {
     /// Its `semver` is `<version>.0.0`: the revision depends on the baseline.
     pub contract: Contract,
-    pub package: String,
     /// Where the struct is declared, from the workspace's root.
     pub location: Location,
     /// The test binary that exports it.
@@ -37,24 +36,19 @@ impl Event {
     /// The field at `path` in the payload, or else the nearest thing that holds it.
     pub fn locate(&self, path: &Path) -> Location {
         match self.definition {
-            Some(index) => self.sources.definition(index).locate(&self.in_body(path)),
+            Some(index) => self.sources.definition(index).locate(&self.contract.in_body(path)),
             None => self.location.clone(),
         }
     }
 
     /// Where the type is defined that the schema calls `name` at `path`, if the sources show it.
     pub fn locate_type(&self, path: &Path, name: &str) -> Option<Location> {
-        self.sources.definition(self.definition?).locate_type(&self.in_body(path), name)
+        self.sources.definition(self.definition?).locate_type(&self.contract.in_body(path), name)
     }
 
     /// The name and place of the type that has the field at `path`, unless that is the event.
     pub fn owner_of(&self, path: &Path) -> Option<(String, Location)> {
-        self.sources.definition(self.definition?).owner_of(&self.in_body(path))
-    }
-
-    fn in_body(&self, path: &Path) -> String {
-        let depth = self.contract.body_path().len();
-        path.segments().iter().skip(depth).cloned().collect::<Path>().to_string()
+        self.sources.definition(self.definition?).owner_of(&self.contract.in_body(path))
     }
 
     /// The contract, with what `released` promises and the writer still does, even where the

@@ -93,7 +93,7 @@ fn of_property(rule: Rule, names: &[&str], predicate: &str, help: &str) -> Diagn
 pub fn drop_duplicates(events: &mut Vec<Event>, problems: &mut Vec<Diagnostic>) {
     events.dedup_by(|second, first| {
         let (ours, theirs) = (&second.contract, &first.contract);
-        let is_duplicate = (&ours.name, ours.version) == (&theirs.name, theirs.version);
+        let is_duplicate = ours.id() == theirs.id();
         // A module that both a library and a binary include is exported by each.
         if is_duplicate && (ours != theirs || second.location != first.location) {
             let message = format!(

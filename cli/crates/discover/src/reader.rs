@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result};
 use outbox_diagnostics::{Diagnostic, Rule};
 use outbox_probe::{Draft, Examined, Export, Subject};
-use outbox_store::contract::{Contract, Id, Meta};
+use outbox_store::contract::{Contract, Meta};
 
 use crate::batch::{self, Cursor, Served};
 use crate::cache::{self, Cache};
@@ -18,7 +18,6 @@ use crate::session::Session;
 use crate::source::Sources;
 use crate::unexported::{Absent, Declaration, ExportTracker};
 use crate::untried::Untried;
-use crate::workspace::Workspace;
 
 pub struct Found {
     /// Sorted by name and version. No two share both.
@@ -31,7 +30,6 @@ pub fn read_events(compiled: &Compiled, captured: &Captured) -> Result<Found> {
     let Compiled { workspace, sources, build } = compiled;
     let mut reader = EventReader {
         compiled,
-        workspace,
         sources,
         captured,
         tracker: ExportTracker::new(workspace, sources),
@@ -49,9 +47,7 @@ pub fn read_events(compiled: &Compiled, captured: &Captured) -> Result<Found> {
 
     let EventReader { tracker, mut events, mut problems, .. } = reader;
     let mut absent = tracker.finish(&mut problems);
-    events.sort_by_cached_key(|each| {
-        (each.contract.name.clone(), each.contract.version, each.location.clone())
-    });
+    events.sort_by_cached_key(|each| (each.contract.id(), each.location.clone()));
     identity::drop_duplicates(&mut events, &mut problems);
     for collision in identity::collisions(&events) {
         let is_it = |event: &Event| {
@@ -71,7 +67,6 @@ pub fn read_events(compiled: &Compiled, captured: &Captured) -> Result<Found> {
 
 struct EventReader<'a> {
     compiled: &'a Compiled,
-    workspace: &'a Workspace,
     sources: &'a Arc<Sources>,
     captured: &'a Captured,
     tracker: ExportTracker<'a>,
@@ -122,7 +117,7 @@ impl EventReader<'_> {
                 let Some(declaration) = declaration else { return Ok(None) };
                 let (session, again) = cursor.go_to(&served(binary, export))?;
                 let hints = event::hints(sources, declaration.definition);
-                let captured = captured::parsed(captured.of(&export.name, export.version));
+                let captured = captured::parsed(captured.of(&export.id()));
                 let mut subject = Subject::new(export, session, &*hints, &captured);
                 let faults = identity::faults(export, &subject.draft);
                 if !faults.is_empty() {
@@ -131,7 +126,7 @@ impl EventReader<'_> {
                 subject.second_run = (again != *export).then(|| Draft::new(&again).schema);
                 outbox_probe::examine(subject)
                     .map(Some)
-                    .with_context(|| format!("cannot check {} v{}", export.name, export.version))
+                    .with_context(|| format!("cannot check {}", export.id()))
             };
             let results = batch.iter().take_while(|_| failure.get().is_none()).map(examine);
             results.filter_map(|result| result.map_err(|error| failure.set(error)).ok()).collect()
@@ -149,7 +144,7 @@ impl EventReader<'_> {
     ) {
         let event = Event {
             contract: contract(export, schema),
-            package: self.workspace.package_of(binary.target).name.clone(),
+
             location: location.clone(),
             binary: Arc::clone(binary),
             position,
@@ -162,7 +157,7 @@ impl EventReader<'_> {
                 &location.file,
                 self.compiled,
             ),
-            captured: self.captured.of(&export.name, export.version).to_vec(),
+            captured: self.captured.of(&export.id()).to_vec(),
             definition,
             sources: Arc::clone(self.sources),
         };
@@ -181,8 +176,7 @@ impl EventReader<'_> {
 }
 
 fn served<'a>(binary: &'a TestBinary, export: &'a Export) -> Served<'a> {
-    let id = Id { name: export.name.clone(), version: export.version };
-    Served { binary, origin: &export.origin, id }
+    Served { binary, origin: &export.origin, id: export.id() }
 }
 
 fn contract(export: &Export, schema: serde_json::Value) -> Contract {

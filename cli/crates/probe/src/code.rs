@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use outbox_store::contract::Kind;
+use outbox_store::contract::{Id, Kind};
 use outbox_store::envelope::Envelope;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -36,6 +36,12 @@ pub struct Export {
     pub envelope: Envelope,
     pub written: RawSchema,
     pub read: RawSchema,
+}
+
+impl Export {
+    pub fn id(&self) -> Id {
+        Id { name: self.name.clone(), version: self.version }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

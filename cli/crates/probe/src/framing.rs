@@ -20,8 +20,7 @@ pub struct Framing {
 
 impl Framing {
     pub(crate) fn of(export: &Export) -> Self {
-        let id = Id { name: export.name.clone(), version: export.version };
-        Self { id, envelope: export.envelope.clone() }
+        Self { id: export.id(), envelope: export.envelope.clone() }
     }
 
     /// The names that the event's own fields cannot have.

@@ -97,6 +97,11 @@ impl Path {
         self.0.iter().cloned().chain([segment]).collect()
     }
 
+    /// The path one step further out. The whole payload is its own parent.
+    pub fn parent(&self) -> Self {
+        Self(self.0[..self.0.len().saturating_sub(1)].to_vec())
+    }
+
     /// Whether this is `outer`, or lies beneath it.
     pub fn starts_with(&self, outer: &Self) -> bool {
         self.0.starts_with(&outer.0)

@@ -106,6 +106,11 @@ impl Contract {
         self.meta.envelope.body_path(&self.id())
     }
 
+    /// A path in the payload, from the event's own fields on.
+    pub fn in_body(&self, path: &Path) -> Path {
+        path.segments().iter().skip(self.body_path().len()).cloned().collect()
+    }
+
     /// What the `type` column and the type header hold.
     pub fn event_type(&self) -> String {
         self.meta.envelope.event_type(&self.id())

@@ -264,7 +264,7 @@ pub fn value_at<'a>(payload: &'a Value, path: &[impl AsRef<str>]) -> &'a Value {
 }
 
 pub fn pointer(path: &[&str]) -> String {
-    path.iter().map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1"))).collect()
+    path.iter().map(|key| format!("/{}", outbox_schema::escape(key))).collect()
 }
 
 /// Makes the objects on the way. A value that is no object is left as it is.

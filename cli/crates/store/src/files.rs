@@ -12,16 +12,15 @@ pub const MAX_FILE_BYTES: u64 = outbox_compare::limits::MAX_BYTES as u64;
 
 /// Reads a UTF-8 file, without its byte order mark.
 pub fn read_text(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(anyhow::Error::from)
-        .and_then(|_| text(bytes))
-        .with_context(|| format!("cannot read {}", path.display()))
+    let read = File::open(path).map_err(Into::into).and_then(text);
+    read.with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// Turns a file's bytes into text, without its byte order mark.
-pub fn text(bytes: Vec<u8>) -> Result<String> {
+/// Reads UTF-8 text, without its byte order mark.
+pub fn text(input: impl Read) -> Result<String> {
+    // One byte more than a file may have shows that it is too large.
+    let mut bytes = Vec::new();
+    input.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_FILE_BYTES {
         bail!("it is over the file size limit of {} MiB", MAX_FILE_BYTES >> 20);
     }

@@ -15,17 +15,18 @@ impl Id {
     /// Reads `<aggregate>/<Name>.v<N>.json`. Any other path is not a contract's.
     pub fn from_file(file: &str) -> Option<Self> {
         let (aggregate, file_name) = file.split_once('/')?;
-        let id = Self::with_suffix(file_name.strip_suffix(".json")?)?;
+        let id = Self::from_stem(file_name.strip_suffix(".json")?)?;
         (is_safe_name(aggregate) && is_safe_name(&id.name)).then_some(id)
     }
 
     /// Reads the type in an envelope that has no version key: `Paid`, or `Paid.v2` and later.
     pub fn from_event_type(event_type: &str) -> Self {
-        let later = Self::with_suffix(event_type).filter(|id| id.version > 1);
+        let later = Self::from_stem(event_type).filter(|id| id.version > 1);
         later.unwrap_or_else(|| Self { name: event_type.to_owned(), version: 1 })
     }
 
-    fn with_suffix(text: &str) -> Option<Self> {
+    /// Reads `<Name>.v<N>`.
+    pub fn from_stem(text: &str) -> Option<Self> {
         let (name, digits) = text.rsplit_once(".v")?;
         let version: u32 = digits.parse().ok()?;
         (version.to_string() == digits).then(|| Self { name: name.to_owned(), version })

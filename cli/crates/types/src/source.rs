@@ -81,5 +81,5 @@ async fn get(client: &Client, base: &Url, path: &str) -> Result<String> {
     {
         bytes.extend(chunk);
     }
-    files::text(bytes)
+    files::text(&*bytes)
 }

@@ -1,6 +1,5 @@
 //! The flags that `replay`, `inbox`, `capture` and `erase` share.
 
-use std::io::Read;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -62,9 +61,7 @@ impl MendArgs {
     pub fn read(&self, context: &Context) -> Result<(Replacement, Repair)> {
         let repair = self.change.repair(Action::Mend)?;
         let text = if self.payload.as_os_str() == "-" {
-            let mut bytes = Vec::new();
-            std::io::stdin().take(files::MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-            files::text(bytes).context("cannot read stdin")?
+            files::text(std::io::stdin()).context("cannot read stdin")?
         } else {
             files::read_text(&self.payload)?
         };

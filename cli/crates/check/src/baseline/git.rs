@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
-use outbox_store::files::{self, MAX_FILE_BYTES};
+use outbox_store::files;
 
 const CANNOT_RUN: &str = "cannot run git, which holds the released contracts; install it";
 
@@ -291,10 +291,7 @@ impl Repository {
     pub fn read(&self, objects: &[&str]) -> Result<Vec<Result<String>>> {
         let mut texts = Vec::new();
         self.each_blob(objects, |_, content| {
-            // One byte more than a file may have shows that it is too large.
-            let mut bytes = Vec::new();
-            content.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-            texts.push(files::text(bytes));
+            texts.push(files::text(content));
             Ok(())
         })?;
         Ok(texts)

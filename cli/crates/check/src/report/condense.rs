@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use outbox_diagnostics::{Rule, Severity, printable};
+use outbox_diagnostics::{Rule, Severity, abridged, printable};
 
 use super::{Finding, Report};
 
@@ -63,10 +63,7 @@ fn stale_contracts(report: &Report) -> Vec<(String, &Finding)> {
 }
 
 fn stale_headline(stale: &[(String, &Finding)]) -> String {
-    let mut names: Vec<_> = stale.iter().take(MAX_STALE_NAMES).map(|it| it.0.clone()).collect();
-    if stale.len() > MAX_STALE_NAMES {
-        names.push(format!("and {} more", stale.len() - MAX_STALE_NAMES));
-    }
-    let (count, names, way_out) = (stale.len(), names.join(", "), Rule::StaleFile.safe_way(None));
+    let names = abridged(stale.iter().map(|(title, _)| title.clone()), MAX_STALE_NAMES).join(", ");
+    let (count, way_out) = (stale.len(), Rule::StaleFile.safe_way(None));
     format!("{count} schema files are missing or out of date ({names}); {way_out}")
 }

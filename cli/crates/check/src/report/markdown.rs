@@ -1,6 +1,9 @@
 //! `--format markdown`: a comment for a pull request, or a job's summary.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
+
+use outbox_diagnostics::abridged;
 
 use super::condense::condensed;
 use super::{Finding, Judgement, Report, Severity, counted, printable};
@@ -42,13 +45,8 @@ fn table(page: &mut String, report: &Report) {
     }
     for contract in rows.iter().take(MAX_ROWS) {
         let affected = contract.findings.iter().flat_map(|finding| &finding.affects);
-        let mut consumers: Vec<_> = affected.map(|it| text(&printable(&it.consumer))).collect();
-        consumers.sort();
-        consumers.dedup();
-        if consumers.len() > MAX_CONSUMERS_IN_ROW {
-            let rest = consumers.split_off(MAX_CONSUMERS_IN_ROW);
-            consumers.push(format!("and {} more", rest.len()));
-        }
+        let consumers: BTreeSet<_> = affected.map(|it| text(&printable(&it.consumer))).collect();
+        let consumers = abridged(consumers, MAX_CONSUMERS_IN_ROW);
         let revision = contract.semver.as_ref().map(ToString::to_string).unwrap_or_default();
         let (title, verdict) = (text(&contract.title()), contract.label());
         let _ = writeln!(page, "| {title} | {verdict} | {revision} | {} |", consumers.join(", "));

@@ -7,7 +7,7 @@ use outbox_schema::{Path, Segment, tree};
 use serde_json::Value;
 
 use super::members::Member;
-use super::{Cursor, Definition, Sources, TypeDef};
+use super::{Cursor, Definition, Mentions, Sources, TypeDef};
 
 /// Other crates' types that read exactly what their schemas allow.
 const PLAIN_TYPES: &str = "bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize \
@@ -16,26 +16,31 @@ const PLAIN_TYPES: &str = "bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u3
 
 impl SourceHints for Definition<'_> {
     fn shows_field(&self, path: &Path) -> bool {
-        Definition::shows_field(*self, &path.to_string())
+        let (_, field) = self.sources.follow(self.event, path);
+        tree::steps(&path.to_string()).last().is_some_and(|name| field.is_written_as(name))
     }
 
     fn default_guesses(&self, path: &Path) -> Option<Vec<Value>> {
-        Some(self.default_of(&path.to_string())?.values)
+        Some(self.default_of(path)?.values)
     }
 
     fn default_reads_clock(&self, path: &Path) -> bool {
-        self.default_of(&path.to_string()).is_some_and(|default| default.reads_clock)
+        self.default_of(path).is_some_and(|default| default.reads_clock)
     }
 
     fn words(&self, path: &Path) -> Vec<String> {
-        self.words_of(&path.to_string())
+        let types = self.sources.named_types(self.sources.follow(self.event, path));
+        let values =
+            self.sources.mentions(types.flat_map(|each| &each.member.functions).collect()).values;
+        let texts = values.iter().filter_map(Value::as_str);
+        texts.filter(|text| !text.contains(' ')).map(str::to_owned).collect()
     }
 
     fn clues(&self, path: &Path) -> Option<Vec<Value>> {
-        if SourceHints::is_plain(self, path) {
+        if self.is_plain(path) {
             return None;
         }
-        let mut trail = self.sources.trail(self.event, &path.to_string());
+        let mut trail = self.sources.trail(self.event, path);
         trail.reverse();
         // Other variants can have a field of the same name.
         if let Some((holder, name)) = trail.get(1).zip(tree::steps(&path.to_string()).pop()) {
@@ -61,14 +66,14 @@ impl SourceHints for Definition<'_> {
     }
 
     fn has_alias(&self, path: &Path, name: &str) -> bool {
-        let field = self.sources.follow(self.event, &path.to_string());
+        let field = self.sources.follow(self.event, path);
         let inside = self.sources.reach(field, |_| true);
         inside.iter().any(|(_, member)| member.aliases.iter().any(|alias| alias == name))
     }
 
     fn flattens_optional_fields(&self, path: &Path, property: &str) -> bool {
         let sources = self.sources;
-        let holder = sources.follow(self.event, &path.to_string());
+        let holder = sources.follow(self.event, path);
         let inside = |start| sources.reach(start, |member| member.is_see_through).into_iter();
         inside(holder).any(|cursor @ (_, field)| {
             field.is_flattened
@@ -79,7 +84,9 @@ impl SourceHints for Definition<'_> {
     }
 
     fn has_tag(&self, path: &Path, property: &str) -> bool {
-        Definition::has_tag(*self, &path.to_string(), property)
+        let holder = self.sources.follow(self.event, path);
+        let inside = self.sources.reach(holder, |member| member.is_see_through);
+        inside.iter().any(|(_, member)| member.tag.as_deref() == Some(property))
     }
 
     /// Several variants can have a field of one name, so this follows all of them.
@@ -112,7 +119,7 @@ impl SourceHints for Definition<'_> {
     }
 
     fn writes_inner_none(&self, path: &Path) -> bool {
-        let (_, field) = self.sources.follow(self.event, &path.to_string());
+        let (_, field) = self.sources.follow(self.event, path);
         let names = field.types.iter().filter_map(|path| path.last()).filter(|name| *name != "Box");
         matches!(path.segments().last(), Some(Segment::Property(name)) if field.is_written_as(name))
             && field.omits_none()
@@ -140,9 +147,24 @@ impl SourceHints for Definition<'_> {
 }
 
 impl<'a> Definition<'a> {
+    /// `None` unless the field at `path` names a function that gives or recognises its default,
+    /// or its struct has a default. A field that is left out when it is `None` has none.
+    fn default_of(&self, path: &Path) -> Option<Mentions> {
+        let cursor @ (owner, field) = self.sources.follow(self.event, path);
+        let is_plain = field.functions.is_empty() && !owner.member.has_default;
+        if !self.shows_field(path) || is_plain || field.omits_none() {
+            return None;
+        }
+        let of_owner = owner.member.functions.iter().filter(|_| owner.member.has_default);
+        let of_types = self.sources.named_types(cursor).flat_map(|each| &each.member.functions);
+        Some(
+            self.sources.mentions(field.functions.iter().chain(of_owner).chain(of_types).collect()),
+        )
+    }
+
     /// The fields that the struct at `path` surely writes, and those of structs flattened into it.
     fn fields_of_object(&self, path: &Path) -> Vec<Cursor<'a>> {
-        let holder = self.sources.follow(self.event, &path.to_string());
+        let holder = self.sources.follow(self.event, path);
         let mut pending = match path.is_root() {
             true => vec![self.event],
             false => self.sources.named_types(holder).take(1).collect(),

@@ -18,7 +18,7 @@ pub use items::{Reached, items_in, names_may_differ};
 use literals::Literals;
 use members::Member;
 use outbox_diagnostics::Location;
-use outbox_schema::tree;
+use outbox_schema::{Path, tree};
 pub use scan::workspace as scan;
 use serde_json::Value;
 
@@ -118,12 +118,12 @@ impl Definition<'_> {
     }
 
     /// The deepest field on the way to `path`.
-    pub fn locate(self, path: &str) -> Location {
+    pub fn locate(self, path: &Path) -> Location {
         self.sources.follow(self.event, path).1.location.clone()
     }
 
     /// Where the type is defined that a schema calls `name` at `path`. `None` for another crate's.
-    pub fn locate_type(self, path: &str, name: &str) -> Option<Location> {
+    pub fn locate_type(self, path: &Path, name: &str) -> Option<Location> {
         // Schemars numbers the types that share a name.
         let is_it = |(each, _): &Cursor| {
             name.strip_prefix(&each.name).is_some_and(|it| it.chars().all(|c| c.is_ascii_digit()))
@@ -139,51 +139,15 @@ impl Definition<'_> {
     }
 
     /// The name and place of the type that has the field at `path`, unless that is the event.
-    pub fn owner_of(self, path: &str) -> Option<(String, Location)> {
+    pub fn owner_of(self, path: &Path) -> Option<(String, Location)> {
         let (owner, _) = self.sources.follow(self.event, path);
         (!std::ptr::eq(owner, self.event))
             .then(|| (owner.name.clone(), owner.member.location.clone()))
     }
 
-    pub fn shows_field(self, path: &str) -> bool {
-        let (_, field) = self.sources.follow(self.event, path);
-        tree::steps(path).last().is_some_and(|name| field.is_written_as(name))
-    }
-
-    /// `None` unless the field at `path` names a function that gives or recognises its default,
-    /// or its struct has a default. A field that is left out when it is `None` has none.
-    pub fn default_of(self, path: &str) -> Option<Mentions> {
-        let cursor @ (owner, field) = self.sources.follow(self.event, path);
-        let is_plain = field.functions.is_empty() && !owner.member.has_default;
-        if !self.shows_field(path) || is_plain || field.omits_none() {
-            return None;
-        }
-        let of_owner = owner.member.functions.iter().filter(|_| owner.member.has_default);
-        let of_types = self.sources.named_types(cursor).flat_map(|each| &each.member.functions);
-        Some(
-            self.sources.mentions(field.functions.iter().chain(of_owner).chain(of_types).collect()),
-        )
-    }
-
-    /// The words that the code of the type at `path` mentions, such as the prefix of an id.
-    pub fn words_of(self, path: &str) -> Vec<String> {
-        let types = self.sources.named_types(self.sources.follow(self.event, path));
-        let values =
-            self.sources.mentions(types.flat_map(|each| &each.member.functions).collect()).values;
-        let texts = values.iter().filter_map(Value::as_str);
-        texts.filter(|text| !text.contains(' ')).map(str::to_owned).collect()
-    }
-
     /// All the code that can have a say in how the event is read and written.
     pub fn code(self) -> Reached {
         self.sources.items.reach(&self.sources.modules, self.event.module, &self.event.name)
-    }
-
-    /// Whether the object at `path` is a type with `#[serde(tag = "<property>")]`.
-    pub fn has_tag(self, path: &str, property: &str) -> bool {
-        let holder = self.sources.follow(self.event, path);
-        let inside = self.sources.reach(holder, |member| member.is_see_through);
-        inside.iter().any(|(_, member)| member.tag.as_deref() == Some(property))
     }
 
     /// The parts, at any depth, that a test build sees differently from production.
@@ -258,14 +222,14 @@ impl Sources {
     }
 
     /// Array indices, map keys and names that no field has are passed over.
-    fn follow<'a>(&'a self, event: &'a TypeDef, path: &str) -> Cursor<'a> {
+    fn follow<'a>(&'a self, event: &'a TypeDef, path: &Path) -> Cursor<'a> {
         self.trail(event, path).pop().unwrap_or((event, &event.member))
     }
 
     /// The event, and each field on the way to `path`.
-    fn trail<'a>(&'a self, event: &'a TypeDef, path: &str) -> Vec<Cursor<'a>> {
+    fn trail<'a>(&'a self, event: &'a TypeDef, path: &Path) -> Vec<Cursor<'a>> {
         let mut trail = vec![(event, &event.member)];
-        for property in &tree::steps(path) {
+        for property in &tree::steps(&path.to_string()) {
             // A field of a generic type has its argument's fields, which are named further out.
             let is_opaque = |cursor: &Cursor| {
                 cursor.1.members.is_empty() && self.named_types(*cursor).next().is_none()

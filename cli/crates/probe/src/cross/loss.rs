@@ -58,7 +58,7 @@ impl Copies<'_> {
             return true;
         };
         let (ours, theirs) = (&ours[outer.len()], &theirs[outer.len()]);
-        let object = outer.iter().cloned().collect::<Path>().get(message).unwrap_or(&Value::Null);
+        let object = path.parent().get(message).unwrap_or(&Value::Null);
         match (ours.declarations_of(name), theirs.declarations_of(name)) {
             // A property that the reader added, and the writer's flattened map picked up.
             (0, _) if object.get(name).is_none() => false,

@@ -270,12 +270,6 @@ pub fn variant_name(value: &Value) -> Option<&str> {
     value.as_str().or_else(|| Some(wrapper?.keys().next()?))
 }
 
-/// The path without its last step. The whole payload is its own holder.
-pub fn holder(path: &Path) -> Path {
-    let outer = path.segments().split_last().map(|(_, outer)| outer);
-    outer.unwrap_or_default().iter().cloned().collect()
-}
-
 /// An `Option` is an `anyOf` too, but has only one branch that is not null.
 pub fn is_untagged(node: &Value) -> bool {
     tree::list(node, "anyOf").iter().filter(|branch| branch["type"] != "null").count() > 1

@@ -6,7 +6,7 @@ use outbox_schema::{Path, Segment, tree};
 use serde_json::{Value, json};
 
 use super::sampler::{Part, Sample};
-use super::{Explorer, ProbeSite, holder, scalars, telling};
+use super::{Explorer, ProbeSite, scalars, telling};
 use crate::jsonb;
 use crate::refusal::{Cause, Refusal};
 
@@ -207,7 +207,7 @@ impl<'a> Explorer<'a> {
 fn without(mut payload: Value, properties: &[&Path]) -> Value {
     for path in properties {
         if let Some(Segment::Property(name)) = path.segments().last()
-            && let Some(Value::Object(object)) = payload.pointer_mut(&holder(path).pointer())
+            && let Some(Value::Object(object)) = payload.pointer_mut(&path.parent().pointer())
         {
             object.remove(name);
         }

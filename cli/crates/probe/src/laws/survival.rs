@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::truthful;
 use crate::difference::is_same;
 use crate::explore::scalars::{SIGNED_KEY, UNSIGNED_KEY};
-use crate::explore::{Explorer, ProbeSite, Sample, holder, lists, subschemas};
+use crate::explore::{Explorer, ProbeSite, Sample, lists, subschemas};
 use crate::fault::fault;
 use crate::jsonb;
 use crate::refusal::{Cause, Refusal};
@@ -101,7 +101,7 @@ impl Survival {
             self.swallowed.iter().map(|path| unverified(path, "each is dropped in silence")),
         );
         for Dropped { path, suspects } in &self.dropped {
-            let neighbours = self.dropped.iter().filter(|it| holder(&it.path) == holder(path));
+            let neighbours = self.dropped.iter().filter(|it| it.path.parent() == path.parent());
             let mut all_suspects = neighbours.flat_map(|it| it.suspects.iter().flatten());
             if suspects.is_none() || all_suspects.all(|path| explorer.hints.is_plain(path)) {
                 let predicate = "can be written, but is lost when the event is read";
@@ -157,7 +157,7 @@ impl Survival {
 
         let mut suspects = vec![path.clone()];
         suspects
-            .extend(paths().filter(|it| it.starts_with(&holder(&path)) && is_gone(it)).cloned());
+            .extend(paths().filter(|it| it.starts_with(&path.parent()) && is_gone(it)).cloned());
         // Any refused value inside an untagged variant sends the reader on to the next variant.
         suspects.extend(explorer.outermost_untagged(site).cloned());
         self.dropped.push(Dropped { path, suspects: (!is_certain).then_some(suspects) });
@@ -265,7 +265,7 @@ pub fn lost_in_buffer(path: &Path, refusal: &Refusal) -> Option<Diagnostic> {
     let is_entry = matches!(path.segments().last(), Some(Segment::Key(_)));
     let (path, what, way_out) = match refusal.cause() {
         Cause::BufferedIntegerKey => {
-            let map = if is_entry { holder(path) } else { path.clone() };
+            let map = if is_entry { path.parent() } else { path.clone() };
             (map, "a map with integer keys", "use string keys")
         }
         Cause::BufferedWideInteger => (path.clone(), "a 128-bit integer", "write it as a string"),
