@@ -9,13 +9,13 @@ use outbox_discover::{Discovery, Event};
 use outbox_store::contract::{Contract, Id};
 use outbox_store::files;
 
-use crate::edits;
 use crate::fingerprint::fingerprint;
 use crate::judge::in_workspace;
 use crate::policy::Excuse;
 use crate::released_code::ReleasedCode;
 use crate::report::Finding;
 use crate::revision::Distance;
+use crate::shared_types;
 
 /// The events that discovery found.
 pub struct DeclaredEvents<'a> {
@@ -52,7 +52,12 @@ impl<'a> DeclaredEvents<'a> {
             finding.fingerprint = Some(fingerprint(id, fault.rule, &fault.path, ""));
             if let Some(&event) = self.events.get(id) {
                 let contract = &event.contract;
-                edits::name_type(&mut finding, Some(event), [contract; 2], |_| String::new());
+                shared_types::set_type_fingerprint(
+                    &mut finding,
+                    Some(event),
+                    [contract; 2],
+                    |_| String::new(),
+                );
             }
             if is_released && released_code.has_fault(id, fault) {
                 finding.excuse = Some(Excuse::ReleasedToo);
@@ -88,7 +93,7 @@ impl<'a> DeclaredEvents<'a> {
         let mut finding = Finding::from(problem.clone());
         finding.location = Some(in_workspace(&self.root, finding.location()));
         if let Some(event) = event_of(problem).and_then(|id| self.events.get(&id)) {
-            edits::name_cause(&mut finding, &event.contract.schema, &event.contract.schema);
+            shared_types::set_cause(&mut finding, &event.contract.schema, &event.contract.schema);
         }
         finding
     }

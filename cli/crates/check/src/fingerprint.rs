@@ -71,6 +71,11 @@ pub fn exact_change(
     serde_json::json!([finding.change, variants, is_vague.then_some(sides)]).to_string()
 }
 
+/// One fingerprint for several.
+pub fn joined(fingerprints: &[String]) -> String {
+    digest(&fingerprints.iter().map(String::as_str).collect::<Vec<_>>())
+}
+
 pub fn digest(parts: &[&str]) -> String {
     let mut hash = Sha256::new();
     for part in parts {

@@ -12,7 +12,7 @@ use outbox_store::routing;
 use super::fingerprint::{change_in_code, change_in_words, exact_change, fingerprint};
 use super::released_code::ReleasedCode;
 use super::revision::{self, Distance};
-use super::{edits, examples, proofs, removed};
+use super::{examples, merge, proofs, removed, shared_types};
 use crate::report::{Affected, Finding, Judgement, Status};
 
 pub struct ContractChecker<'a> {
@@ -98,9 +98,9 @@ impl ContractChecker<'_> {
             }
         }
         if let Some(old) = released {
-            edits::merge_renames(&mut judgement.findings, old, &wanted);
+            merge::renames(&mut judgement.findings, old, &wanted);
             for finding in &mut judgement.findings {
-                edits::name_cause(finding, &old.schema, &wanted.schema);
+                shared_types::set_cause(finding, &old.schema, &wanted.schema);
             }
         }
         Ok((judgement, wanted))
@@ -157,7 +157,7 @@ impl Revisions<'_> {
                 change(if has_variants { &found.variants } else { &[] })
             }));
         }
-        edits::merge_option_changes(&mut judgement.findings, self.old, self.new);
+        merge::option_changes(&mut judgement.findings, self.old, self.new);
         judgement.findings.extend(unlisted.into_iter().chain(ignored));
         Ok(())
     }
@@ -285,7 +285,7 @@ impl Revisions<'_> {
     /// `change` is told whether the variants on the way are the type's own.
     fn in_its_type(&self, mut finding: Finding, change: impl FnOnce(bool) -> String) -> Finding {
         let event = if let Presence::Declared(event) = self.presence { Some(event) } else { None };
-        edits::name_type(&mut finding, event, [self.old, self.new], change);
+        shared_types::set_type_fingerprint(&mut finding, event, [self.old, self.new], change);
         finding
     }
 

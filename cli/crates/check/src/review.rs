@@ -14,12 +14,12 @@ use crate::baseline::{Baseline, Origin, Request};
 use crate::collect::{Collected, Collector};
 use crate::declared::DeclaredEvents;
 use crate::digests::{self, Digests};
-use crate::edits;
 use crate::judge::ContractChecker;
 use crate::plan::{Edit, SchemaFolder};
 use crate::policy::{Excuse, Policy};
 use crate::released_code::{Inquiry, ReleasedCode};
 use crate::report::{Finding, Judgement, Report};
+use crate::shared_types;
 use crate::waivers::Waivers;
 
 pub struct Options<'a> {
@@ -121,7 +121,7 @@ impl Review {
         };
         let Collected { mut contracts, mut findings, edits, is_edited, .. } =
             collector.collect()?;
-        edits::share_fingerprints(&mut contracts, options.waivers);
+        shared_types::share_fingerprints(&mut contracts, options.waivers);
         findings.extend(released_code.findings.iter().cloned());
         let status = released_code.status.clone();
 

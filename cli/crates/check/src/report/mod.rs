@@ -8,6 +8,7 @@ mod human;
 mod json;
 mod junit;
 mod markdown;
+mod wording;
 
 use std::path::{Path, PathBuf};
 

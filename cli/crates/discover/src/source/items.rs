@@ -2,14 +2,15 @@
 //!
 //! Where a name could mean several items, all of them count.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
-use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use proc_macro2::TokenStream;
 use quote::ToTokens;
 use serde_json::Value;
-use syn::{Item, Lit, UseTree, Visibility};
+use syn::{Item, UseTree, Visibility};
 
+use super::reached::{Mention, Reached};
 use super::{Module, macros};
 
 /// The name under which a module's `use a::*` items are kept.
@@ -17,8 +18,6 @@ const GLOB: &str = "*";
 const MAX_LITERALS: usize = 300;
 /// How many items are searched for literals, the nearest first.
 const MAX_SEARCHED: usize = 60;
-/// Their input is not in the sources.
-const OPAQUE_MACROS: [&str; 5] = ["env", "option_env", "include", "include_bytes", "include_str"];
 
 #[derive(Default)]
 pub struct Items {
@@ -37,26 +36,6 @@ pub struct Items {
     pub given_to_macros: HashSet<String>,
     /// For each `use a::B as C` in any module, the name that `C` stands for.
     renamed: HashMap<String, BTreeSet<String>>,
-}
-
-/// The code that can be reached from some place.
-#[derive(Default)]
-pub struct Reached {
-    /// Its tokens, without comments.
-    pub text: String,
-    pub literals: Vec<Value>,
-    /// The files that hold it or pass its names on, from the workspace's root.
-    pub files: BTreeSet<PathBuf>,
-    /// Whether it takes in a file or a variable.
-    pub has_other_inputs: bool,
-}
-
-/// A name, with what stands before it.
-enum Mention {
-    Plain(String),
-    Qualified(String, String),
-    /// A method or a macro, which needs no import.
-    Anywhere(String),
 }
 
 impl Items {
@@ -248,152 +227,8 @@ impl Items {
 }
 
 /// The type and the trait of an impl.
-fn impl_header(block: &syn::ItemImpl) -> TokenStream {
+pub(super) fn impl_header(block: &syn::ItemImpl) -> TokenStream {
     let mut header = block.self_ty.to_token_stream();
     header.extend(block.trait_.as_ref().map(|it| it.0.to_token_stream()));
     header
-}
-
-/// Each item of these Rust files, spelt as in `Reached::text`.
-pub fn items_in(sources: &[String]) -> anyhow::Result<BTreeSet<String>> {
-    crate::compiled::with_parser_stack(|| {
-        let files = sources.iter().filter_map(|source| syn::parse_file(source).ok());
-        let mut pending: Vec<Item> = files.flat_map(|file| file.items).collect();
-        let mut texts = BTreeSet::new();
-        while let Some(item) = pending.pop() {
-            if let Item::Mod(module) = item {
-                pending.extend(module.content.into_iter().flat_map(|(_, items)| items));
-                continue;
-            }
-            let mut reached = Reached::default();
-            reached.read(&item.to_token_stream().to_string());
-            texts.insert(reached.text);
-        }
-        texts
-    })
-}
-
-/// Whether a `use` differs or an item is gone. Untouched code can then mean something else.
-pub fn names_may_differ(released: &str, now: &str) -> anyhow::Result<bool> {
-    crate::compiled::with_parser_stack(|| {
-        let (before, after) = (Names::of(released), Names::of(now));
-        let is_gone = |(name, count): (&String, &usize)| {
-            after.items.get(name).is_none_or(|left| left < count)
-        };
-        before.imports != after.imports || before.items.iter().any(is_gone)
-    })
-}
-
-/// What a file imports and defines, each after the inline modules that hold it.
-#[derive(Default)]
-struct Names {
-    imports: BTreeSet<String>,
-    /// Counted, since impls and items under `cfg` can share a name.
-    items: BTreeMap<String, usize>,
-}
-
-impl Names {
-    fn of(source: &str) -> Self {
-        let mut names = Self::default();
-        if let Ok(file) = syn::parse_file(source) {
-            names.add("", &file.items);
-        }
-        names
-    }
-
-    fn add(&mut self, module: &str, items: &[Item]) {
-        for item in items {
-            let name = match item {
-                Item::Const(syn::ItemConst { ident, .. })
-                | Item::Enum(syn::ItemEnum { ident, .. })
-                | Item::Fn(syn::ItemFn { sig: syn::Signature { ident, .. }, .. })
-                | Item::Macro(syn::ItemMacro { ident: Some(ident), .. })
-                | Item::Static(syn::ItemStatic { ident, .. })
-                | Item::Struct(syn::ItemStruct { ident, .. })
-                | Item::Trait(syn::ItemTrait { ident, .. })
-                | Item::Type(syn::ItemType { ident, .. }) => ident.to_token_stream(),
-                Item::Mod(syn::ItemMod { ident, content: Some((_, inner)), .. }) => {
-                    self.add(&format!("{module}{ident}::"), inner);
-                    ident.to_token_stream()
-                }
-                Item::Impl(block) => impl_header(block),
-                _ => item.to_token_stream(),
-            };
-            let mut spelt = Reached { text: module.to_owned(), ..Reached::default() };
-            spelt.read(&name.to_string());
-            if matches!(item, Item::Use(_)) {
-                self.imports.insert(spelt.text);
-            } else {
-                *self.items.entry(spelt.text).or_default() += 1;
-            }
-        }
-    }
-}
-
-impl Reached {
-    /// Takes in one item, and returns the names that it mentions.
-    fn read(&mut self, text: &str) -> Vec<Mention> {
-        let lex = |text: &str| text.parse::<TokenStream>().unwrap_or_default();
-        // Each token, with whether it is inside an attribute. The last is the next.
-        let in_order = |tokens: TokenStream, is_attribute| {
-            Vec::from_iter(tokens).into_iter().rev().map(move |token| (token, is_attribute))
-        };
-        let mut pending: Vec<_> = in_order(lex(text), false).collect();
-        let (mut words, mut mentions) = (Vec::<String>::new(), Vec::new());
-        while let Some((token, is_attribute)) = pending.pop() {
-            match &token {
-                TokenTree::Group(group) => {
-                    let opens_attribute = group.delimiter() == Delimiter::Bracket
-                        && words.last().is_some_and(|it| it == "#");
-                    if opens_attribute
-                        && group
-                            .stream()
-                            .into_iter()
-                            .next()
-                            .is_some_and(|it| it.to_string() == "doc")
-                    {
-                        words.pop();
-                        continue;
-                    }
-                    pending.push((
-                        proc_macro2::Punct::new(';', proc_macro2::Spacing::Alone).into(),
-                        is_attribute,
-                    ));
-                    pending.extend(in_order(group.stream(), is_attribute || opens_attribute));
-                    words.push(format!("{:?}", group.delimiter()));
-                    continue;
-                }
-                TokenTree::Ident(ident) => {
-                    let name = ident.to_string();
-                    let is_macro = matches!(pending.last(), Some((TokenTree::Punct(it), _)) if it.as_char() == '!');
-                    self.has_other_inputs |= is_macro && OPAQUE_MACROS.contains(&name.as_str());
-                    mentions.push(match &words[..] {
-                        [.., outer, a, b] if a == ":" && b == ":" => {
-                            Mention::Qualified(outer.clone(), name)
-                        }
-                        [.., before, dot] if dot == "." && before != "." => {
-                            Mention::Anywhere(format!(".{name}"))
-                        }
-                        _ if is_macro => Mention::Anywhere(name),
-                        _ => Mention::Plain(name),
-                    });
-                }
-                TokenTree::Literal(literal) => match Lit::new(literal.clone()) {
-                    // As in `with = "day"`.
-                    Lit::Str(code) if is_attribute => {
-                        pending.extend(in_order(lex(&code.value()), true))
-                    }
-                    other => {
-                        let new =
-                            super::literals::value(&other).filter(|it| !self.literals.contains(it));
-                        self.literals.extend(new);
-                    }
-                },
-                TokenTree::Punct(_) => {}
-            }
-            words.push(token.to_string());
-        }
-        self.text.extend(words.iter().flat_map(|word| [word, " "]));
-        mentions
-    }
 }

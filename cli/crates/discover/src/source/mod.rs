@@ -4,21 +4,24 @@
 //! contract says without a probe of the real types to confirm it.
 
 mod cfg;
+mod edited;
 mod hints;
 mod items;
 mod literals;
 mod macros;
 mod members;
+mod reached;
 mod scan;
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
 pub use cfg::Cfg;
-pub use items::{Reached, items_in, names_may_differ};
+pub use edited::{items_in, names_may_differ};
 use literals::Literals;
 use members::Member;
 use outbox_diagnostics::Location;
 use outbox_schema::{Path, tree};
+pub use reached::Reached;
 pub use scan::workspace as scan;
 use serde_json::Value;
 
