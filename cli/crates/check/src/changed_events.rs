@@ -37,7 +37,7 @@ pub struct ChangedEvents<'a> {
     edited: Vec<&'a Event>,
     /// Those whose answers alone differ from the record, which may be older than the release.
     stale: Vec<&'a Event>,
-    /// Those of which the release has no record, or for which it cannot vouch.
+    /// Those with no record, or all the rest if an input that is not Rust changed.
     unrecorded: Vec<&'a Event>,
     /// The edit of each input that is not Rust.
     other_inputs: BTreeSet<String>,
@@ -105,7 +105,7 @@ impl Change<'_> {
         Ok(found)
     }
 
-    /// Each is told by the lines that came and went, so that others' edits of it do not count.
+    /// Hashes each file's added and removed lines, so that a rebase onto other edits keeps the hash.
     fn other_inputs(&self) -> Result<BTreeSet<String>> {
         let mut edits = BTreeSet::new();
         for file in self.files.iter().filter(|file| !is_rust(file)) {
@@ -135,9 +135,9 @@ impl<'a> ChangedEvents<'a> {
         [&self.edited[..], &self.stale, &self.unrecorded].concat()
     }
 
-    /// Names the change by what it makes of the events that are not read, and of the other inputs,
-    /// so that it holds when the baseline moves. An event whose record is only stale or missing
-    /// counts if nothing else tells the change.
+    /// Hashes the unread events and the edits of other inputs, but not the baseline's commit, so a
+    /// waiver holds when the default branch moves. Events whose record is only stale or missing
+    /// are hashed only if nothing else changed.
     pub fn fingerprint(
         &self,
         released: &BTreeMap<Id, Contract>,

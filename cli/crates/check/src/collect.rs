@@ -58,7 +58,7 @@ impl<'a> Collector<'a> {
     fn contract(&self, id: &Id, all: &mut Collected) -> Result<()> {
         let (released, on_disk) = (self.baseline.contracts.get(id), self.disk.contract(id));
         let Some(presence) = self.presence(id, released, on_disk) else {
-            for mut finding in self.disk.sweep(id, None, &mut all.edits) {
+            for mut finding in self.disk.plan_removals(id, None, &mut all.edits) {
                 finding.message = format!("{id}: {}", finding.message);
                 all.findings.push(finding);
             }
@@ -71,14 +71,18 @@ impl<'a> Collector<'a> {
 
         let planned = all.edits.len();
         if let Some(mut stale) =
-            self.disk.publish(&mut wanted, released.is_some(), &mut all.edits)?
+            self.disk.plan_file(&mut wanted, released.is_some(), &mut all.edits)?
         {
             if stale.rule == Rule::RevisionTooLow && self.has_merged_revisions(released, on_disk) {
                 stale.excuse = Some(Excuse::MergedRevisions);
             }
             judgement.findings.push(stale);
         }
-        judgement.findings.extend(self.disk.sweep(id, Some(&wanted.file()), &mut all.edits));
+        judgement.findings.extend(self.disk.plan_removals(
+            id,
+            Some(&wanted.file()),
+            &mut all.edits,
+        ));
         judgement.findings.append(&mut faults);
         judgement.findings.extend(self.code.untried(id, self.checker.released_code));
         judgement.semver = Some(wanted.meta.semver.clone());

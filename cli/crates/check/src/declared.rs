@@ -22,7 +22,7 @@ pub struct DeclaredEvents<'a> {
     discovery: &'a Discovery,
     pub root: PathBuf,
     pub events: BTreeMap<Id, &'a Event>,
-    /// Whether an event that was not found counts as gone, whatever discovery suspects.
+    /// Whether every package was built without errors, so that a missing event is surely gone.
     is_everything: bool,
 }
 

@@ -85,7 +85,7 @@ impl ContractChecker<'_> {
             let mut breaks = self.released_code.breaks(&wanted.id()).to_vec();
             breaks.extend(outbox_discover::refused_payloads(event)?);
             let old = released.unwrap_or(&wanted);
-            Revisions { checker: self, presence, old, new: &wanted }.wire(
+            Revisions { checker: self, presence, old, new: &wanted }.breaks_in_code(
                 breaks,
                 &mut judgement,
                 faults,
@@ -152,8 +152,8 @@ impl Revisions<'_> {
             let change = |variants| exact_change(&found, variants, self.old, self.new);
             let location = self.locate(&found.path);
             let finding = Finding::of_change(found.clone(), Some(self.old.version), location);
-            let finding = self.complete(finding, &change(&found.variants));
-            judgement.findings.push(self.in_its_type(finding, |has_variants| {
+            let finding = self.with_readers_and_fingerprint(finding, &change(&found.variants));
+            judgement.findings.push(self.with_type_fingerprint(finding, |has_variants| {
                 change(if has_variants { &found.variants } else { &[] })
             }));
         }
@@ -176,8 +176,13 @@ impl Revisions<'_> {
     }
 
     /// Adds what the real code showed, where no finding tells of it yet.
-    fn wire(&self, mut breaks: Vec<Break>, judgement: &mut Judgement, faults: &mut [Finding]) {
-        // To commit a payload is to ask that it can be read, in any mode.
+    fn breaks_in_code(
+        &self,
+        mut breaks: Vec<Break>,
+        judgement: &mut Judgement,
+        faults: &mut [Finding],
+    ) {
+        // A captured payload must be readable in any mode.
         let is_forbidden = |found: &Break| {
             self.checker.mode.forbids(found.breaks) || found.rule == Rule::CapturedPayloadRefused
         };
@@ -202,7 +207,7 @@ impl Revisions<'_> {
                 let stored = fingerprint(&self.old.id(), rule, &finding.path, &in_words);
                 finding.aliases.push(vec![stored]);
             }
-            judgement.findings.push(self.in_its_type(finding, |_| change));
+            judgement.findings.push(self.with_type_fingerprint(finding, |_| change));
         }
     }
 
@@ -210,14 +215,17 @@ impl Revisions<'_> {
     fn break_in_mode(&self, mut finding: Finding, is_forbidden: bool, change: &str) -> Finding {
         finding.verdict = if is_forbidden { Verdict::Breaking } else { Verdict::Additive };
         finding.location = Some(self.locate(&finding.path));
-        self.complete(finding.with_safe_way(Some(self.old.version)), change)
+        self.with_readers_and_fingerprint(finding.with_safe_way(Some(self.old.version)), change)
     }
 
-    /// Waiving the listed breaks must not let the others through. So this finding touches every
-    /// reader, and any edit of the contract needs a new waiver.
+    /// For the finding that stands for unlisted breaks. It touches every reader, and any edit of
+    /// the contract changes its fingerprint.
     fn for_this_revision(&self, finding: Finding) -> Finding {
         let finding = finding.with_help(Rule::ValuesChanged.safe_way(Some(self.old.version)));
-        self.complete(finding, &(self.old.render(None) + &self.new.render(None)))
+        self.with_readers_and_fingerprint(
+            finding,
+            &(self.old.render(None) + &self.new.render(None)),
+        )
     }
 
     fn routing(&self, judgement: &mut Judgement) {
@@ -279,18 +287,21 @@ impl Revisions<'_> {
             finding.breaks = Breaks { old_consumers: true, replay: false };
             finding.verdict = Verdict::Breaking;
         }
-        self.complete(finding, change)
+        self.with_readers_and_fingerprint(finding, change)
     }
 
     /// `change` is told whether the variants on the way are the type's own.
-    fn in_its_type(&self, mut finding: Finding, change: impl FnOnce(bool) -> String) -> Finding {
+    fn with_type_fingerprint(
+        &self,
+        mut finding: Finding,
+        change: impl FnOnce(bool) -> String,
+    ) -> Finding {
         let event = if let Presence::Declared(event) = self.presence { Some(event) } else { None };
         shared_types::set_type_fingerprint(&mut finding, event, [self.old, self.new], change);
         finding
     }
 
-    /// Adds what only this contract can tell: its readers and the fingerprint.
-    fn complete(&self, mut finding: Finding, change: &str) -> Finding {
+    fn with_readers_and_fingerprint(&self, mut finding: Finding, change: &str) -> Finding {
         finding.affects = self.affected(&finding.path);
         finding.fingerprint = finding
             .is_break()

@@ -54,11 +54,11 @@ impl<'a> SchemaFolder<'a> {
     }
 
     pub fn contract(&self, id: &Id) -> Option<&Contract> {
-        self.entries_of(id).iter().find_map(sound)
+        self.entries_of(id).iter().find_map(valid_contract)
     }
 
     /// Plans the file of `wanted`, raising its revision to the file's if that is already enough.
-    pub fn publish(
+    pub fn plan_file(
         &self,
         wanted: &mut Contract,
         is_released: bool,
@@ -97,8 +97,13 @@ impl<'a> SchemaFolder<'a> {
     }
 
     /// Plans the removal of every file of `id` but `kept`.
-    pub fn sweep(&self, id: &Id, kept: Option<&str>, edits: &mut Vec<Edit>) -> Vec<Finding> {
-        let ours = self.entries_of(id).iter().filter(|entry| sound(entry).is_some());
+    pub fn plan_removals(
+        &self,
+        id: &Id,
+        kept: Option<&str>,
+        edits: &mut Vec<Edit>,
+    ) -> Vec<Finding> {
+        let ours = self.entries_of(id).iter().filter(|entry| valid_contract(entry).is_some());
         let remove = |entry: &Entry| {
             let path = self.folder.join(&entry.file);
             edits.push(Edit::Remove(path.clone()));
@@ -196,7 +201,7 @@ fn limit_passed(entry: &Entry, wanted: &Contract) -> Option<String> {
     }
 }
 
-fn sound(entry: &Entry) -> Option<&Contract> {
+fn valid_contract(entry: &Entry) -> Option<&Contract> {
     entry.contract.as_ref().ok()?.as_ref()
 }
 

@@ -19,7 +19,7 @@ pub enum Excuse {
     ReleasedToo,
     /// Two branches that each raised the revision once have merged, so it has risen only once.
     MergedRevisions,
-    /// The file is right, but for its list of removed properties. Older files have no such list.
+    /// The file is right, except that it does not list a removed property. That list is optional.
     LacksRemovedList,
     /// The report is `generate`'s, and the fault does not keep it from writing the contract.
     CanBeWritten,
@@ -105,7 +105,8 @@ impl Policy<'_> {
     /// fail other people's changes; it fails once the waiver is cleared away.
     fn is_approved_removal(&self, finding: &Finding) -> bool {
         let is_settled = |consumer: &Consumer| {
-            consumer.file == finding.location().file && self.waivers.is_settled_with(consumer)
+            consumer.file == finding.location().file
+                && self.waivers.has_unused_waiver_approved_by(consumer)
         };
         finding.rule == Rule::ConsumerUnknownField && self.consumers.iter().any(is_settled)
     }

@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use crate::report::Finding;
 
-/// Gives the break's proof to the finding that already tells of its cause. Returns that finding,
-/// if there is one. A break that fails the check can only be told by a finding that fails it too.
+/// Gives the break's proof to the finding that reports its cause, and returns that finding. If the
+/// break fails the check, only a finding that fails it too can be the cause.
 pub fn attach<'a>(
     found: &Break,
     reader_schema: &Value,

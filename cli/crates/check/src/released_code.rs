@@ -39,7 +39,7 @@ enum Knowledge {
 }
 
 /// What is needed to ask the released code.
-pub struct Inquiry<'a> {
+pub struct CrossReader<'a> {
     pub discovery: &'a Discovery,
     pub baseline: &'a Baseline,
     pub inputs: &'a Inputs,
@@ -49,9 +49,9 @@ pub struct Inquiry<'a> {
     pub progress: &'a dyn Fn(&str),
 }
 
-impl Inquiry<'_> {
+impl CrossReader<'_> {
     /// Builds the baseline if an event may have changed, and cross-reads those that may have.
-    pub fn ask(&self, digests: &mut Digests) -> Result<ReleasedCode> {
+    pub fn run(&self, digests: &mut Digests) -> Result<ReleasedCode> {
         let is_released = |event: &&Event| {
             self.baseline.contracts.get(&event.contract.id()).is_some_and(|it| !it.meta.retired)
         };
@@ -102,7 +102,7 @@ impl Inquiry<'_> {
         Ok(code)
     }
 
-    /// Working without git is a choice, and no fault to warn of in each report.
+    /// Working without git is allowed, so this is only a note unless cross-reading is required.
     fn outside_git(&self) -> ReleasedCode {
         let reason = "git does not keep the release".to_owned();
         let message = format!("only the schemas were compared, without cross-reading: {reason}");

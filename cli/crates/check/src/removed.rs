@@ -19,7 +19,7 @@ pub struct Reuse {
     pub change: String,
 }
 
-/// What `new` must remember: all that `old` does or had, and that `new` does not declare.
+/// The properties that `old` declares or lists as removed, and that `new` does not declare.
 pub fn remembered(old: &Contract, new: &Contract) -> Vec<RemovedProperty> {
     let mut removed = old.meta.removed.clone();
     if old.schema != new.schema {

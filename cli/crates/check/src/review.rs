@@ -17,7 +17,7 @@ use crate::digests::{self, Digests};
 use crate::judge::ContractChecker;
 use crate::plan::{Edit, SchemaFolder};
 use crate::policy::{Excuse, Policy};
-use crate::released_code::{Inquiry, ReleasedCode};
+use crate::released_code::{CrossReader, ReleasedCode};
 use crate::report::{Finding, Judgement, Report};
 use crate::shared_types;
 use crate::waivers::Waivers;
@@ -93,7 +93,7 @@ impl Review {
             takes_default_branch_as_it_is: false,
         })?;
         let mut digests = Digests::new(options.records_digests);
-        let inquiry = Inquiry {
+        let cross_reader = CrossReader {
             discovery,
             baseline: &baseline,
             inputs: &inputs,
@@ -103,7 +103,7 @@ impl Review {
         };
         let released_code = match options.cross_read {
             CrossRead::Never => ReleasedCode::not_needed("breaking changes are forced"),
-            _ => inquiry.ask(&mut digests)?,
+            _ => cross_reader.run(&mut digests)?,
         };
 
         let collector = Collector {
@@ -150,7 +150,7 @@ impl Review {
     }
 }
 
-/// The contract, if `generate` refuses it. Its problems are told apart.
+/// The contract, if `generate` refuses it. Discovery's problems go in a report of their own.
 fn refusal(contract: &Judgement, is_edited: bool, policy: &Policy) -> Option<Judgement> {
     // The real code can break a contract whose file stays as it is.
     let is_in_code = |it: &Finding| [Rule::MessageRefused, Rule::ValueChanged].contains(&it.rule);

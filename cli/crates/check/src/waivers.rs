@@ -85,8 +85,7 @@ impl<'a> Waivers<'a> {
         })
     }
 
-    /// Whether `consumer` approved a waived break that is no longer a finding.
-    pub fn is_settled_with(&self, consumer: &Consumer) -> bool {
+    pub fn has_unused_waiver_approved_by(&self, consumer: &Consumer) -> bool {
         self.unmatched().any(|(fingerprint, _)| consumer.approves(fingerprint))
     }
 

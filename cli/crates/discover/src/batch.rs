@@ -14,11 +14,11 @@ use crate::cargo::TestBinary;
 use crate::event::Event;
 use crate::session::{Session, TEST_PREFIX};
 
-/// Their tests' names must fit a command line.
+/// The names of a batch's tests must fit a command line.
 const MAX_BATCH: usize = 32;
 
 /// One event in one build.
-pub struct Served<'a> {
+pub struct BuiltEvent<'a> {
     pub binary: &'a TestBinary,
     pub origin: &'a Origin,
     pub id: Id,
@@ -26,19 +26,19 @@ pub struct Served<'a> {
 
 /// Brings a test process to each of some events in turn. It is quickest in the order of their tests.
 pub struct Cursor<'a> {
-    batch: Vec<Served<'a>>,
+    batch: Vec<BuiltEvent<'a>>,
     current: Option<(&'a TestBinary, Session)>,
 }
 
 impl<'a> Cursor<'a> {
-    pub fn new(batch: impl IntoIterator<Item = Served<'a>>) -> Self {
+    pub fn new(batch: impl IntoIterator<Item = BuiltEvent<'a>>) -> Self {
         Self { batch: batch.into_iter().collect(), current: None }
     }
 
-    pub fn go_to(&mut self, event: &Served<'a>) -> Result<(&mut Session, Export)> {
+    pub fn go_to(&mut self, event: &BuiltEvent<'a>) -> Result<(&mut Session, Export)> {
         let is_in = |binary: &TestBinary| binary.executable == event.binary.executable;
         let current = self.current.take().filter(|(binary, it)| is_in(binary) && it.is_reusable());
-        // If that process is past the event, or fails on the way, a new one decides.
+        // If that process is past the event, or fails on the way, a new one is started.
         let mut found = current.and_then(|(_, session)| seek(session, event).ok().flatten());
         if found.is_none() {
             let ahead = self.batch.iter().skip_while(|it| it.origin != event.origin);
@@ -64,7 +64,7 @@ fn test_of(origin: &Origin) -> String {
 
 fn seek(
     mut session: Session,
-    Served { origin, id, .. }: &Served,
+    BuiltEvent { origin, id, .. }: &BuiltEvent,
 ) -> Result<Option<(Session, Export)>> {
     while let Some(export) = session.next_event()? {
         if export.origin == **origin && export.id() == *id {

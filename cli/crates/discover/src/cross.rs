@@ -7,7 +7,7 @@ use outbox_probe::{Break, CrossReading, Draft, EventCode, Export, GuessesOnly, S
 use outbox_store::contract::Id;
 use serde_json::Value;
 
-use crate::batch::{self, Cursor, Served};
+use crate::batch::{self, BuiltEvent, Cursor};
 use crate::captured;
 use crate::event::Event;
 use crate::released::{ReleasedBuild, ReleasedEvent};
@@ -19,12 +19,11 @@ pub fn cross_read(
 ) -> BTreeMap<Id, Result<CrossReading>> {
     batch::by_id(events, |batch| {
         let old = batch.iter().filter_map(|event| Some(in_release(event, released).ok()?.1));
-        let (mut old, mut new) =
-            (Cursor::new(old), Cursor::new(batch.iter().map(|it| it.served())));
+        let (mut old, mut new) = (Cursor::new(old), Cursor::new(batch.iter().map(|it| it.built())));
         let readings = batch.iter().map(|event| {
-            let (old_event, served) = in_release(event, released)?;
-            let (old, old_export) = old.go_to(&served)?;
-            let (new, new_export) = new.go_to(&event.served())?;
+            let (old_event, built) = in_release(event, released)?;
+            let (old, old_export) = old.go_to(&built)?;
+            let (new, new_export) = new.go_to(&event.built())?;
             cross_read_with(event, Some(old_event), (&old_export, old), (&new_export, new))
         });
         readings.collect()
@@ -37,7 +36,7 @@ pub fn refused_payloads(event: &Event) -> Result<Vec<Break>> {
         return Ok(Vec::new());
     }
     let mut cursor = Cursor::new([]);
-    let (session, export) = cursor.go_to(&event.served())?;
+    let (session, export) = cursor.go_to(&event.built())?;
     outbox_probe::refused_payloads(session, &Draft::new(&export), &event.captured)
 }
 
@@ -47,12 +46,12 @@ pub fn as_written(
     released: Option<&ReleasedBuild>,
     payloads: &[&Value],
 ) -> Result<Vec<Option<Value>>> {
-    let served = match released {
+    let built = match released {
         Some(released) => in_release(event, released)?.1,
-        None => event.served(),
+        None => event.built(),
     };
     let mut cursor = Cursor::new([]);
-    let (session, export) = cursor.go_to(&served)?;
+    let (session, export) = cursor.go_to(&built)?;
     let draft = Draft::new(&export);
     payloads.iter().map(|it| outbox_probe::as_written(session, &draft, it)).collect()
 }
@@ -66,12 +65,12 @@ pub fn changed_dependencies(event: &Event, released: &ReleasedBuild) -> [Vec<Str
 fn in_release<'a>(
     event: &Event,
     released: &'a ReleasedBuild,
-) -> Result<(&'a ReleasedEvent, Served<'a>)> {
+) -> Result<(&'a ReleasedEvent, BuiltEvent<'a>)> {
     let id = event.contract.id();
     let (old, binary) = released
         .event(&id)
         .ok_or_else(|| anyhow!("the released code does not export it with these flags"))?;
-    Ok((old, Served { binary, origin: &old.origin, id }))
+    Ok((old, BuiltEvent { binary, origin: &old.origin, id }))
 }
 
 /// Without `old_event`, both sides are the event's own code.

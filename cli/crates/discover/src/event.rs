@@ -7,7 +7,7 @@ use outbox_diagnostics::{Diagnostic, Location};
 use outbox_probe::{AlwaysWritten, Clues, NoSources, Origin, SourceHints};
 use outbox_store::contract::Contract;
 
-use crate::batch::Served;
+use crate::batch::BuiltEvent;
 use crate::cargo::TestBinary;
 use crate::source::{Reached, Sources};
 use crate::untried::Untried;
@@ -67,8 +67,8 @@ impl Event {
         reached
     }
 
-    pub(crate) fn served(&self) -> Served<'_> {
-        Served { binary: &self.binary, origin: &self.origin, id: self.contract.id() }
+    pub(crate) fn built(&self) -> BuiltEvent<'_> {
+        BuiltEvent { binary: &self.binary, origin: &self.origin, id: self.contract.id() }
     }
 
     pub(crate) fn hints(&self) -> Box<dyn SourceHints + '_> {

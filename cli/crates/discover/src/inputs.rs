@@ -23,7 +23,7 @@ pub struct Inputs {
     package_folders: BTreeSet<PathBuf>,
     has_build_script: bool,
     target_folder: PathBuf,
-    /// Only a crate in one of these can change an event.
+    /// The command's own files and folders. In them, only Rust and Cargo's files count.
     exempt: Vec<PathBuf>,
 }
 

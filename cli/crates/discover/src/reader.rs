@@ -7,7 +7,7 @@ use outbox_diagnostics::{Diagnostic, Rule};
 use outbox_probe::{Draft, Examined, Export, Subject};
 use outbox_store::contract::{Contract, Meta};
 
-use crate::batch::{self, Cursor, Served};
+use crate::batch::{self, BuiltEvent, Cursor};
 use crate::cache::{self, Cache};
 use crate::captured::{self, Captured};
 use crate::cargo::TestBinary;
@@ -112,10 +112,10 @@ impl EventReader<'_> {
         // Code that hangs may do so in every event, so the first failure ends the run.
         let failure = OnceLock::new();
         let results = batch::in_parallel(&all, |batch| {
-            let mut cursor = Cursor::new(batch.iter().map(|(export, _)| served(binary, export)));
+            let mut cursor = Cursor::new(batch.iter().map(|(export, _)| built(binary, export)));
             let examine = |&(export, declaration): &(_, &Option<Declaration>)| {
                 let Some(declaration) = declaration else { return Ok(None) };
-                let (session, again) = cursor.go_to(&served(binary, export))?;
+                let (session, again) = cursor.go_to(&built(binary, export))?;
                 let hints = event::hints(sources, declaration.definition);
                 let captured = captured::parsed(captured.of(&export.id()));
                 let mut subject = Subject::new(export, session, &*hints, &captured);
@@ -175,8 +175,8 @@ impl EventReader<'_> {
     }
 }
 
-fn served<'a>(binary: &'a TestBinary, export: &'a Export) -> Served<'a> {
-    Served { binary, origin: &export.origin, id: export.id() }
+fn built<'a>(binary: &'a TestBinary, export: &'a Export) -> BuiltEvent<'a> {
+    BuiltEvent { binary, origin: &export.origin, id: export.id() }
 }
 
 fn contract(export: &Export, schema: serde_json::Value) -> Contract {

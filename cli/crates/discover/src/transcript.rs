@@ -19,7 +19,7 @@ use crate::session::Session;
 /// How many processes answer. Code whose answers never vary has the same transcript either way.
 #[derive(Clone, Copy)]
 pub enum Runs {
-    /// For comparing with a record, which stands for the other run.
+    /// Enough for comparing with a record, which was made from two.
     One,
     /// One for each side, which shows whether the answers vary.
     Two,
@@ -33,7 +33,7 @@ pub fn transcripts(
     digest: impl Fn(&str) -> String + Sync,
 ) -> BTreeMap<Id, Option<String>> {
     batch::by_id(events, |batch| {
-        let mut cursors = [(); 2].map(|()| Cursor::new(batch.iter().map(|it| it.served())));
+        let mut cursors = [(); 2].map(|()| Cursor::new(batch.iter().map(|it| it.built())));
         let texts = batch.iter().map(|event| transcript(event, runs, &mut cursors).ok().flatten());
         texts.map(|text| Some(digest(&text?))).collect()
     })
@@ -47,11 +47,11 @@ fn transcript<'a>(
     if event.untried.is_some() {
         return Ok(None);
     }
-    let (session, export) = first.go_to(&event.served())?;
+    let (session, export) = first.go_to(&event.built())?;
     let first = Log::of(session);
     let second = match runs {
         Runs::One => None,
-        Runs::Two => Some(second.go_to(&event.served()).map(|(it, export)| (Log::of(it), export))?),
+        Runs::Two => Some(second.go_to(&event.built()).map(|(it, export)| (Log::of(it), export))?),
     };
     let (other, again) = second.as_ref().map_or((&first, &export), |(log, export)| (log, export));
     let (mut old, mut new) = (Recorder { log: &first, side: 0 }, Recorder { log: other, side: 1 });

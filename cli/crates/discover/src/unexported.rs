@@ -84,7 +84,7 @@ impl<'a> ExportTracker<'a> {
         let found = found.min_by_key(|(_, site)| {
             let is_macro = matches!(site.form, Form::Macro { .. });
             (is_macro, site.location.file != file, site.location.line.wrapping_sub(origin.line))
-        }); // The calls around it did their part too.
+        }); // The macro calls around that site count as exported too.
         self.answered.extend(
             calls.map(|call| call.0).filter(|&call| found.is_none_or(|found| found.0 != call)),
         );

@@ -34,7 +34,7 @@ pub fn named(repository: &Repository, against: &str) -> Result<Choice> {
     let revision = against.strip_suffix("...").unwrap_or(against);
     let Some(id) = repository.commit(revision)? else {
         let fault = format!("`--against {against}` names no commit in this clone");
-        return Err(lacking(repository, &fault, FETCH_BRANCHES));
+        return Err(missing_history(repository, &fault, FETCH_BRANCHES));
     };
     if revision == against {
         Ok(Choice::commit(id, against))
@@ -46,12 +46,14 @@ pub fn named(repository: &Repository, against: &str) -> Result<Choice> {
 pub fn automatic(repository: &Repository, ci: &Ci, configured: Option<&str>) -> Result<Choice> {
     let Some(head) = repository.commit("HEAD")? else { return Ok(Choice::NoCommits) };
     if let Some(base) = &ci.base_commit {
-        return present(repository, base, "the base of the merge request").map(Choice::Commit);
+        return require_commit(repository, base, "the base of the merge request")
+            .map(Choice::Commit);
     }
     if ci.trial_merge.as_ref() == Some(&head)
         && let Some(base) = repository.parent(&head)?
     {
-        return present(repository, &base, "the base of the pull request").map(Choice::Commit);
+        return require_commit(repository, &base, "the base of the pull request")
+            .map(Choice::Commit);
     }
     let branches = Branches::of(repository, ci)?;
     if let Some(base) = &ci.base_branch {
@@ -63,7 +65,7 @@ pub fn automatic(repository: &Repository, ci: &Ci, configured: Option<&str>) -> 
     if current.as_ref() == Some(&default) {
         if let Some(before) = &ci.before_push {
             let reason = format!("{default} before the push");
-            return present(repository, before, &reason).map(Choice::Commit);
+            return require_commit(repository, before, &reason).map(Choice::Commit);
         }
         // That build may be of this very commit, or of history that has been rewritten since.
         if let Some(built) = ci.last_built.as_ref().filter(|built| **built != head)
@@ -71,7 +73,7 @@ pub fn automatic(repository: &Repository, ci: &Ci, configured: Option<&str>) -> 
                 || repository.commit(built)?.is_some() && repository.is_ancestor(built, &head)?)
         {
             let reason = format!("{default} at its last build");
-            return present(repository, built, &reason).map(Choice::Commit);
+            return require_commit(repository, built, &reason).map(Choice::Commit);
         }
         if branches.may_be_stale || branches.find(&default).is_none() {
             return Ok(Choice::BeforeLastChange(head));
@@ -94,12 +96,12 @@ pub fn is_on_default_branch(repository: &Repository, ci: &Ci, configured: Option
 }
 
 /// A commit that is known by its id, and that a shallow clone may lack.
-pub fn present(repository: &Repository, id: &str, reason: &str) -> Result<Commit> {
+pub fn require_commit(repository: &Repository, id: &str, reason: &str) -> Result<Commit> {
     match repository.commit(id)? {
         Some(id) => Ok(Commit { id, reason: reason.to_owned() }),
         None => {
             let fault = format!("the baseline is {id} ({reason}), which this clone lacks");
-            Err(lacking(repository, &fault, &format!("origin {id}")))
+            Err(missing_history(repository, &fault, &format!("origin {id}")))
         }
     }
 }
@@ -108,13 +110,13 @@ fn merge_base(repository: &Repository, tip: &str) -> Result<Commit> {
     let name = tip.trim_start_matches("refs/remotes/").trim_start_matches("refs/heads/");
     let Some(id) = repository.merge_base(tip)? else {
         let fault = format!("this clone has no commit that HEAD shares with {name}");
-        return Err(lacking(repository, &fault, FETCH_BRANCHES));
+        return Err(missing_history(repository, &fault, FETCH_BRANCHES));
     };
     Ok(Commit { id, reason: format!("the merge base with {name}") })
 }
 
 /// An error for history that is not here, with the command that fetches it.
-fn lacking(repository: &Repository, fault: &str, refspec: &str) -> anyhow::Error {
+fn missing_history(repository: &Repository, fault: &str, refspec: &str) -> anyhow::Error {
     const OR: &str = "help: or name the released commit with `--against REF`";
     match repository.is_shallow() {
         Ok(true) => anyhow!(
@@ -175,7 +177,7 @@ impl<'a> Branches<'a> {
             Some(tip) => merge_base(repository, tip)?,
             None => {
                 let fault = format!("this clone has no branch {branch}");
-                return Err(lacking(repository, &fault, FETCH_BRANCHES));
+                return Err(missing_history(repository, &fault, FETCH_BRANCHES));
             }
         };
         // A fork's own copy of the branch is often far behind what the project has released.
@@ -217,7 +219,7 @@ impl<'a> Branches<'a> {
             }
         };
         let refspec = format!("{remote} '+refs/heads/{branch}:refs/remotes/{remote}/{branch}'");
-        Err(lacking(repository, &fault, &refspec))
+        Err(missing_history(repository, &fault, &refspec))
     }
 
     fn default(&self, ci: &Ci, configured: Option<&str>) -> Result<String> {
@@ -239,7 +241,8 @@ impl<'a> Branches<'a> {
         {
             return Ok(name.to_owned());
         }
-        let error = lacking(self.repository, "this clone has no default branch", FETCH_BRANCHES);
+        let error =
+            missing_history(self.repository, "this clone has no default branch", FETCH_BRANCHES);
         bail!("{error}\n  help: if it has an unusual name, {SETTING}")
     }
 }

@@ -75,7 +75,7 @@ const BEFORE_PUSH: [&str; 5] = [
     "SEMAPHORE_GIT_COMMIT_RANGE",
 ];
 
-/// Jenkins's. A build that failed or was aborted has vouched for nothing, so it comes second.
+/// Set by Jenkins. The last successful build comes first, since a failed one proves nothing.
 const LAST_BUILT: [&str; 2] = ["GIT_PREVIOUS_SUCCESSFUL_COMMIT", "GIT_PREVIOUS_COMMIT"];
 
 pub struct Ci {

@@ -94,7 +94,7 @@ impl Baseline {
                     || !is_in_ci && !repository.changed_since(&head, request.is_input)?.is_empty();
                 match repository.parent(&head)? {
                     _ if is_edited => Ok(last),
-                    Some(id) => at(choose::present(repository, &id, BEFORE_THE_LAST)?),
+                    Some(id) => at(choose::require_commit(repository, &id, BEFORE_THE_LAST)?),
                     None => Ok(nothing),
                 }
             }

@@ -17,6 +17,6 @@ pub struct Request<'a> {
     pub are_current: &'a dyn Fn(&BTreeMap<Id, Contract>) -> bool,
     /// Whether an edit of this file can change the events.
     pub is_input: &'a dyn Fn(&Path) -> bool,
-    /// Whether on the default branch its last commit counts, and not the state before the change.
+    /// On the default branch, take its last commit, and not the state before the change.
     pub takes_default_branch_as_it_is: bool,
 }

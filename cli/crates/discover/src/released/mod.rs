@@ -36,7 +36,7 @@ use crate::selection::{ReleasedPlace, Selection};
 use crate::workspace::pins;
 use crate::{command, compiled, reader, specs};
 
-/// Any number does that nobody would choose. The default is 256.
+/// An unusual value, so that the profile differs from the user's. The default is 256.
 const CODEGEN_UNITS: u32 = 251;
 
 /// A commit of the user's repository.

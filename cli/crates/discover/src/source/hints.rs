@@ -7,7 +7,7 @@ use outbox_schema::{Path, Segment, tree};
 use serde_json::Value;
 
 use super::members::Member;
-use super::{Cursor, Definition, Mentions, Sources, TypeDef};
+use super::{Definition, MemberRef, Mentions, Sources, TypeDef};
 
 /// Other crates' types that read exactly what their schemas allow.
 const PLAIN_TYPES: &str = "bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize \
@@ -163,7 +163,7 @@ impl<'a> Definition<'a> {
     }
 
     /// The fields that the struct at `path` surely writes, and those of structs flattened into it.
-    fn fields_of_object(&self, path: &Path) -> Vec<Cursor<'a>> {
+    fn fields_of_object(&self, path: &Path) -> Vec<MemberRef<'a>> {
         let holder = self.sources.follow(self.event, path);
         let mut pending = match path.is_root() {
             true => vec![self.event],
@@ -187,7 +187,7 @@ impl<'a> Definition<'a> {
 
 impl Sources {
     /// Whether a flattened field holds a struct that is read from no properties at all.
-    fn needs_no_field(&self, (owner, field): Cursor, depth: usize) -> bool {
+    fn needs_no_field(&self, (owner, field): MemberRef, depth: usize) -> bool {
         let held = field.own_type().and_then(|path| self.resolve(owner.module, path));
         let Some(held) = held.filter(|_| !field.is_read_with && depth < 16) else { return false };
         let is_optional = |inner: &Member| {
@@ -202,7 +202,7 @@ impl Sources {
     }
 
     /// Judges one member, and not what is inside it.
-    fn is_plain(&self, (owner, member): Cursor) -> bool {
+    fn is_plain(&self, (owner, member): MemberRef) -> bool {
         let is_known = |path: &Vec<String>| {
             // A type that a macro defines is unseen, and must not be taken for a namesake.
             let is_it = |found: &TypeDef| {

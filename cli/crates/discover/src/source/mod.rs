@@ -99,7 +99,7 @@ struct TypeDef {
 }
 
 /// A member, and the type that it is part of.
-type Cursor<'a> = (&'a TypeDef, &'a Member);
+type MemberRef<'a> = (&'a TypeDef, &'a Member);
 
 /// One event's type.
 #[derive(Clone, Copy)]
@@ -128,10 +128,10 @@ impl Definition<'_> {
     /// Where the type is defined that a schema calls `name` at `path`. `None` for another crate's.
     pub fn locate_type(self, path: &Path, name: &str) -> Option<Location> {
         // Schemars numbers the types that share a name.
-        let is_it = |(each, _): &Cursor| {
+        let is_it = |(each, _): &MemberRef| {
             name.strip_prefix(&each.name).is_some_and(|it| it.chars().all(|c| c.is_ascii_digit()))
         };
-        let inside = |cursor: &Cursor<'_>| {
+        let inside = |cursor: &MemberRef<'_>| {
             let found = self.sources.reach(*cursor, |_| true).into_iter().skip(1).find(is_it);
             found.map(|(each, _)| each.member.location.clone())
         };
@@ -189,10 +189,14 @@ impl Sources {
 
     /// Whether a type that the member names comes through a `use`, a module or a macro's arm
     /// that only production has. Tests then have a stand-in of the same name.
-    fn is_swapped_in_tests(&self, cursor @ (owner, member): Cursor, features: &[String]) -> bool {
+    fn is_swapped_in_tests(
+        &self,
+        cursor @ (owner, member): MemberRef,
+        features: &[String],
+    ) -> bool {
         let here = &self.modules[owner.module];
         let is_swapped = |home: &Module, cfg: &Cfg| {
-            // Under `any(test, unix)`, what stands beside the owner comes and goes with it.
+            // An item under the same `any(test, unix)` as the owner is no stand-in.
             let is_alike = owner.cfg.depends_on_test(features) && cfg.holds_in_tests(features);
             home.target == here.target
                 && cfg.depends_on_test(features)
@@ -225,16 +229,16 @@ impl Sources {
     }
 
     /// Array indices, map keys and names that no field has are passed over.
-    fn follow<'a>(&'a self, event: &'a TypeDef, path: &Path) -> Cursor<'a> {
+    fn follow<'a>(&'a self, event: &'a TypeDef, path: &Path) -> MemberRef<'a> {
         self.trail(event, path).pop().unwrap_or((event, &event.member))
     }
 
     /// The event, and each field on the way to `path`.
-    fn trail<'a>(&'a self, event: &'a TypeDef, path: &Path) -> Vec<Cursor<'a>> {
+    fn trail<'a>(&'a self, event: &'a TypeDef, path: &Path) -> Vec<MemberRef<'a>> {
         let mut trail = vec![(event, &event.member)];
         for property in &tree::steps(&path.to_string()) {
             // A field of a generic type has its argument's fields, which are named further out.
-            let is_opaque = |cursor: &Cursor| {
+            let is_opaque = |cursor: &MemberRef| {
                 cursor.1.members.is_empty() && self.named_types(*cursor).next().is_none()
             };
             let holder = trail.iter().rev().find(|cursor| !is_opaque(cursor));
@@ -246,7 +250,11 @@ impl Sources {
     }
 
     /// `start` and what is inside it, nearest first, going into the members that `is_open`.
-    fn reach<'a>(&'a self, start: Cursor<'a>, is_open: fn(&Member) -> bool) -> Vec<Cursor<'a>> {
+    fn reach<'a>(
+        &'a self,
+        start: MemberRef<'a>,
+        is_open: fn(&Member) -> bool,
+    ) -> Vec<MemberRef<'a>> {
         let (mut found, mut pending) = (vec![start], VecDeque::from([start]));
         while let Some(cursor @ (owner, member)) = pending.pop_front() {
             for inner in &member.members {
@@ -263,7 +271,10 @@ impl Sources {
         found
     }
 
-    fn named_types<'a>(&'a self, (owner, member): Cursor<'a>) -> impl Iterator<Item = &'a TypeDef> {
+    fn named_types<'a>(
+        &'a self,
+        (owner, member): MemberRef<'a>,
+    ) -> impl Iterator<Item = &'a TypeDef> {
         member.types.iter().filter_map(|path| self.resolve(owner.module, path))
     }
 

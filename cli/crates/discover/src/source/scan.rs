@@ -220,7 +220,7 @@ impl Scanner<'_> {
         found.extend(name.map(|last| format!("{}!", last.ident)));
         let last_line = call.delimiter.span().close().end().line;
         let mut conditions = macros::conditions(call.tokens.clone());
-        // Their own sites speak for them.
+        // Those events have sites of their own, so the call needs none.
         if has_events_in_sight {
             found.clear();
             conditions.clear();

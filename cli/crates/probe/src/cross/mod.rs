@@ -34,7 +34,7 @@ use crate::refusal::Refusal;
 
 /// One cause shows at many places in a recursive type.
 const MAX_BREAKS: usize = 200;
-/// A `HashSet` of two items keeps its order this often once in 16 million times.
+/// The chance that a `HashSet` of two items keeps its order this many times is 1 in 16 million.
 const REPEATS: usize = 24;
 
 pub struct CrossReading {
@@ -206,15 +206,15 @@ fn is_new(breaks: &[Break], found: &Break) -> bool {
 impl<'a> Party<'a> {
     fn new(side: Side, mut examination: Examination<'a>) -> Result<Self> {
         let [messages, second_round] = messages::collect(&mut examination)?;
-        let mut build = Self {
+        let mut party = Self {
             side,
             examination,
             unread: VecDeque::new(),
             second_round,
             seen: BTreeSet::new(),
         };
-        messages.into_iter().for_each(|message| build.offer(message));
-        Ok(build)
+        messages.into_iter().for_each(|message| party.offer(message));
+        Ok(party)
     }
 
     fn offer(&mut self, message: Message) {

@@ -82,7 +82,7 @@ impl<'a> Explorer<'a> {
         let mut values = self.examples_around(sample, &part.path);
         let Some(mut clues) = self.clues(&part.path) else { return values };
         let is_shared = self.shared_clues.contains_key(&part.path.to_string());
-        // Alone, a sentence is far likelier to be an error message than a value.
+        // Outside cross-reading, sentences are skipped: most are error messages.
         let is_sentence = |text: &str| text.contains(' ') && !text.contains(['%', '[', '{']);
         clues.retain(|clue| is_shared || !clue.as_str().is_some_and(is_sentence));
         let typical = self.sampler.value(&part.pointer, &part.path).unwrap_or_default();

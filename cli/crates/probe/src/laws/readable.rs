@@ -75,7 +75,7 @@ impl Rereading {
     }
 }
 
-/// No sample may hit the value that a `skip_serializing_if` leaves out, so this leaves it out.
+/// The samples may all miss the value that a `skip_serializing_if` omits, so this omits the field.
 pub fn needs_only_what_it_writes(
     explorer: &mut Explorer,
     site: &ProbeSite,
