@@ -106,6 +106,48 @@ async fn every_event_survives_and_the_tables_are_as_new_ones() {
     }
 }
 
+const THEIRS: &str = "CREATE TABLE theirs (key text, type text, payload text);";
+const CAPTURE: &str = r#"
+    [[capture]]
+    table = "theirs"
+    aggregate = "'order'"
+    key = "key"
+    type = "type"
+    payload = "payload""#;
+
+/// Events 6 to 8 are scheduled, captured, and set aside for want of a type. One message is parked.
+const ROWS_OF_RELEASE_3: &str = r#"
+    INSERT INTO outbox_scheduled (id, aggregatetype, aggregateid, type, payload, due_at)
+    VALUES (gen_random_uuid(), 'order', 'scheduled', 'Counted', '{"n": 6}', now());
+    INSERT INTO theirs VALUES ('theirs-1', 'Counted', '{"n": 7}'), ('theirs-2', NULL, '{"n": 8}');
+    SELECT inbox_park(3, 'billing', jsonb_build_object('id', gen_random_uuid(), 'key', 'k'),
+        '{"payload": "7b7d"}', '{"reason": "rejected", "detail": "no such shelf"}');"#;
+
+#[tokio::test]
+async fn all_that_release_3_stores_opens_whole() {
+    let (db, new) = (Database::new().await, Database::new().await);
+    for each in [&db, &new] {
+        each.configure(&format!("{SETTINGS}{CAPTURE}"));
+        each.execute(THEIRS).await;
+    }
+    run(&new, "migrate --delivery polling --inbox --effects").await.exits(0);
+    db.execute(include_str!("fixtures/release-3.sql")).await;
+    db.execute(&RELEASE_1[0][RELEASE_1[0].find("INSERT INTO outbox_held").unwrap()..]).await;
+    db.execute(ROWS_OF_RELEASE_3).await;
+
+    // The stored record says that the outbox is polled.
+    run(&db, "migrate").await.exits(0).says("polling relay");
+    assert_eq!(shape(&db).await, shape(&new).await);
+    run(&db, "inbox list").await.says("billing").says("rejected");
+    run(&db, "capture list").await.says("theirs-2");
+    db.execute(r#"UPDATE outbox_unmapped SET columns = columns || '{"type": "Counted"}'"#).await;
+    run(&db, "capture retry").await.exits(0);
+    run(&db, "replay retry --all --reason cured").await.exits(0);
+    let events = sent(&run(&db, "relay --sink stdout --once").await.exits(0).stdout);
+    let numbers: Vec<_> = events.iter().map(|event| event["payload"]["n"].clone()).collect();
+    assert_eq!(numbers, [5, 2, 4, 0, 1, 3, 6, 7, 8]);
+}
+
 #[tokio::test]
 async fn tables_that_no_flag_names_are_brought_forward() {
     for flags in ["--inbox-only", "--delivery debezium --no-slot"] {

@@ -8,4 +8,5 @@ mod later_signatures;
 mod programs;
 mod reports;
 mod signatures;
+mod stored;
 mod waivers;
