@@ -2,10 +2,17 @@
 
 use outbox_contracts::Headers;
 use outbox_contracts::inbox::{Message, Outcome, Reason};
+use outbox_contracts_tests::Database;
 
 use crate::fixture::*;
 
 const ERASE: [&str; 4] = ["erase", "--aggregate=account", "--key=a", "--reason=asked"];
+
+async fn insert_deposit(db: &Database, table: &str, number: u64) {
+    let payload = String::from_utf8(numbered::<Deposited>(number).payload().to_vec()).unwrap();
+    let row = format!("gen_random_uuid(), 'account', 'a', 'Deposited', '{payload}', now()");
+    db.execute(&format!("INSERT INTO {table} VALUES ({row})")).await;
+}
 
 #[tokio::test]
 async fn nothing_of_the_key_is_left_and_no_redelivery_brings_it_back() {
@@ -75,9 +82,7 @@ async fn the_producers_numbers_reach_the_consumers_and_later_events_go_on() {
     producer.run(&["migrate", "--delivery=polling"]).await.exits(0);
     let deposit = numbered::<Deposited>;
     for number in [2, 3] {
-        let payload = String::from_utf8(deposit(number).payload().to_vec()).unwrap();
-        let row = format!("gen_random_uuid(), 'account', 'a', 'Deposited', '{payload}'");
-        producer.execute(&format!("INSERT INTO outbox VALUES ({row})")).await;
+        insert_deposit(&producer, "outbox", number).await;
     }
     for db in [&producer, &apart] {
         let outcomes = dispatch_all(&bank(db), &[deposit(1), deposit(4), note("later")]).await;
@@ -95,6 +100,34 @@ async fn the_producers_numbers_reach_the_consumers_and_later_events_go_on() {
         bank(db).dispatch(&deposit(5)).await.unwrap();
         assert_eq!(effects(db).await, ["Deposited 1", "Deposited 4", "later", "Deposited 5"]);
     }
+}
+
+#[tokio::test]
+async fn a_number_that_no_slot_has_seen_is_skipped_too() {
+    let db = database().await;
+    db.run(&["migrate", "--no-slot"]).await.exits(0);
+    db.publish("account", "Deposited", 1, serde_json::json!({"account": {}, "entry": {}}));
+    insert_deposit(&db, "outbox", 1).await;
+    db.run(&ERASE).await.exits(0).says("unconfirmed").says("--numbers=1 ");
+    assert_eq!(bank(&db).dispatch(&numbered::<Deposited>(2)).await.unwrap(), Outcome::Applied);
+}
+
+#[tokio::test]
+async fn a_message_that_was_delivered_before_the_erase_is_not_spared() {
+    let db = database().await;
+    db.configure("relay.archive = true");
+    db.run(&["migrate", "--delivery=polling"]).await.exits(0);
+    db.publish("account", "Deposited", 1, serde_json::json!({"account": {}, "entry": {}}));
+    // The consumer missed number 1, which is being resent.
+    for (table, number) in [("outbox_archive", 1), ("outbox_archive", 2), ("outbox", 1)] {
+        insert_deposit(&db, table, number).await;
+    }
+    let (bank, deposit) = (bank(&db), numbered::<Deposited>);
+    assert_eq!(bank.dispatch(&deposit(2)).await.unwrap(), WAITING);
+    db.run(&ERASE).await.exits(0).says("--numbers=1,2 ");
+    assert_eq!(reasons(&bank).await, []);
+    assert_eq!(bank.dispatch(&deposit(3)).await.unwrap(), Outcome::Applied);
+    assert_eq!(effects(&db).await, ["Deposited 3"]);
 }
 
 #[tokio::test]

@@ -251,6 +251,16 @@ async fn it_reaches_other_outboxes_and_says_where_it_was_refused() {
 }
 
 #[tokio::test]
+async fn it_names_the_table_that_took_the_rows_of_an_adoption() {
+    let db = Database::new().await;
+    run(&db, "migrate --no-slot").await.exits(0);
+    db.execute(r#"INSERT INTO outbox VALUES (gen_random_uuid(), 'account', '1', 'T', '"Ada"')"#)
+        .await;
+    run(&db, "migrate --delivery polling --existing-rows delivered").await.exits(0);
+    run(&db, ERASE).await.exits(0).says("public.outbox_delivered, which `migrate` filled");
+}
+
+#[tokio::test]
 async fn cleanup_empties_the_audits_old_copies_and_keeps_its_facts() {
     let stage = Stage::set_up(Database::new().await, "cleanup.batch-size = 1").await;
     let (db, events) = (&stage.producer, ids(&quarantine(&stage).await));

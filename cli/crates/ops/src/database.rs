@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use outbox_contracts::Table;
-use outbox_tables::{Format, RELAY_FORMAT, RelayTables};
+use outbox_tables::{Format, INBOX_FORMAT, InboxTables, RELAY_FORMAT, RelayTables};
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, PgTransaction};
 
 pub(crate) const INSUFFICIENT_PRIVILEGE: &str = "42501";
+pub(crate) const LOCK_NOT_AVAILABLE: &str = "55P03";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Reads a database URL. The error never repeats it, since it may hold a password.
@@ -106,4 +107,13 @@ pub(crate) async fn require_relay_tables(
          polling`, or name your table under [database] in outbox.toml"
     );
     Ok(RELAY_FORMAT.require_current(read_format(connection, format).await?)?)
+}
+
+/// Fails unless the inbox is in this release's format.
+pub(crate) async fn require_inbox_format(
+    connection: &mut PgConnection,
+    inbox: &Table,
+) -> Result<()> {
+    let format = read_format(connection, &InboxTables::of(inbox).format).await?;
+    Ok(INBOX_FORMAT.require_current(format)?)
 }

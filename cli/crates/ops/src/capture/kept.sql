@@ -25,12 +25,11 @@ state = 'waiting' AND NOT EXISTS (
 LOCK TABLE {unmapped} IN ACCESS EXCLUSIVE MODE;
 
 -- name: discard
--- Such a row is no event, so the audit has the nil id for it.
 WITH changed AS (
     UPDATE {unmapped} SET state = 'discarded' WHERE number = ANY ({parked_ids}) AND state <> 'discarded' RETURNING *),
 audited AS (
     INSERT INTO {audit} (actor, action, reason, event_id, aggregatetype, aggregateid, type)
-    SELECT {actor}, {action}, {reason}, '00000000-0000-0000-0000-000000000000', coalesce(aggregate, ''),
-           coalesce(key, ''), format('row %s of %s', number, source)
+    SELECT {actor}, {action}, {reason}, {no_event}, coalesce(aggregate, ''), coalesce(key, ''),
+           format('row %s of %s', number, source)
     FROM changed ORDER BY number)
 SELECT *, count(*) OVER () AS total FROM changed ORDER BY number;

@@ -3,12 +3,12 @@
 use anyhow::{Result, ensure};
 use humantime::format_duration;
 use outbox_contracts::Table;
+use outbox_tables::InboxTables;
 use outbox_tables::content::INBOX_AUDIT;
-use outbox_tables::{INBOX_FORMAT, InboxTables};
 use sqlx::PgConnection;
 
 use super::{Cleanup, Swept, cutoff};
-use crate::database::{self, exists, read_format};
+use crate::database::{self, exists, require_inbox_format};
 
 impl Cleanup<'_> {
     /// Also forgets the position of each key that has been quiet for as long. Parked messages stay.
@@ -25,8 +25,7 @@ impl Cleanup<'_> {
         let mut tx = database::begin(db).await?;
         let has_inbox = exists(&mut tx, inbox).await?;
         ensure!(has_inbox, "there is no table {inbox}; run `outbox-contracts migrate --inbox`");
-        INBOX_FORMAT
-            .require_current(read_format(&mut tx, &InboxTables::of(inbox).format).await?)?;
+        require_inbox_format(&mut tx, inbox).await?;
         let cutoff = cutoff(&mut tx, retention).await?;
         tx.commit().await?;
         if !self.dry_run {

@@ -3,9 +3,13 @@
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use sqlx::FromRow;
+use uuid::Uuid;
 
 use super::report::{Listed, Place};
 use crate::text;
+
+/// The event id of a row in the relay's audit that is about a whole key, or a captured row.
+pub(super) const NO_EVENT: Uuid = Uuid::nil();
 
 /// One thing that was done to one event or message.
 #[derive(Debug, Serialize, FromRow)]

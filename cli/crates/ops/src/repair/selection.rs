@@ -12,6 +12,7 @@ use sqlx::query::Query;
 use sqlx::{AssertSqlSafe, PgConnection};
 use uuid::Uuid;
 
+use super::audit::NO_EVENT;
 use super::report::{Listing, Row};
 
 /// The placeholders of a selection's parameters, in the order that [`Selection::query`] binds them.
@@ -63,14 +64,15 @@ impl Selection {
         Self { ids: ids.into_iter().map(MessageId::Event).collect(), ..Self::default() }
     }
 
-    /// Lets statements name the parameters, as in `LIMIT {limit}`, and `{in_aggregate}`.
+    /// Lets statements name the parameters, as in `LIMIT {limit}`. It adds `{in_aggregate}` and
+    /// `{no_event}` too.
     pub(crate) fn add_parameters(names: Names) -> Names {
         let names =
             PARAMETERS.iter().fold(names, |names, (name, parameter)| names.with(name, parameter));
         let [aggregate, key] = ["{aggregate}", "{key}"].map(|it| names.fill(&short_name(it), &[]));
         let names = names.with("selected_aggregate", aggregate).with("selected_key", key);
         let in_aggregate = sql!(names, "selection.sql", "in_aggregate");
-        names.with("in_aggregate", in_aggregate)
+        names.with("in_aggregate", in_aggregate).with("no_event", format!("'{NO_EVENT}'::uuid"))
     }
 
     /// Binds every parameter, whether `sql` uses it or not.

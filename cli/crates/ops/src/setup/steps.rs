@@ -11,11 +11,10 @@ use outbox_tables::sql;
 use sqlx::{AssertSqlSafe, PgConnection, PgTransaction};
 
 use super::plan::Part;
-use crate::database::{self, INSUFFICIENT_PRIVILEGE, code};
+use crate::database::{self, INSUFFICIENT_PRIVILEGE, LOCK_NOT_AVAILABLE, code};
 
 /// "outboxmg" in ASCII.
 const MIGRATION_LOCK: i64 = 0x6f75_7462_6f78_6d67;
-const LOCK_NOT_AVAILABLE: &str = "55P03";
 /// While a statement waits for a table's lock, the application's writers wait behind it. So it
 /// gives up soon, lets them through, and tries again.
 const SET_LOCK_TIMEOUT: &str = "SET LOCAL lock_timeout = '500ms'";

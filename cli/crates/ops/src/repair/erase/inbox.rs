@@ -3,13 +3,13 @@
 use anyhow::Result;
 use outbox_contracts::Table;
 use outbox_tables::content::{self, Holds};
-use outbox_tables::{INBOX_FORMAT, InboxTables, Names, companion, literal, sql};
+use outbox_tables::{InboxTables, Names, companion, literal, sql};
 use serde_json::json;
 use sqlx::{PgConnection, Row};
 
 use super::numbers::Numbers;
 use super::{Erase, Erased, Found, with_copies};
-use crate::database::read_format;
+use crate::database::require_inbox_format;
 use crate::repair::inbox::call_repair;
 use crate::repair::{MessageId, Selection};
 
@@ -20,55 +20,63 @@ impl Erase<'_> {
         inbox: &Table,
         numbers: &Numbers,
     ) -> Result<Found> {
-        INBOX_FORMAT.require_current(read_format(tx, &InboxTables::of(inbox).format).await?)?;
-        let names = self.inbox_names(inbox, numbers);
-        // With the ids of the parked messages, which lead to audit rows that record no key.
-        let (mut selection, mut found) = (self.selection.clone(), Found::default());
+        require_inbox_format(tx, inbox).await?;
+        let (names, mut found) = (self.inbox_names(inbox, numbers), Found::default());
         self.change(tx, sql!(names, "inbox.sql", "lock_key")).await?;
         self.change(tx, sql!(names, "inbox.sql", "remember_those_without_id")).await?;
+        let mut selection = self.selection.clone();
         for known in content::INBOX {
             let table = known.table(inbox);
-            let mut unknown = sql!(names, "inbox.sql", "is_unknown");
-            let (number, is_reached) = match known.holds {
+            let is_unknown = sql!(names, "inbox.sql", "is_unknown");
+            let (doubtful, is_unknown) = match known.holds {
                 Holds::Messages => {
-                    let parked = self.selection.query(sql!(names, "inbox.sql", "parked"));
-                    let mut ids: Vec<(String, i64)> = Vec::new();
-                    for row in parked.fetch_all(&mut *tx).await? {
-                        if row.try_get("is_later")? {
-                            found.spared += 1;
-                            continue;
-                        }
-                        ids.push((row.try_get("consumer_id")?, row.try_get("number")?));
-                        found.rows.push(Erased::read(&table, &row)?);
-                    }
-                    selection.ids = ids.iter().map(|(_, id)| MessageId::Parked(*id)).collect();
-                    if let Some(note) = &self.repair.note {
-                        let ids = ids.iter().map(|(consumer, id)| (consumer.as_str(), *id));
-                        call_repair(tx, inbox, (self.repair.action, note), json!({}), ids).await?;
-                    }
-                    ("id", names.fill("{is_of_key}", &[]))
+                    // Their ids lead to the audit's rows that record no key.
+                    selection.ids = self.parked(tx, inbox, &names, &mut found).await?;
+                    (sql!(names, "inbox.sql", "doubtful_messages"), is_unknown)
                 }
                 Holds::Audit(copies) => {
                     let in_audit = sql!(names, "inbox.sql", "in_audit");
                     let names = with_copies(&names, copies).with("in_audit", in_audit);
                     let look = sql!(names, "inbox.sql", "copies");
                     let statements = (look, sql!(names, "inbox.sql", "empty_copies"));
-                    found
-                        .rows
-                        .extend(self.look_or_change(tx, &selection, &table, statements).await?);
-                    unknown = format!("{unknown} AND {}", copies.are_there());
-                    ("parked_id", names.fill("{in_audit} OR NOT {has_copies}", &[]))
+                    let emptied = self.look_or_change(tx, &selection, &table, statements).await?;
+                    found.rows.extend(emptied);
+                    let doubtful = sql!(names, "inbox.sql", "doubtful_copies");
+                    (doubtful, format!("{is_unknown} AND {}", copies.are_there()))
                 }
                 _ => continue,
             };
-            let names = names.clone().with("table", &table).with("number", number);
-            let doubtful = sql!(names, "inbox.sql", "doubtful", is_reached = is_reached);
             self.list_doubtful(tx, &table, doubtful, &mut found).await?;
-            self.count_unknown(tx, &table, &unknown, &mut found).await?;
+            self.count_unknown(tx, &table, &is_unknown, &mut found).await?;
         }
         self.change(tx, sql!(names, "inbox.sql", "record_key")).await?;
         self.change(tx, sql!(names, "inbox.sql", "wake_key")).await?;
         Ok(found)
+    }
+
+    /// Erases the key's parked messages, but for the later ones, and returns their ids.
+    async fn parked(
+        &self,
+        tx: &mut PgConnection,
+        inbox: &Table,
+        names: &Names,
+        found: &mut Found,
+    ) -> Result<Vec<MessageId>> {
+        let (table, mut ids) = (InboxTables::of(inbox).parked, Vec::<(String, i64)>::new());
+        let parked = self.selection.query(sql!(names, "inbox.sql", "parked"));
+        for row in parked.fetch_all(&mut *tx).await? {
+            if row.try_get("is_later")? {
+                found.spared += 1;
+            } else {
+                ids.push((row.try_get("consumer_id")?, row.try_get("number")?));
+                found.rows.push(Erased::read(&table, &row)?);
+            }
+        }
+        if let Some(note) = &self.repair.note {
+            let ids = ids.iter().map(|(consumer, id)| (consumer.as_str(), *id));
+            call_repair(tx, inbox, (self.repair.action, note), json!({}), ids).await?;
+        }
+        Ok(ids.into_iter().map(|(_, id)| MessageId::Parked(id)).collect())
     }
 
     fn inbox_names(&self, inbox: &Table, numbers: &Numbers) -> Names {

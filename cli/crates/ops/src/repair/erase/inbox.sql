@@ -21,6 +21,7 @@ ORDER BY 1, 2;
     AND ({takes_unknown} OR topic = replace({own_topic}, {type_placeholder}, coalesce(event_type, ''))));
 
 -- name: is_unknown
+-- It has no key, or it has this key, no known aggregate and a topic that seems another's.
 ({is_of_key} OR {may_be_of_key}) IS NOT TRUE
 AND (aggregate_id IS NULL AND key IS NULL OR {has_key} AND coalesce(aggregate, '') = '');
 
@@ -48,12 +49,16 @@ ON CONFLICT DO NOTHING;
 SELECT consumer_id, id AS number, event_id AS id, event_type AS type, 'parked' AS state, {is_later} AS is_later
 FROM {parked} AS message WHERE {is_of_key} ORDER BY number;
 
--- name: doubtful
-SELECT DISTINCT concat('message ', {number}, ', on the topic ' || topic) FROM {table}
-WHERE {may_be_of_key} AND ({is_reached}) IS NOT TRUE ORDER BY 1;
+-- name: doubtful_messages
+SELECT concat('message ', id, ', on the topic ' || topic) FROM {parked}
+WHERE {may_be_of_key} AND {is_of_key} IS NOT TRUE ORDER BY id;
+
+-- name: doubtful_copies
+SELECT DISTINCT concat('message ', parked_id, ', on the topic ' || topic) FROM {audit}
+WHERE {may_be_of_key} AND {has_copies} AND {in_audit} IS NOT TRUE ORDER BY 1;
 
 -- name: in_audit
--- An older row records no key, but another row of the same message may.
+-- A row may record no key, but another row of the same message may.
 (parked_id = ANY ({parked_ids}) OR parked_id IN (SELECT parked_id FROM {audit} WHERE {is_of_key}));
 
 -- name: copies

@@ -22,13 +22,12 @@ pub use self::report::Erasure;
 use self::report::{Erased, Found};
 use super::inbox::InTheWay;
 use super::{Repair, Selection};
-use crate::database::{self, exists};
+use crate::database::{self, LOCK_NOT_AVAILABLE, exists};
 use crate::setup::debezium;
 use crate::text;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const PAUSE: Duration = Duration::from_millis(100);
-const LOCK_NOT_AVAILABLE: &str = "55P03";
 const DEADLOCK: &str = "40P01";
 
 pub struct Erase<'a> {
@@ -70,7 +69,7 @@ impl Erase<'_> {
         let mut numbers = Numbers { known: self.numbers.iter().copied().collect(), unknown: 0 };
         // The outboxes come first, so an inbox in the same database learns their numbers.
         for part in &parts {
-            match self.persist(db, part, &numbers).await {
+            match self.erase_with_retries(db, part, &numbers).await {
                 Ok(more) => {
                     if !matches!(part, Part::Inbox(_)) {
                         numbers.add(&more.rows, self.aggregate(), self.contracts);
@@ -111,7 +110,7 @@ impl Erase<'_> {
         Ok(parts)
     }
 
-    async fn persist(
+    async fn erase_with_retries(
         &self,
         db: &mut PgConnection,
         part: &Part,
@@ -181,7 +180,7 @@ impl Erase<'_> {
         Ok(())
     }
 
-    /// Says how many rows of `table` meet `condition`, and so cannot be told to be the key's.
+    /// Reports how many rows of `table` meet `condition`, which finds those of an unknown owner.
     async fn count_unknown(
         &self,
         tx: &mut PgConnection,

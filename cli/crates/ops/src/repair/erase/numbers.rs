@@ -1,4 +1,4 @@
-//! The sequence numbers of erased events that were never sent. A consumer skips only those that it
+//! The sequence numbers of erased events that may never arrive. A consumer skips only those that it
 //! is told of, and waits for any other.
 
 use std::collections::BTreeSet;
@@ -16,6 +16,14 @@ pub struct Numbers {
     pub unknown: i64,
 }
 
+/// What a row's payload says of its place in the key's sequence.
+enum Number {
+    Known(i64),
+    Unknown,
+    /// No consumer waits for it.
+    NotCounted,
+}
+
 impl Numbers {
     /// Takes rows of the producer's tables.
     pub fn add(&mut self, rows: &[Erased], aggregate: &str, contracts: &[Contract]) {
@@ -25,31 +33,38 @@ impl Numbers {
         if counters.is_empty() && !own.is_empty() {
             return;
         }
-        for row in rows.iter().filter(|row| row.is_unsent()) {
-            let payload = row.payload.as_deref().and_then(|it| serde_json::from_str(it).ok());
-            let payload: Value = payload.unwrap_or_default();
-            let is_its_own = |it: &&&Contract| {
-                it.meta
-                    .envelope
-                    .identify(&payload, row.name.as_deref())
-                    .is_ok_and(|id| id == it.id())
-            };
-            let Some(contract) = own.iter().find(is_its_own) else {
-                self.unknown += 1;
-                continue;
-            };
-            // A snapshot may count in a field of its own, in which gaps hold nothing up.
-            let Some(field) = contract.meta.sequence.as_ref().filter(|it| counters.contains(it))
-            else {
-                continue;
-            };
-            let path = contract.meta.envelope.names_to(&contract.id(), &contract.schema, field);
-            match value_at(&payload, &path).as_i64() {
-                Some(number) => self.known.extend([number]),
-                None => self.unknown += 1,
+        let mut highest = None;
+        for row in rows {
+            match number_of(row, &own, &counters) {
+                Number::Known(number) => {
+                    highest = highest.max(Some(number));
+                    self.known.extend(row.may_never_arrive().then_some(number));
+                }
+                Number::Unknown if row.may_never_arrive() => self.unknown += 1,
+                _ => {}
             }
         }
+        // A consumer spares what lies above the last number. That must not be a delivered event,
+        // as when an earlier one is being resent.
+        if !self.known.is_empty() {
+            self.known.extend(highest);
+        }
     }
+}
+
+fn number_of(row: &Erased, contracts: &[&Contract], counters: &[&String]) -> Number {
+    let payload = row.payload.as_deref().and_then(|it| serde_json::from_str(it).ok());
+    let payload: Value = payload.unwrap_or_default();
+    let describes_it = |it: &&&Contract| {
+        it.meta.envelope.identify(&payload, row.name.as_deref()).is_ok_and(|id| id == it.id())
+    };
+    let Some(contract) = contracts.iter().find(describes_it) else { return Number::Unknown };
+    // A snapshot may count in a field of its own, in which gaps hold nothing up.
+    let Some(field) = contract.meta.sequence.as_ref().filter(|it| counters.contains(it)) else {
+        return Number::NotCounted;
+    };
+    let path = contract.meta.envelope.names_to(&contract.id(), &contract.schema, field);
+    value_at(&payload, &path).as_i64().map_or(Number::Unknown, Number::Known)
 }
 
 /// As `--numbers` takes them.

@@ -12,6 +12,7 @@ use crate::repair::Selection;
 use crate::repair::replay::require_audit;
 use crate::setup::debezium::Coverage;
 use crate::setup::delivery;
+use crate::text;
 
 impl Erase<'_> {
     pub(super) async fn outbox(&self, tx: &mut PgConnection, outbox: &Table) -> Result<Found> {
@@ -52,6 +53,13 @@ impl Erase<'_> {
         self.change(tx, sql!(names, "outbox.sql", "record_key")).await?;
 
         count_unkeyed(tx, content::OUTBOX, outbox, &mut found).await?;
+        let adopted = companion(outbox, "delivered");
+        if exists(tx, &adopted).await? {
+            let table = text::table_name(&adopted);
+            found
+                .beyond_reach
+                .push(format!("{table}, which `migrate` filled and is yours to drop"));
+        }
         let captures = companion(outbox, "captures");
         if exists(tx, &captures).await? {
             let sources = format!("SELECT source FROM {captures} ORDER BY source");
@@ -96,8 +104,7 @@ impl Erase<'_> {
     fn names(&self, outbox: &Table) -> Names {
         let (declared, default) = (self.declaration, Columns::default());
         let columns = if *outbox == declared.outbox { &declared.columns } else { &default };
-        let names = Selection::add_parameters(Names::of_outbox(outbox, columns));
-        names.with("nil", format!("'{}'::uuid", uuid::Uuid::nil()))
+        Selection::add_parameters(Names::of_outbox(outbox, columns))
     }
 
     /// The SQL for the state of a row in the outbox itself.

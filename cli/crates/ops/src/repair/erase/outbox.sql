@@ -9,20 +9,18 @@ SELECT {columns} FROM {table} AS event WHERE {condition} ORDER BY id;
 WITH gone AS (DELETE FROM {table} AS event WHERE {condition} RETURNING {columns}),
 audited AS (
     INSERT INTO {audit} (actor, action, reason, event_id, aggregatetype, aggregateid, type)
-    SELECT {actor}, {action}, {reason}, coalesce(id, {nil}), {selected_aggregate}, {selected_key}, type
+    SELECT {actor}, {action}, {reason}, coalesce(id, {no_event}), {selected_aggregate}, {selected_key}, type
     FROM gone ORDER BY id)
 SELECT * FROM gone ORDER BY id;
 
 -- name: outbox_columns
-event.{id} AS id, event.{type}::text AS type, {state} AS state,
-CASE WHEN {state} = 'unsent' THEN event.{payload}::text END AS payload;
+event.{id} AS id, event.{type}::text AS type, {state} AS state, event.{payload}::text AS payload;
 
 -- name: in_outbox
 event.{aggregatetype}::text = {aggregate} AND event.{aggregateid}::text = {key};
 
 -- name: event_columns
-id, type, {state:literal} AS state,
-CASE WHEN {state:literal} <> 'delivered' THEN coalesce(raw_payload, payload::text) END AS payload;
+id, type, {state:literal} AS state, coalesce(raw_payload, payload::text) AS payload;
 
 -- name: captured_columns
 NULL::uuid AS id, format('row %s of %s', number, source) AS type,
@@ -66,4 +64,4 @@ RETURNING event_id AS id, type, 'copy' AS state;
 -- name: record_key
 -- The fact itself, even if nothing was found.
 INSERT INTO {audit} (actor, action, reason, event_id, aggregatetype, aggregateid, type)
-VALUES ({actor}, {action}, {reason}, {nil}, {selected_aggregate}, {selected_key}, '');
+VALUES ({actor}, {action}, {reason}, {no_event}, {selected_aggregate}, {selected_key}, '');

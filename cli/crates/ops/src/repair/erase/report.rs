@@ -30,7 +30,7 @@ pub struct Erased {
     #[serde(rename = "type")]
     pub name: Option<String>,
     state: String,
-    /// Only of a producer's unsent event, for its sequence number.
+    /// Only of a producer's event, for its sequence number.
     #[serde(skip)]
     pub payload: Option<String>,
 }
@@ -69,7 +69,12 @@ impl Erased {
         Ok(Self { table: text::table_name(table), id, name, state, payload })
     }
 
-    pub fn is_unsent(&self) -> bool {
+    /// Debezium does not send an unconfirmed event if its slot never saw the row, or is lost.
+    pub fn may_never_arrive(&self) -> bool {
+        self.is_unsent() || self.state == "unconfirmed"
+    }
+
+    fn is_unsent(&self) -> bool {
         !matches!(self.state.as_str(), "delivered" | "discarded" | "copy" | "unconfirmed")
     }
 }
@@ -135,7 +140,7 @@ fn for_consumers(erase: &Erase<'_>, numbers: &Numbers) -> Vec<String> {
         let reason = erase.repair.note.as_ref().map_or("...", |note| note.reason.as_str());
         let [aggregate, key, reason] = [erase.aggregate(), key, reason].map(text::shell_word);
         steps.push(format!(
-            "For each consumer in another database, run: outbox-contracts erase \
+            "For each consumer that this run did not reach, run: outbox-contracts erase \
              --aggregate={aggregate} --key={key} --numbers={numbers} --reason={reason}"
         ));
     }

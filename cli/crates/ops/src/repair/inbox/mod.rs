@@ -7,7 +7,7 @@ mod show;
 use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
 use outbox_contracts::Table;
-use outbox_tables::{INBOX_FORMAT, InboxTables, Names, sql};
+use outbox_tables::{InboxTables, Names, sql};
 use serde::Serialize;
 use sqlx::{FromRow, PgConnection, PgTransaction};
 use uuid::Uuid;
@@ -16,7 +16,7 @@ pub(super) use self::change::{InTheWay, call_repair};
 use super::audit::Subject;
 use super::report::{Listed, Place, shortened};
 use super::{Audit, Listing, Selection};
-use crate::database::{exists, read_format};
+use crate::database::{exists, require_inbox_format};
 use crate::text;
 
 /// What names a message to a person, and why it was parked.
@@ -76,11 +76,11 @@ impl ParkedCount {
 
 /// The parked messages of every consumer, counted. Empty if the database has no inbox.
 pub async fn parked_counts(tx: &mut PgConnection, inbox: &Table) -> Result<Vec<ParkedCount>> {
-    let InboxTables { parked, format, .. } = InboxTables::of(inbox);
+    let parked = InboxTables::of(inbox).parked;
     if !exists(tx, &parked).await? {
         return Ok(Vec::new());
     }
-    INBOX_FORMAT.require_current(read_format(tx, &format).await?)?;
+    require_inbox_format(tx, inbox).await?;
     let counts = sql!(names(inbox), "inbox.sql", "counts");
     Selection::default().fetch(tx, counts).await.with_context(|| format!("cannot read {parked}"))
 }
@@ -101,13 +101,12 @@ pub struct Tables<'a> {
 
 impl<'a> Tables<'a> {
     pub async fn open(mut tx: PgTransaction<'a>, inbox: &'a Table) -> Result<Self> {
-        let tables = InboxTables::of(inbox);
         ensure!(
-            exists(&mut tx, &tables.parked).await?,
+            exists(&mut tx, &InboxTables::of(inbox).parked).await?,
             "there is no inbox {inbox} in that database; name the consumer's with --database-url, \
              --inbox-schema and --inbox-table"
         );
-        INBOX_FORMAT.require_current(read_format(&mut tx, &tables.format).await?)?;
+        require_inbox_format(&mut tx, inbox).await?;
         let names = Selection::add_parameters(names(inbox));
         let selected =
             |id, why| sql!(names, "inbox.sql", "selected", number = id, why_parked = why);

@@ -12,7 +12,7 @@ use serde::Serialize;
 use sqlx::{AssertSqlSafe, FromRow, PgConnection, PgTransaction};
 use uuid::Uuid;
 
-use super::audit::Subject;
+use super::audit::{NO_EVENT, Subject};
 use super::report::{Listed, Place, shortened};
 use super::{Audit, Listing, Selection};
 use crate::database::{exists, require_relay_tables};
@@ -143,7 +143,7 @@ impl Subject for Event {
     const PLACE: Place = Place::Relay;
 
     fn label(&self) -> String {
-        match (self.id.is_nil(), self.name.as_str()) {
+        match (self.id == NO_EVENT, self.name.as_str()) {
             (true, "") => format!("{} {}", self.aggregate, self.key),
             (true, captured_row) => captured_row.to_owned(),
             (false, _) => self.id.to_string(),

@@ -19,7 +19,7 @@ FROM (
     FROM (SELECT id AS seq, event_id AS id, aggregatetype, aggregateid, {content}, at, last_error, action,
                  NULL::timestamptz AS created_at
           FROM {audit} WHERE event_id = ANY({event_ids}) AND action IN ('discard', 'erase')
-              AND event_id <> '00000000-0000-0000-0000-000000000000') AS event
+              AND event_id <> {no_event}) AS event
 ) AS found
 ORDER BY rank, since DESC LIMIT 1;
 
