@@ -100,6 +100,37 @@ async fn following_prints_each_new_event_once_even_if_it_commits_late() {
 }
 
 #[tokio::test]
+async fn a_long_backlog_is_counted_in_part_and_followed_at_its_end() {
+    const BACKLOG: i64 = 30_000;
+    let db = Database::new().await;
+    run(&db, "migrate --delivery polling").await.exits(0);
+    db.execute(&format!(
+        "SET session_replication_role = replica;
+         INSERT INTO outbox SELECT gen_random_uuid(), 'account', n % 50, 'T', to_jsonb(n)
+         FROM generate_series(1, {BACKLOG}) AS n;
+         INSERT INTO outbox_scheduled (id, aggregatetype, aggregateid, type, payload, due_at)
+         SELECT gen_random_uuid(), 'account', n, 'T', '0', '2999-01-31' FROM generate_series(1, {BACKLOG}) AS n;
+         RESET session_replication_role"
+    ))
+    .await;
+    let oldest = run(&db, "peek --limit 2 --format json").await.exits(0).json();
+    assert_eq!((&oldest["total"], &oldest["total_is_bound"]), (&json!(1000), &json!(true)));
+    assert_eq!([0, 1].map(|at| &oldest["events"][at]["payload"]), [1, 2]);
+    run(&db, "peek").await.exits(0).says("and at least 980 more");
+
+    let peek = Process::spawn(&mut db.command(&["peek", "--follow", "--limit=1", "--key=7"]));
+    eventually("the oldest is printed", async || peek.stdout().ends_with('\n')).await;
+    db.execute(
+        "INSERT INTO outbox VALUES (gen_random_uuid(), 'account', '8', 'T', '-8'),
+                                   (gen_random_uuid(), 'account', '7', 'T', '-7')",
+    )
+    .await;
+    eventually("the new one is printed", async || peek.stdout().matches('\n').count() > 1).await;
+    let printed = lines(&peek.stdout());
+    assert_eq!(printed.iter().map(|event| &event["payload"]).collect::<Vec<_>>(), [7, -7]);
+}
+
+#[tokio::test]
 async fn scheduled_events_come_last_with_their_times_under_either_delivery() {
     for migrate in ["migrate --delivery polling", "migrate --no-slot"] {
         let db = Database::new().await;

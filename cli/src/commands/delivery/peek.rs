@@ -45,11 +45,10 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
             return peek.follow(db, |lines| context.print_if_read(lines)).await;
         }
         let events = peek.oldest(db).await?;
-        if let Format::Json = format {
-            return format.print(context, &events);
+        format.print(context, &events)?;
+        if let (Format::Human, Some(remark)) = (format, events.remark()) {
+            context.note(remark);
         }
-        context.print(events.lines())?;
-        events.remark().lines().for_each(|line| context.note(line));
         Ok(())
     })?;
     Ok(Outcome::Fine)

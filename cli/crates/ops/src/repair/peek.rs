@@ -1,29 +1,35 @@
 //! The events that wait to be sent, as a sink would get them. It only reads, and locks no row.
 
 use std::collections::{BTreeMap, HashSet};
+use std::fmt::{self, Display, Formatter};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use outbox_contracts::{Declaration, Delivery};
 use outbox_diagnostics::printable;
-use outbox_tables::{Names, RelayTables, companion, is_live, shard_of, sql};
+use outbox_tables::{Names, RelayTables, SHARDS, companion, is_live, shard_of, sql};
 use serde::Serialize;
-use serde_json::value::RawValue;
-use sqlx::{FromRow, PgConnection};
+use sqlx::{FromRow, PgConnection, PgTransaction};
 use uuid::Uuid;
 
-use super::{Listed, Listing, MessageId, Place, Selection};
+use super::report::as_stored;
+use super::{MessageId, Selection};
 use crate::database::{self, exists, require_relay_tables};
 use crate::setup::debezium::{self, Coverage};
 use crate::setup::delivery;
+use crate::text;
 
+/// How many events are counted. Following reads as many of the newest, from each shard and table.
+const WINDOW: u32 = 1000;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 /// How many payloads are in memory at once while following.
 const PAGE: usize = 200;
+/// How many ids are in memory at once while following.
+const MOST_REMEMBERED: usize = 1_000_000;
 
 /// A line of the stdout sink, and why the event waits.
 #[derive(Debug, Serialize, FromRow)]
-pub struct Waiting {
+struct Waiting {
     id: Uuid,
     #[sqlx(skip)]
     topic: String,
@@ -35,18 +41,36 @@ pub struct Waiting {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     #[sqlx(json)]
     headers: BTreeMap<String, String>,
-    #[serde(serialize_with = "on_one_line")]
-    payload: String,
+    #[serde(serialize_with = "as_stored")]
+    payload: Option<String>,
     #[sqlx(rename = "aggregatetype")]
     aggregate: String,
     state: String,
     why: String,
 }
 
+/// The oldest events: those that are held, then those in the outbox, and last scheduled ones.
+#[derive(Debug, Serialize)]
+pub struct Oldest {
+    total: usize,
+    /// Whether counting stopped there, so that there may be more.
+    total_is_bound: bool,
+    events: Vec<Waiting>,
+}
+
 pub struct Peek<'a> {
     declaration: &'a Declaration,
     selection: &'a Selection,
-    names: Names,
+    sources: Vec<Source>,
+    /// The statement that reads events by their ids, from any source.
+    by_id: String,
+}
+
+/// The statements of one table in which events wait.
+struct Source {
+    events: String,
+    oldest_ids: String,
+    newest_ids: String,
 }
 
 impl<'a> Peek<'a> {
@@ -63,41 +87,64 @@ impl<'a> Peek<'a> {
              [database] in outbox.toml"
         );
         let names = Selection::add_parameters(Names::of_events(outbox, &declaration.columns));
-        let head = sql!(names, "peek.sql", "head");
-        let (names, tables) = (names.with("head", head), RelayTables::of(outbox));
+        let names = (names.clone())
+            .with("head", sql!(names, "peek.sql", "head"))
+            .with("is_selected", sql!(names, "peek.sql", "is_selected"))
+            .with("is_selected_in_outbox", sql!(names, "peek.sql", "is_selected_in_outbox"));
+        let tables = RelayTables::of(outbox);
         let is_polled =
             delivery::resolve(&mut tx, declaration, debezium).await? == Delivery::Polling;
         let mut sources = Vec::new();
         // Events may have been held at a move to Debezium.
         if is_polled || exists(&mut tx, &tables.format).await? {
             require_relay_tables(&mut tx, &tables).await?;
-            sources.push(sql!(names, "peek.sql", "held"));
+            sources.push(Source {
+                events: sql!(names, "peek.sql", "held"),
+                oldest_ids: sql!(names, "peek.sql", "oldest_held"),
+                newest_ids: sql!(names, "peek.sql", "newest_kept", table = tables.held),
+            });
         }
         if is_polled {
-            let (shard, live) =
-                (shard_of(&names.fill("event.{aggregateid}", &[])), is_live("lease"));
-            sources.push(sql!(names, "peek.sql", "polled", shard = shard, lease_is_live = live));
+            let names = (names.clone())
+                .with("shard", shard_of(&names.fill("event.{aggregateid}", &[])))
+                .with("selected_shard", shard_of(&names.fill("{key}", &[])))
+                .with("shards", SHARDS);
+            sources.push(Source {
+                events: sql!(names, "peek.sql", "polled", lease_is_live = is_live("lease")),
+                oldest_ids: sql!(names, "peek.sql", "oldest_polled"),
+                newest_ids: sql!(names, "peek.sql", "newest_polled"),
+            });
         } else {
             let stream = debezium.stream(declaration, &database::name(&mut tx).await?)?;
             let [covered, confirmed] = Coverage::conditions(&mut tx, &stream).await?;
             let names = names.clone().with("covered", covered).with("confirmed", confirmed);
-            sources.push(sql!(names, "peek.sql", "streamed", slot = stream.slot));
+            sources.push(Source {
+                events: sql!(names, "peek.sql", "streamed", slot = stream.slot),
+                oldest_ids: sql!(names, "peek.sql", "oldest_streamed"),
+                newest_ids: sql!(names, "peek.sql", "newest_streamed"),
+            });
         }
-        if exists(&mut tx, &companion(outbox, "scheduled")).await? {
-            sources.push(sql!(names, "peek.sql", "scheduled"));
+        let scheduled = companion(outbox, "scheduled");
+        if exists(&mut tx, &scheduled).await? {
+            sources.push(Source {
+                events: sql!(names, "peek.sql", "scheduled"),
+                oldest_ids: sql!(names, "peek.sql", "oldest_scheduled"),
+                newest_ids: sql!(names, "peek.sql", "newest_kept", table = scheduled),
+            });
         }
         tx.commit().await?;
-        let selected = sql!(names, "peek.sql", "selected", sources = sources.join(" UNION ALL "));
-        Ok(Self { declaration, selection, names: names.with("selected", selected) })
+        let all: Vec<_> = sources.iter().map(|source| source.events.as_str()).collect();
+        let by_id = sql!(names, "peek.sql", "by_id", sources = all.join(" UNION ALL "));
+        Ok(Self { declaration, selection, sources, by_id })
     }
 
-    /// The oldest events: those that are held, then those in the outbox, and last scheduled ones.
-    pub async fn oldest(&self, db: &mut PgConnection) -> Result<Listing<Waiting>> {
-        let mut tx = database::snapshot(db).await?;
-        let ids = self.ids(&mut tx, self.selection.limit).await?;
-        let rows = self.events(&mut tx, &ids.rows).await?;
+    pub async fn oldest(&self, db: &mut PgConnection) -> Result<Oldest> {
+        let mut tx = indexed_snapshot(db).await?;
+        let most = WINDOW.max(self.limit().saturating_add(1));
+        let ids = self.oldest_ids(&mut tx, most).await?;
+        let events = self.events(&mut tx, &ids[..ids.len().min(self.limit() as usize)]).await?;
         tx.commit().await?;
-        Ok(Listing { total: ids.total, rows })
+        Ok(Oldest { total: ids.len(), total_is_bound: ids.len() == most as usize, events })
     }
 
     /// Prints the oldest events, and then each new one that waits for long enough to be seen.
@@ -107,39 +154,66 @@ impl<'a> Peek<'a> {
         db: &mut PgConnection,
         print: impl Fn(&str) -> Result<bool>,
     ) -> Result<()> {
-        let (mut known, mut most) = (HashSet::new(), self.selection.limit);
+        let mut tx = indexed_snapshot(db).await?;
+        let mut new = self.oldest_ids(&mut tx, self.limit()).await?;
+        let mut known: HashSet<_> = self.newest_ids(&mut tx).await?.into_iter().collect();
+        tx.commit().await?;
+        known.extend(&new);
+        let mut pause = SHORTEST_PAUSE;
         loop {
-            let (start, mut tx) = (Instant::now(), database::snapshot(db).await?);
-            let ids = self.ids(&mut tx, None).await?.rows;
-            tx.commit().await?;
-            // A long backlog is read less often.
-            let pause = SHORTEST_PAUSE.max(start.elapsed() * 4);
-            let new = ids.iter().copied().filter(|id| !known.contains(id));
-            let new: Vec<_> = new.take(most.take().unwrap_or(u32::MAX) as usize).collect();
             for page in new.chunks(PAGE) {
-                let mut tx = database::snapshot(db).await?;
+                let mut tx = indexed_snapshot(db).await?;
                 let events = self.events(&mut tx, page).await?;
                 // A slow reader must not keep a snapshot open.
                 tx.commit().await?;
-                if !print(&Waiting::table(&events))? {
+                if !print(&lines(&events))? {
                     return Ok(());
                 }
             }
-            known = ids.into_iter().collect();
             tokio::time::sleep(pause).await;
+            let (start, mut tx) = (Instant::now(), indexed_snapshot(db).await?);
+            let newest = self.newest_ids(&mut tx).await?;
+            tx.commit().await?;
+            // A look that is slow is taken less often.
+            pause = SHORTEST_PAUSE.max(start.elapsed() * 4);
+            new = newest.iter().copied().filter(|id| known.insert(*id)).collect();
+            if known.len() > MOST_REMEMBERED {
+                known = newest.into_iter().collect();
+            }
         }
     }
 
-    async fn ids(&self, tx: &mut PgConnection, limit: Option<u32>) -> Result<Listing<(Uuid,)>> {
-        let selection = Selection { limit, ..self.selection.clone() };
-        selection.list(tx, sql!(self.names, "peek.sql", "ids")).await
+    fn limit(&self) -> u32 {
+        self.selection.limit.unwrap_or(u32::MAX)
     }
 
-    async fn events(&self, tx: &mut PgConnection, ids: &[(Uuid,)]) -> Result<Vec<Waiting>> {
-        let ids = ids.iter().map(|(id,)| MessageId::Event(*id)).collect();
+    async fn oldest_ids(&self, tx: &mut PgConnection, most: u32) -> Result<Vec<Uuid>> {
+        let mut ids = Vec::new();
+        for source in &self.sources {
+            ids.extend(self.ids(tx, &source.oldest_ids, most - ids.len() as u32).await?);
+        }
+        Ok(ids)
+    }
+
+    async fn newest_ids(&self, tx: &mut PgConnection) -> Result<Vec<Uuid>> {
+        let mut ids = Vec::new();
+        for source in &self.sources {
+            ids.extend(self.ids(tx, &source.newest_ids, WINDOW).await?);
+        }
+        Ok(ids)
+    }
+
+    async fn ids(&self, tx: &mut PgConnection, sql: &str, limit: u32) -> Result<Vec<Uuid>> {
+        let selection = Selection { limit: Some(limit), ..self.selection.clone() };
+        let rows: Vec<(Uuid,)> = selection.fetch(tx, sql.to_owned()).await?;
+        Ok(rows.into_iter().map(|(id,)| id).collect())
+    }
+
+    /// Those of `ids` that the selection wants.
+    async fn events(&self, tx: &mut PgConnection, ids: &[Uuid]) -> Result<Vec<Waiting>> {
+        let ids = ids.iter().copied().map(MessageId::Event).collect();
         let selection = Selection { ids, ..self.selection.clone() };
-        let mut events: Vec<Waiting> =
-            selection.fetch(tx, sql!(self.names, "peek.sql", "events")).await?;
+        let mut events: Vec<Waiting> = selection.fetch(tx, self.by_id.clone()).await?;
         for event in &mut events {
             event.topic = self.declaration.topics.of(&event.aggregate, &event.name);
         }
@@ -147,37 +221,34 @@ impl<'a> Peek<'a> {
     }
 }
 
-impl Listing<Waiting> {
-    /// A line of JSON for each event.
-    pub fn lines(&self) -> String {
-        Waiting::table(&self.rows)
-    }
+async fn indexed_snapshot(db: &mut PgConnection) -> Result<PgTransaction<'_>> {
+    let mut tx = database::snapshot(db).await?;
+    sqlx::raw_sql(sql!("peek.sql", "use_indexes")).execute(&mut *tx).await?;
+    Ok(tx)
+}
 
+impl Oldest {
     /// What the lines leave unsaid.
-    pub fn remark(&self) -> String {
-        match self.total {
-            0 => Waiting::NONE.to_owned(),
-            total => crate::text::rest(total, self.rows.len()).trim_end().to_owned(),
+    pub fn remark(&self) -> Option<String> {
+        let at_least = if self.total_is_bound { "at least " } else { "" };
+        match self.total.saturating_sub(self.events.len()) {
+            0 => self.events.is_empty().then(|| "No such event is waiting.".to_owned()),
+            more => Some(format!(
+                "and {at_least}{} more; raise --limit to see them",
+                text::count(more as i64)
+            )),
         }
     }
 }
 
-impl Listed for Waiting {
-    const PLACE: Place = Place::Relay;
-    const NONE: &str = "No such event is waiting.";
-
-    fn table(rows: &[Self]) -> String {
-        let lines = rows.iter().flat_map(serde_json::to_string);
-        lines.map(|line| printable(&line) + "\n").collect()
+impl Display for Oldest {
+    fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&lines(&self.events))
     }
 }
 
-/// In JSON, a line break or a tab can only be white space. A `text` column may hold anything else.
-fn on_one_line<S: serde::Serializer>(payload: &str, serializer: S) -> Result<S::Ok, S::Error> {
-    let json = serde_json::from_str::<&RawValue>(payload)
-        .and_then(|json| RawValue::from_string(json.get().replace(['\n', '\r', '\t'], " ")));
-    match json {
-        Ok(json) => json.serialize(serializer),
-        Err(_) => payload.serialize(serializer),
-    }
+/// A line of JSON for each event. In JSON, a line break or a tab can only be white space.
+fn lines(events: &[Waiting]) -> String {
+    let lines = events.iter().flat_map(serde_json::to_string);
+    lines.map(|line| printable(&line.replace(['\n', '\r', '\t'], " ")) + "\n").collect()
 }

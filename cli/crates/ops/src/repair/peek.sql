@@ -1,4 +1,17 @@
 -- Each source of waiting events has the same columns. The first three put them in order.
+-- Their ids are found first, along an index, so a long backlog costs no more than a short one.
+
+-- name: use_indexes
+-- The statistics are stalest just when a backlog builds.
+SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
+
+-- name: is_selected
+{in_aggregate} AND ({event_type} IS NULL OR type = {event_type});
+
+-- name: is_selected_in_outbox
+({aggregate} IS NULL OR event.{aggregatetype}::text = {aggregate})
+AND ({key} IS NULL OR event.{aggregateid}::text = {key})
+AND ({event_type} IS NULL OR event.{type}::text = {event_type});
 
 -- name: head
 SELECT id FROM {held} AS held
@@ -47,14 +60,42 @@ SELECT 3, due_at, seq, id, aggregatetype, aggregateid, type, payload, headers,
             ELSE 'no relay or connector has moved it into the outbox yet' END
 FROM (SELECT {from_kept}, due_at, retry_at, last_error FROM {scheduled} AS event) AS scheduled;
 
--- name: selected
-({sources}) AS waiting (rank, at, seq, id, aggregatetype, aggregateid, type, payload, headers, state, why)
-WHERE {in_aggregate} AND ({event_type} IS NULL OR type = {event_type});
-
--- name: ids
--- Apart from the rest, so that no payload is read only to be sorted.
-SELECT id, count(*) OVER () AS total FROM {selected} ORDER BY rank, at, seq, id LIMIT {limit};
-
--- name: events
+-- name: by_id
 SELECT id, aggregatetype, aggregateid, type, payload, coalesce(headers, '{}')::jsonb AS headers, state, why
-FROM {selected} AND id = ANY({event_ids}) ORDER BY rank, at, seq, id;
+FROM ({sources}) AS waiting (rank, at, seq, id, aggregatetype, aggregateid, type, payload, headers, state, why)
+WHERE id = ANY({event_ids}) AND {is_selected} ORDER BY rank, at, seq, id;
+
+-- name: oldest_held
+-- No index has their ages, so those past the limit are left out by key.
+SELECT id FROM (SELECT id, seq FROM {held} WHERE {is_selected}
+                ORDER BY aggregateid, aggregatetype, seq LIMIT {limit}) AS first ORDER BY seq;
+
+-- name: oldest_polled
+SELECT id FROM generate_series(0::bigint, {shards} - 1) AS shards (n),
+LATERAL (SELECT event.{id}, event.{seq} FROM {outbox} AS event
+         WHERE {shard} = shards.n AND {is_selected_in_outbox} ORDER BY event.{seq} LIMIT {limit}) AS first (id, seq)
+WHERE {key} IS NULL OR shards.n = {selected_shard} ORDER BY seq LIMIT {limit};
+
+-- name: oldest_streamed
+-- No index can tell what the slot has confirmed, so this reads the whole table.
+SELECT event.{id} FROM {outbox} AS event WHERE NOT ({covered} AND {confirmed}) AND {is_selected_in_outbox}
+ORDER BY {stated_time}, event.{id} LIMIT {limit};
+
+-- name: oldest_scheduled
+SELECT id FROM (SELECT id, due_at, seq FROM {scheduled} WHERE {is_selected}
+                ORDER BY coalesce(retry_at, due_at), due_at, seq LIMIT {limit}) AS first ORDER BY due_at, seq;
+
+-- name: newest_kept
+-- This and the next two leave the selection to `by_id`: a search for a rare key would read everything.
+-- The ids that enqueue makes rise with time.
+SELECT id FROM (SELECT id, seq FROM {table} ORDER BY id DESC LIMIT {limit}) AS last ORDER BY seq;
+
+-- name: newest_polled
+SELECT id FROM generate_series(0::bigint, {shards} - 1) AS shards (n),
+LATERAL (SELECT event.{id}, event.{seq} FROM {outbox} AS event
+         WHERE {shard} = shards.n ORDER BY event.{seq} DESC LIMIT {limit}) AS last (id, seq)
+ORDER BY seq;
+
+-- name: newest_streamed
+SELECT id FROM (SELECT event.{id}, age(event.xmin) FROM {outbox} AS event WHERE NOT ({covered} AND {confirmed})
+                ORDER BY 2, 1 DESC LIMIT {limit}) AS last (id, age) ORDER BY age DESC, id;

@@ -5,6 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use anyhow::Result;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
 use sqlx::postgres::PgRow;
 use sqlx::{FromRow, Row as _};
 
@@ -128,6 +129,14 @@ impl<T: Listed> Display for Change<T> {
 
 fn action_name<S: Serializer>(action: &Action, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(action.name())
+}
+
+/// Writes a payload so that no number loses a digit. One that is not JSON becomes a string.
+pub fn as_stored<S: Serializer>(payload: &Option<String>, out: S) -> Result<S::Ok, S::Error> {
+    match serde_json::from_str::<&RawValue>(payload.as_deref().unwrap_or("null")) {
+        Ok(json) => json.serialize(out),
+        Err(_) => payload.serialize(out),
+    }
 }
 
 /// Writes the fields that have a value, and then the audit.

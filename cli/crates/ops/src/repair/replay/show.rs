@@ -6,14 +6,13 @@ use std::fmt::{self, Display, Formatter};
 use anyhow::{Context, Result};
 use chrono::{DateTime, Utc};
 use outbox_tables::sql;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::json;
-use serde_json::value::RawValue;
 use sqlx::FromRow;
 use uuid::Uuid;
 
 use super::{Event, RETRY_ALL, Tables};
-use crate::repair::report::write_details;
+use crate::repair::report::{as_stored, write_details};
 use crate::repair::{Audit, Selection};
 use crate::text;
 
@@ -79,14 +78,6 @@ impl Tables<'_> {
         }
         let locate = sql!(self.names, "show.sql", "locate", or_archived = archived);
         Ok(Selection::of_events([id]).fetch(&mut self.tx, locate).await?.pop())
-    }
-}
-
-/// So that no number loses a digit. A `text` column may hold what is not JSON, which is a string.
-fn as_stored<S: Serializer>(payload: &Option<String>, serializer: S) -> Result<S::Ok, S::Error> {
-    match serde_json::from_str::<&RawValue>(payload.as_deref().unwrap_or("null")) {
-        Ok(json) => json.serialize(serializer),
-        Err(_) => payload.serialize(serializer),
     }
 }
 
