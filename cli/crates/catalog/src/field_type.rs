@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::{iter, ptr};
 
-use outbox_schema::tree::{self, branches, entries, list};
+use outbox_schema::tree::{self, branches, entries, is_unknown_variant, list};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -237,26 +237,11 @@ fn non_null_branches(schema: &Value) -> Vec<&Value> {
     branches(schema).filter(|it| it["type"] != "null" && !is_unknown_variant(it)).collect()
 }
 
-/// Whether this is the branch of an `OpenUnion` that takes the variants still to come.
-fn is_unknown_variant(branch: &Value) -> bool {
-    let mut parts = entries(branch, "properties").map(|(_, tag)| tag).chain([branch]);
-    parts.any(|part| part["x-unknown-variant"] == true)
-}
-
 fn types_of(schema: &Value) -> Vec<&str> {
     if schema.get("type").is_some() {
         return tree::own_types(schema);
     }
-    let type_of = |value: &Value| match value {
-        Value::Null => "null",
-        Value::Bool(_) => "boolean",
-        Value::Number(number) if number.is_f64() => "number",
-        Value::Number(_) => "integer",
-        Value::String(_) => "string",
-        Value::Array(_) => "array",
-        Value::Object(_) => "object",
-    };
-    tree::listed(schema).map(type_of).collect()
+    tree::listed(schema).map(tree::type_of).collect()
 }
 
 fn integer_range(format: &str) -> Option<(i128, i128)> {

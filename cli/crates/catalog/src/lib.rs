@@ -43,7 +43,7 @@ pub struct Options<'a> {
 pub struct Built {
     pub events: usize,
     pub contracts: usize,
-    /// What the manifests name in vain, and the catalogue therefore leaves out.
+    /// What the manifests name and no contract has. The catalogue leaves it out.
     pub problems: Vec<Diagnostic>,
 }
 

@@ -4,22 +4,8 @@ use std::io::Write;
 
 use chrono::{DateTime, SecondsFormat, Utc};
 use outbox_contracts::Table;
+use outbox_diagnostics::printable;
 use tabwriter::TabWriter;
-
-/// Keys and errors come from outside, and must not steer the terminal or forge a line.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        // Line separators, and the overrides that reorder a line.
-        let is_special = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if character.is_control() || is_special {
-            shown.extend(character.escape_default());
-        } else {
-            shown.push(character);
-        }
-    }
-    shown
-}
 
 pub fn table_name(table: &Table) -> String {
     format!("{}.{}", table.schema(), table.name())
@@ -39,6 +25,11 @@ pub fn shell_word(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
+/// The command that runs `sql`.
+pub fn psql(sql: &str) -> String {
+    format!(r#"psql "$DATABASE_URL" -c {}"#, shell_word(sql))
+}
+
 /// `1,234,567`
 pub fn count(number: i64) -> String {
     let mut text = number.to_string();
@@ -49,8 +40,13 @@ pub fn count(number: i64) -> String {
     text
 }
 
+/// `1 row`, `2,000 rows`
+pub fn count_of(number: i64, noun: &str) -> String {
+    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
 pub fn events(number: i64) -> String {
-    format!("{} event{}", count(number), if number == 1 { "" } else { "s" })
+    count_of(number, "event")
 }
 
 /// The two largest units: `0.4s`, `12s`, `5m 3s`, `2h`, `3d 4h`.
@@ -114,14 +110,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn text_cannot_break_or_reorder_its_line() {
-        assert_eq!(printable("é\n\u{202e}\u{2066}"), r"é\n\u{202e}\u{2066}");
+    fn a_cell_cannot_break_or_reorder_its_line() {
+        assert_eq!(columns([["é\n\u{202e}\u{2066}".to_owned()]]), "é\\u000a\\u202e\\u2066\n");
     }
 
     #[test]
     fn columns_line_up_whatever_their_cells_hold() {
         let rows = [["注文", "a\tb", "1"], ["order", "", ""]].map(|row| row.map(str::to_owned));
-        assert_eq!(columns(rows), "注文   a\\tb  1\norder\n");
+        assert_eq!(columns(rows), "注文   a\\u0009b  1\norder\n");
     }
 
     #[test]

@@ -187,6 +187,25 @@ pub fn listed(node: &Value) -> impl Iterator<Item = &Value> {
     list(node, "enum").iter().chain(node.get("const"))
 }
 
+/// The name that a schema's `type` has for `value`.
+pub fn type_of(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "boolean",
+        Value::Number(number) if number.is_f64() => "number",
+        Value::Number(_) => "integer",
+        Value::String(_) => "string",
+        Value::Array(_) => "array",
+        Value::Object(_) => "object",
+    }
+}
+
+/// Whether this is the branch of an `OpenUnion` that takes the variants still to come.
+pub fn is_unknown_variant(branch: &Value) -> bool {
+    let mut parts = entries(branch, "properties").map(|(_, tag)| tag).chain([branch]);
+    parts.any(|part| part["x-unknown-variant"] == true)
+}
+
 /// Whether the node brings in other subschemas: by reference, union or conjunction.
 pub fn is_composed(node: &Value) -> bool {
     ["$ref", "allOf", "anyOf", "oneOf"].iter().any(|keyword| node.get(keyword).is_some())

@@ -48,14 +48,9 @@ fn source_of(definitions: Map<String, Value>) -> Result<String> {
             }
             // A default names the enum inside an `OpenEnum` without a path.
             Item::Mod(module) if module.ident == "defaults" => {
-                module.content.iter_mut().for_each(|it| {
-                    it.1.insert(
-                        0,
-                        parse_quote!(
-                            use super::*;
-                        ),
-                    )
-                });
+                if let Some((_, items)) = &mut module.content {
+                    items.insert(0, parse_quote! { use super::*; });
+                }
             }
             _ => {}
         }

@@ -67,12 +67,6 @@ fn merge(mut shape: Value, other: &Value) -> Value {
     shape
 }
 
-/// The branch of an open union that stands for tomorrow's variants.
-pub fn is_unknown_variant(shape: &Value) -> bool {
-    let mut places = tree::entries(shape, "properties").map(|(_, it)| it).chain([shape]);
-    places.any(|place| place["x-unknown-variant"] == true)
-}
-
 /// The schemas of the properties that an object does not list.
 pub fn map_values(shape: &Value) -> Vec<&Value> {
     tree::map_values(shape).filter(|value| **value != false).collect()

@@ -29,7 +29,7 @@ pub struct Copies(pub &'static [(&'static str, &'static str)]);
 #[derive(Clone, Copy, Debug)]
 pub struct Known {
     /// Empty for the main table of a set.
-    suffix: &'static str,
+    pub suffix: &'static str,
     pub holds: Holds,
     /// Where rows stay: the other columns of text, JSON or bytes, none of which holds content.
     pub plain: &'static [&'static str],

@@ -10,7 +10,7 @@ use sqlx::{AssertSqlSafe, FromRow, PgConnection};
 use super::script::{FORMAT, shared_names};
 use super::settings::Capture;
 use crate::database::exists;
-use crate::text::shell_word;
+use crate::text::{self, shell_word};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Figures {
@@ -128,7 +128,7 @@ pub(super) fn gaps(captures: &[Capture], recorded: &[Recorded]) -> Vec<Gap> {
                 help: format!(
                     "{enable} then `outbox-contracts doctor` finds the pending rows that it missed"
                 ),
-                command: format!(r#"psql "$DATABASE_URL" -c {}"#, shell_word(&enable)),
+                command: text::psql(&enable),
             });
         }
     }

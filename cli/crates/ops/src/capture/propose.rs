@@ -9,7 +9,7 @@ use sqlx::{AssertSqlSafe, PgConnection, Row};
 
 use super::guess::{self, Column};
 use super::script::Script;
-use super::settings::{Afterwards, COMPANIONS, Capture, Source};
+use super::settings::{Afterwards, Capture, Source, companion_suffixes};
 use super::trial::{attempt, reason};
 use crate::database;
 
@@ -105,13 +105,9 @@ pub async fn propose(
 }
 
 async fn candidates(tx: &mut PgConnection) -> Result<Vec<Source>> {
-    let find = sqlx::query_as(sql!("propose.sql", "candidates")).bind(COMPANIONS.join("|"));
-    Ok(find
-        .fetch_all(tx)
-        .await?
-        .into_iter()
-        .map(|(schema, name)| Source { schema, name })
-        .collect())
+    let ours = companion_suffixes().collect::<Vec<_>>().join("|");
+    let found = sqlx::query_as(sql!("propose.sql", "candidates")).bind(ours).fetch_all(tx).await?;
+    Ok(found.into_iter().map(|(schema, name)| Source { schema, name }).collect())
 }
 
 fn settings(capture: &Capture, declaration: &Declaration) -> String {

@@ -2,28 +2,14 @@
 
 use anyhow::{Result, ensure};
 use outbox_contracts::Table;
-use outbox_tables::{companion, quote_identifier};
+use outbox_tables::{companion, content, quote_identifier};
 use serde::Deserialize;
 
-/// The suffixes of the tables that we keep beside an outbox.
-pub(super) const COMPANIONS: [&str; 16] = [
-    "adopted",
-    "archive",
-    "audit",
-    "blocked",
-    "captures",
-    "delivered",
-    "format",
-    "held",
-    "highest",
-    "lease",
-    "printed",
-    "relays",
-    "scheduled",
-    "setup",
-    "slot",
-    "unmapped",
-];
+/// The suffixes of the tables and the sequence that we keep beside an outbox.
+pub(super) fn companion_suffixes() -> impl Iterator<Item = &'static str> {
+    let known = content::OUTBOX.iter().map(|it| it.suffix).filter(|it| !it.is_empty());
+    known.chain(["adopted", "delivered", "highest"])
+}
 
 /// One captured table. Each text is SQL over one of its rows.
 #[derive(Clone, Debug, Deserialize)]
@@ -75,7 +61,7 @@ impl Source {
 
     /// Whether `outbox`, or a table beside it, would have this name.
     pub fn collides_with(&self, outbox: &Table) -> bool {
-        let mut ours = COMPANIONS.iter().map(|it| companion(outbox, it)).chain([outbox.clone()]);
+        let mut ours = companion_suffixes().map(|it| companion(outbox, it)).chain([outbox.clone()]);
         ours.any(|table| (table.schema(), table.name()) == (&self.schema, &self.name))
     }
 }
@@ -88,7 +74,7 @@ impl std::fmt::Display for Source {
 }
 
 impl Capture {
-    /// Refuses what is wrong only in company.
+    /// Refuses a table that is captured twice, or whose name our outbox needs.
     pub fn check_all(captures: &[Self], outbox: &Table) -> Result<()> {
         for (index, Self { source, .. }) in captures.iter().enumerate() {
             ensure!(

@@ -27,12 +27,12 @@ pub enum Purpose {
 #[derive(FromRow)]
 struct Found {
     is_table: bool,
-    has_heirs: bool,
+    has_children: bool,
     owner: String,
     is_owner: bool,
     may_look: bool,
     hides_rows: bool,
-    /// One that would publish the mark.
+    /// A publication that would send the change which marks a row.
     publication: Option<String>,
 }
 
@@ -93,7 +93,7 @@ async fn try_one(
         let fix = "write `table` as schema.table, with its capitals and no quotes";
         return refuse(format!("there is no table {} to capture", source.quoted()), fix);
     };
-    if found.has_heirs {
+    if found.has_children {
         let message =
             format!("other tables inherit from {source}, and its trigger would miss their rows");
         return refuse(message, "give each table that takes rows a [[capture]] of its own");

@@ -1,6 +1,6 @@
 -- name: table
 SELECT c.relkind IN ('r', 'p') AS is_table,
-       c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid) AS has_heirs,
+       c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid) AS has_children,
        c.relowner::regrole::text AS owner,
        pg_has_role(c.relowner, 'USAGE') AS is_owner,
        has_schema_privilege(n.oid, 'USAGE') AS may_look,

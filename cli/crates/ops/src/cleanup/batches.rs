@@ -36,8 +36,8 @@ impl Cleanup<'_> {
             .with("confirmed", coverage.has_confirmed_event())
             .with("time", coverage.time_of_event())
             .with("covered", if is_known { coverage.covers_event() } else { "false".to_owned() });
-        let delete = sql!(names, "batches.sql", "delete_doomed");
-        let delete = if self.dry_run { "TABLE doomed" } else { &delete };
+        let delete = sql!(names, "batches.sql", "delete_chosen");
+        let delete = if self.dry_run { "TABLE chosen" } else { &delete };
         let batch = sql!(names, "batches.sql", "delete_confirmed", delete = delete);
         let after = |last: String| {
             Some(Uuid::from_u128(Uuid::parse_str(&last).ok()?.as_u128().checked_add(1)?).into())

@@ -55,14 +55,14 @@ SELECT (SELECT count(*) FROM deleted) AS deleted, 0 * (SELECT count(*) FROM forg
 WITH batch AS MATERIALIZED (
     SELECT {id} AS id, ctid, {time} < $1 AS is_old, {covered} AND {confirmed} AS is_delivered
     FROM {outbox} AS event WHERE {id} >= $2::uuid ORDER BY 1 LIMIT $3),
-doomed AS (SELECT id, ctid FROM batch WHERE is_old AND is_delivered),
+chosen AS (SELECT id, ctid FROM batch WHERE is_old AND is_delivered),
 deleted AS ({delete})
 SELECT (SELECT count(*) FROM deleted) AS deleted,
        (SELECT count(*) FROM batch WHERE is_old AND NOT is_delivered) AS kept,
        (SELECT id FROM batch ORDER BY id DESC LIMIT 1)::text AS last;
 
--- name: delete_doomed
+-- name: delete_chosen
 -- A `ctid` is unique only within a partition, and an adopted table may repeat an id.
 DELETE FROM {outbox}
-WHERE ctid = ANY (ARRAY(SELECT ctid FROM doomed)) AND {id} = ANY (ARRAY(SELECT id FROM doomed))
+WHERE ctid = ANY (ARRAY(SELECT ctid FROM chosen)) AND {id} = ANY (ARRAY(SELECT id FROM chosen))
 RETURNING 1;

@@ -6,13 +6,12 @@ use std::time::Duration;
 use std::{env, fmt, fs};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use outbox_diagnostics::printable;
 use outbox_store::contract::{Contract, Id};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Certificate, Client, Method, StatusCode, Url, redirect};
 use serde::Deserialize;
 use serde_json::{Value, json};
-
-use crate::text::printable;
 
 const MEDIA_TYPE: &str = "application/vnd.schemaregistry.v1+json";
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -107,7 +106,7 @@ impl Registry {
     pub async fn revision_numbers(&self, subject: &str) -> Result<Vec<u64>> {
         let answer = self.call(Method::GET, &["subjects", subject, "versions"], None).await?;
         let mut numbers: Vec<u64> = serde_json::from_value(answer.unwrap_or(json!([])))
-            .with_context(|| self.is_no_registry())?;
+            .with_context(|| self.not_a_registry())?;
         numbers.sort_unstable();
         Ok(numbers)
     }
@@ -185,7 +184,7 @@ impl Registry {
         path: &[&str],
         body: Option<Value>,
     ) -> Result<Option<Value>> {
-        let mut segments = url.path_segments_mut().map_err(|()| anyhow!(self.is_no_registry()))?;
+        let mut segments = url.path_segments_mut().map_err(|()| anyhow!(self.not_a_registry()))?;
         segments.pop_if_empty().extend(path);
         drop(segments);
         let what = format!("{method} {url}");
@@ -210,7 +209,7 @@ impl Registry {
         match status {
             _ if status.is_success() => Ok(Some(answer)),
             StatusCode::NOT_FOUND if is_missing => Ok(None),
-            StatusCode::NOT_FOUND => bail!("{}", self.is_no_registry()),
+            StatusCode::NOT_FOUND => bail!("{}", self.not_a_registry()),
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => bail!(
                 "the registry answered {status} to {what}; set {USER_VARIABLE} and \
                  {PASSWORD_VARIABLE}, or {TOKEN_VARIABLE}, to a login that may do this"
@@ -229,10 +228,10 @@ impl Registry {
     }
 
     fn schema_id(&self, answer: &Value) -> Result<u32> {
-        u32::deserialize(&answer["id"]).with_context(|| self.is_no_registry())
+        u32::deserialize(&answer["id"]).with_context(|| self.not_a_registry())
     }
 
-    fn is_no_registry(&self) -> String {
+    fn not_a_registry(&self) -> String {
         format!(
             "{} does not answer like a Confluent-compatible registry; Apicurio's address ends in \
              /apis/ccompat/v6 or v7",

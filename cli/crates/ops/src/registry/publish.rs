@@ -6,6 +6,7 @@ use std::fmt::{self, Display, Formatter};
 use anyhow::{Context, Result};
 use outbox_compare::{Mode, Options, Schema, compare};
 use outbox_contracts::Topics;
+use outbox_diagnostics::printable;
 use outbox_store::contract::Contract;
 use serde::Serialize;
 
@@ -173,7 +174,7 @@ impl Display for Published {
         formatter.write_str(&text::table(["ACTION", "SUBJECT", "REVISION", "ID"], rows))?;
         for entry in &self.subjects {
             if let Some(reason) = &entry.reason {
-                writeln!(formatter, "{}: {}", entry.subject, text::printable(reason))?;
+                writeln!(formatter, "{}: {}", entry.subject, printable(reason))?;
             }
         }
         if !self.has_changed && (self.dry_run || self.has_refusals()) {

@@ -77,8 +77,8 @@ impl Flags {
         Ok(file)
     }
 
-    /// A flag is typed by hand, often beside production, so such a relay does not wait its turn.
-    pub(super) fn name_a_destination(&self) -> bool {
+    /// Such a relay is often started by hand, so it fails at once if others deliver elsewhere.
+    pub(super) fn has_destination(&self) -> bool {
         self.sink.is_some() || self.url.is_some() || self.brokers.is_some()
     }
 }

@@ -107,7 +107,6 @@ async fn bind_monitor(job: &Job) -> Result<Option<Monitor>> {
 fn build<S: Sink>(sink: S, job: &Job) -> Result<Relay<S>> {
     let declaration = &job.target.subject.declaration;
     let builder = Relay::builder(job.target.database.clone(), sink).declaration(declaration);
-    let builder =
-        builder.change_sink(job.flags.change_sink).stand_by(!job.flags.name_a_destination());
+    let builder = builder.change_sink(job.flags.change_sink).stand_by(!job.flags.has_destination());
     Ok(job.settings.apply(builder).build()?)
 }

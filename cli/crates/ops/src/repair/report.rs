@@ -106,8 +106,7 @@ impl<T: Listed> Display for Change<T> {
         if total == 0 {
             return writeln!(formatter, "Nothing to {verb}.");
         }
-        let plural = if total == 1 { "" } else { "s" };
-        let them = format!("{} {}{plural}", text::count(total), T::PLACE.noun());
+        let them = text::count_of(total, T::PLACE.noun());
         let summary = match (self.action, T::PLACE) {
             _ if self.dry_run => format!("Would {verb} {them}. Nothing was changed."),
             (Action::Erase, _) => format!("Erased {them}."),

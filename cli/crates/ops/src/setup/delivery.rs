@@ -22,7 +22,7 @@ pub async fn resolve(
     choose(declaration, found)
 }
 
-/// An outbox of which nothing is stated or `found` is for Debezium.
+/// The stated delivery, or else the one that was `found`, or else Debezium.
 pub fn choose(declaration: &Declaration, found: Option<Delivery>) -> Result<Delivery> {
     let delivery = declaration.delivery.or(found).unwrap_or(Delivery::Debezium);
     ensure!(
@@ -34,7 +34,8 @@ pub fn choose(declaration: &Declaration, found: Option<Delivery>) -> Result<Deli
     Ok(delivery)
 }
 
-/// What `outbox` was set up for. Without a record, the relay's tables say so, unless a slot differs.
+/// What `outbox` was set up for. Without a record, the relay's tables mean polling, and a slot
+/// beside them is an error.
 pub async fn recorded(
     tx: &mut PgConnection,
     outbox: &Table,

@@ -58,7 +58,7 @@ pub async fn migrate(
                 .await?;
         refuse_errors(&of_capture).context("nothing was changed")?;
         findings.iter().chain(&of_capture).for_each(|warning| report(warning.to_string()));
-        // Stopping here would help no consumer, so a rollout is only told.
+        // Stopping here would help no consumer, so these are only warnings.
         for finding in doctor::scheduled::old_versions(&mut tx, declaration, published).await? {
             let severity = finding.severity.max(Severity::Warning);
             report(finding.with_severity(severity).to_string());

@@ -96,7 +96,7 @@ impl<'a> Adoption<'a> {
     pub async fn report_outcome(&self, steps: &mut Steps<'_>) -> Result<()> {
         let mut tx = steps.begin().await?;
         let rows = count(&mut tx, self.outbox, "true").await?;
-        let notes = doctor::table::disorder(&mut tx, &self.plan.declaration).await?;
+        let notes = doctor::table::order_faults(&mut tx, &self.plan.declaration).await?;
         tx.commit().await?;
         notes.iter().for_each(|note| (steps.report)(note.to_string()));
         if rows > 0 || self.rows > 0 {

@@ -1,6 +1,6 @@
 //! Strings and numbers, each as a type that holds every value of its contract.
 
-use outbox_schema::tree;
+use outbox_schema::tree::{self, type_of};
 use serde_json::{Value, json};
 
 use super::foreign;
@@ -42,18 +42,6 @@ pub fn narrowed(schema: &Value, only: &str) -> Value {
     let listed: Vec<_> = tree::listed(schema).filter(|it| type_of(it) == only).collect();
     narrowed.extend((!listed.is_empty()).then(|| ("enum".to_owned(), json!(listed))));
     narrowed.into()
-}
-
-fn type_of(value: &Value) -> &'static str {
-    match value {
-        Value::Null => "null",
-        Value::Bool(_) => "boolean",
-        Value::Number(number) if number.is_f64() => "number",
-        Value::Number(_) => "integer",
-        Value::String(_) => "string",
-        Value::Array(_) => "array",
-        Value::Object(_) => "object",
-    }
 }
 
 pub fn spell(schema: &Value, only: &str) -> Value {

@@ -21,7 +21,7 @@ impl Speller<'_> {
             };
             return Ok(nullable(self.named(spelt, hint)));
         }
-        let known = branches.iter().filter(|branch| !shapes::is_unknown_variant(branch));
+        let known = branches.iter().filter(|branch| !tree::is_unknown_variant(branch));
         let known: Vec<_> = known.cloned().collect();
         let variants = shapes::of(self.root, &json!({"anyOf": known}))?;
         let is_open = known.len() < branches.len();
@@ -30,7 +30,7 @@ impl Speller<'_> {
         let is_enum = |it| tree::target(root, it).is_some_and(|it| it.get("properties").is_none());
         let tagging = shapes::tagging(&variants);
         // An open union inside this one must stay open.
-        match tagging.filter(|_| !variants.iter().any(shapes::is_unknown_variant)) {
+        match tagging.filter(|_| !variants.iter().any(tree::is_unknown_variant)) {
             Some(_) if is_open => self.opened("OpenUnion", known, hint),
             _ if matches!(&branches[..], [only] if is_enum(only)) => {
                 self.use_of(&branches[0], hint)
@@ -130,7 +130,7 @@ impl Speller<'_> {
 fn rank(shape: &Value) -> (bool, bool, bool, Reverse<usize>) {
     let types = scalars::types(shape);
     (
-        types.is_empty() || shapes::is_unknown_variant(shape),
+        types.is_empty() || tree::is_unknown_variant(shape),
         types.contains(&"object"),
         types.contains(&"number"),
         Reverse(tree::list(shape, "required").len()),

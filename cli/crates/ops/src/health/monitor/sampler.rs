@@ -55,7 +55,7 @@ pub async fn run(
         }
         was_readable = reading.is_ok();
 
-        // One slow read is an accident, and must not leave its figures standing for long.
+        // The quicker of the last two reads sets the pace, so one slow read delays no later one.
         let work = if was_readable { started.elapsed() } else { Duration::ZERO };
         let usual_work = work.min(std::mem::replace(&mut last_work, work));
         let rest = (usual_work * REST_PER_WORK).clamp(pause, LONGEST_PAUSE);

@@ -50,8 +50,8 @@ impl Alert {
         self.diagnostic.rule
     }
 
-    /// Whether events wait that a relay should have sent. A consumer's or a connector's trouble
-    /// is no relay's, and neither are the events that were enqueued a moment ago.
+    /// Whether events wait that a relay should have sent. That leaves out the trouble of a
+    /// consumer or a connector, and events that were enqueued a moment ago.
     pub(crate) fn stops_polled_events(&self) -> bool {
         [Rule::Age, Rule::Quarantined, Rule::Unmapped, Rule::Overdue, Rule::Unmovable]
             .contains(&self.rule())
@@ -70,6 +70,6 @@ impl Display for Alert {
         for help in help {
             writeln!(out, "  help: {}", printable(help))?;
         }
-        writeln!(out, "  run: {}", self.command)
+        writeln!(out, "  run: {}", printable(&self.command))
     }
 }

@@ -17,7 +17,7 @@ use crate::database::{exists, snapshot};
 use crate::repair::inbox::{ParkedCount, parked_counts};
 use crate::text;
 
-/// A lock on the outbox is itself the news, so it is not waited out. The snapshot holds back
+/// A lock on the outbox is reported, and not waited out. The snapshot holds back
 /// vacuum, so it must end even if this process is suspended.
 const SERVER_LIMITS: &str =
     "SET LOCAL lock_timeout = '3s'; SET LOCAL idle_in_transaction_session_timeout = '30s'";

@@ -45,7 +45,7 @@ struct Candidate {
     is_published: bool,
     may_read: bool,
     may_read_leases: bool,
-    /// False also where the statistics show that leases which cannot be read were never taken.
+    /// Whether it has a table of leases. One that cannot be read counts only if it was ever updated.
     has_leases: bool,
     has_schedule: bool,
 }

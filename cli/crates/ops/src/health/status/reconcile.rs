@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
 use futures_util::TryStreamExt;
 use outbox_contracts::{Declaration, Delivery, Table};
-use outbox_diagnostics::Rule;
+use outbox_diagnostics::{Rule, printable};
 use outbox_tables::{INBOX_FORMAT, Names, RelayTables, companion, sql};
 use serde::Serialize;
 use sqlx::{AssertSqlSafe, FromRow, PgConnection, Row};
@@ -169,7 +169,7 @@ impl Display for Reconciliation {
         for (outcome, events) in &self.outcomes {
             summary += &format!(", {} {outcome}", text::count(*events));
         }
-        writeln!(formatter, "{}", text::printable(&summary))?;
+        writeln!(formatter, "{}", printable(&summary))?;
         if !self.events.is_empty() {
             let rows = self.events.iter().map(|Unapplied { event, sent_at, fate }| {
                 let Event { id, aggregate, key, name } = event.clone();

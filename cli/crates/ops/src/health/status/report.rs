@@ -105,8 +105,7 @@ fn parked_rows(counts: &[ParkedCount]) -> Vec<Row> {
         let (events, age) = (text::events(*count), text::duration(*oldest_seconds));
         let blocking = match blocked_keys {
             0 => String::new(),
-            1 => ", blocking 1 key".to_owned(),
-            keys => format!(", blocking {} keys", text::count(*keys)),
+            keys => format!(", blocking {}", text::count_of(*keys, "key")),
         };
         row("parked", format!("{events} in {consumer}: {reason}, for up to {age}{blocking}"))
     };

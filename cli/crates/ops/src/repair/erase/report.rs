@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use anyhow::Result;
 use outbox_contracts::Table;
+use outbox_diagnostics::printable;
 use serde::Serialize;
 use sqlx::Row;
 use sqlx::postgres::PgRow;
@@ -90,8 +91,8 @@ impl Found {
 
     pub fn note_rows(&mut self, table: &Table, rows: i64, what: &str) {
         if rows > 0 {
-            let (table, plural) = (text::table_name(table), if rows == 1 { "" } else { "s" });
-            self.beyond_reach.push(format!("{} row{plural} of {table}: {what}", text::count(rows)));
+            let (rows, table) = (text::count_of(rows, "row"), text::table_name(table));
+            self.beyond_reach.push(format!("{rows} of {table}: {what}"));
         }
     }
 }
@@ -189,7 +190,7 @@ impl Display for Erasure {
                 writeln!(formatter, "\n{heading}:")?;
             }
             for line in lines {
-                writeln!(formatter, "  {}", text::printable(line))?;
+                writeln!(formatter, "  {}", printable(line))?;
             }
         }
         Ok(())

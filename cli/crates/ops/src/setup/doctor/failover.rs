@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use outbox_diagnostics::{Diagnostic, Rule};
+use outbox_tables::sql;
 use sqlx::{FromRow, PgConnection};
 
-use super::statement;
 use crate::setup::debezium::{Slot, Stream};
 
 const RULE: Rule = Rule::SlotFailover;
@@ -23,7 +23,7 @@ pub(super) async fn check(tx: &mut PgConnection, stream: &Stream) -> Result<Vec<
     let slot = Slot::read(tx, name).await?.filter(|slot| slot.is_in_this_database);
     let Some(is_failover) = slot.and_then(|slot| slot.failover) else { return Ok(Vec::new()) };
     let Standbys { physical_slots, is_streaming, awaited, inactive } =
-        sqlx::query_as(statement("standbys")).fetch_one(tx).await?;
+        sqlx::query_as(sql!("doctor.sql", "standbys")).fetch_one(tx).await?;
     let has_standby = is_streaming || !physical_slots.is_empty();
     let awaited = awaited.split(',').map(|slot| slot.trim().trim_matches('"').to_lowercase());
     let awaited: Vec<String> = awaited.filter(|slot| !slot.is_empty()).collect();

@@ -18,6 +18,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use outbox_contracts::{Declaration, Delivery};
 use outbox_diagnostics::Diagnostic;
+use outbox_tables::sql;
 use sqlx::PgConnection;
 
 pub use self::connector::Connector;
@@ -82,7 +83,8 @@ pub async fn inspect(
     findings.extend(scheduled::mover(tx, declaration, role, what.connector).await?);
     findings.extend(scheduled::old_versions(tx, declaration, what.published).await?);
     if let Some(connector) = what.connector {
-        let published = sqlx::query_as(statement("published_tables")).bind(&stream.publication);
+        let published =
+            sqlx::query_as(sql!("doctor.sql", "published_tables")).bind(&stream.publication);
         let published = published.fetch_all(tx).await?;
         findings.extend(connector::check(
             connector,
@@ -98,10 +100,6 @@ pub async fn inspect(
     }
     findings.sort_by_key(|finding| finding.severity);
     Ok(findings)
-}
-
-fn statement(name: &str) -> &'static str {
-    outbox_tables::sql::statement(include_str!("doctor.sql"), name)
 }
 
 /// For the commands that must not go on past a fault.

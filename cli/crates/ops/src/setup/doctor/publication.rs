@@ -2,16 +2,17 @@
 
 use anyhow::Result;
 use outbox_diagnostics::{Diagnostic, Rule};
-use outbox_tables::quote_identifier;
 use outbox_tables::readiness::sent_names;
+use outbox_tables::{quote_identifier, sql};
 use sqlx::{PgConnection, Row};
 
-use super::{MIGRATE, statement};
+use super::MIGRATE;
 use crate::setup::debezium::Stream;
 
 pub(crate) async fn check(tx: &mut PgConnection, stream: &Stream) -> Result<Vec<Diagnostic>> {
     let Stream { outbox, publication, .. } = stream;
-    let query = sqlx::query(statement("publication")).bind(publication).bind(outbox.schema());
+    let query =
+        sqlx::query(sql!("doctor.sql", "publication")).bind(publication).bind(outbox.schema());
     let query = query.bind(outbox.name()).bind(sent_names(&stream.columns));
     let Some(row) = query.fetch_optional(tx).await? else {
         let message = format!("there is no publication {publication}");

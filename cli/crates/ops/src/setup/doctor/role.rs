@@ -2,14 +2,15 @@
 
 use anyhow::Result;
 use outbox_diagnostics::{Diagnostic, Rule};
-use outbox_tables::quote_identifier;
+use outbox_tables::{quote_identifier, sql};
 use sqlx::{PgConnection, Row};
 
-use super::{MIGRATE, statement};
+use super::MIGRATE;
 
 pub(crate) async fn check(tx: &mut PgConnection, name: &str) -> Result<Vec<Diagnostic>> {
     let role = quote_identifier(name);
-    let Some(row) = sqlx::query(statement("role")).bind(name).fetch_optional(tx).await? else {
+    let Some(row) = sqlx::query(sql!("doctor.sql", "role")).bind(name).fetch_optional(tx).await?
+    else {
         let fix = format!("{MIGRATE} as a user who can create roles");
         let other_fix =
             format!("or have an administrator run CREATE ROLE {role} LOGIN REPLICATION;");

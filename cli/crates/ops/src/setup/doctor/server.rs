@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use outbox_diagnostics::{Diagnostic, Rule};
+use outbox_tables::sql;
 use sqlx::{FromRow, PgConnection, Row};
 
-use super::statement;
 use crate::setup::debezium::Stream;
 
 const MIN_VERSION: i32 = 15;
@@ -26,7 +26,7 @@ struct Server {
 }
 
 async fn server(tx: &mut PgConnection, stream: &Stream) -> Result<Server> {
-    Ok(sqlx::query_as(statement("server")).bind(&stream.slot).fetch_one(tx).await?)
+    Ok(sqlx::query_as(sql!("doctor.sql", "server")).bind(&stream.slot).fetch_one(tx).await?)
 }
 
 pub(crate) async fn too_old(tx: &mut PgConnection) -> Result<Option<Diagnostic>> {
@@ -98,7 +98,7 @@ pub(super) async fn long_transactions(
     tx: &mut PgConnection,
     max_age: Duration,
 ) -> Result<Vec<Diagnostic>> {
-    let query = sqlx::query(statement("long_transactions")).bind(max_age.as_secs_f64());
+    let query = sqlx::query(sql!("doctor.sql", "long_transactions")).bind(max_age.as_secs_f64());
     let mut findings = Vec::new();
     for open in query.fetch_all(&mut *tx).await? {
         let (which, fix, age): (&str, &str, f64) =

@@ -3,13 +3,13 @@
 use anyhow::Result;
 use outbox_contracts::{Declaration, Delivery, Table};
 use outbox_diagnostics::{Diagnostic, Rule};
-use outbox_tables::RelayTables;
 use outbox_tables::outbox::AUTOVACUUM;
 use outbox_tables::readiness::{self, FaultKind, Shape, Subject};
+use outbox_tables::{RelayTables, sql};
 use sqlx::{FromRow, PgConnection};
 
+use super::MIGRATE;
 use super::advice::{PRIVATE_SCHEMA, finding};
-use super::{MIGRATE, statement};
 
 /// With more, the dead rows between two vacuums grow with the table.
 const MAX_SCALE_FACTOR: f64 = 0.05;
@@ -22,7 +22,9 @@ pub(super) async fn check(
 ) -> Result<(Option<Shape>, Vec<Diagnostic>)> {
     let Declaration { outbox, columns, roles, .. } = declaration;
     let lease = RelayTables::of(outbox).lease;
-    let role = sqlx::query_scalar(statement("relay_role")).bind(lease.schema()).bind(lease.name());
+    let role = sqlx::query_scalar(sql!("doctor.sql", "relay_role"))
+        .bind(lease.schema())
+        .bind(lease.name());
     let role: Option<String> = role.bind(&roles.relay).fetch_optional(&mut *tx).await?;
     let subject = Subject { relay_role: role.as_deref(), ..subject(declaration, delivery) };
     let found = readiness::check(tx, subject).await?;
@@ -60,7 +62,7 @@ pub(crate) async fn usability(
 }
 
 /// What keeps a polled outbox from commit order, once it is set up.
-pub(crate) async fn disorder(
+pub(crate) async fn order_faults(
     tx: &mut PgConnection,
     declaration: &Declaration,
 ) -> Result<Vec<Diagnostic>> {
@@ -101,7 +103,8 @@ async fn autovacuum(tx: &mut PgConnection, outbox: &Table) -> Result<Vec<Diagnos
         let fix = "set autovacuum = on and track_counts = on, and reload the server";
         findings.push(Diagnostic::warning(Rule::Autovacuum, message, fix));
     }
-    let tables = sqlx::query_as(statement("autovacuum")).bind(outbox.schema()).bind(outbox.name());
+    let tables =
+        sqlx::query_as(sql!("doctor.sql", "autovacuum")).bind(outbox.schema()).bind(outbox.name());
     for Vacuuming { name: table, is_enabled, factor } in tables.fetch_all(tx).await? {
         let message = if !is_enabled {
             format!("autovacuum is off for {table}, so deleted events are never removed")

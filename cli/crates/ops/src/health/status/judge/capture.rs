@@ -44,6 +44,6 @@ fn dropped_headers(Figures { table, dropped_headers, .. }: &Figures) -> Option<A
         format!("Debezium sends events without their headers {}", dropped_headers.join(", ")),
         "add them to `headers` under [database], run `outbox-contracts migrate` and update the \
          connector; then clear this alert with the command below",
-        format!(r#"psql "$DATABASE_URL" -c {}"#, text::shell_word(&forget)),
+        text::psql(&forget),
     ))
 }

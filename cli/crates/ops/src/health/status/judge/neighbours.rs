@@ -24,7 +24,7 @@ pub fn alert(Figures { table, neighbours, .. }: &Figures) -> Option<Alert> {
         Some(sql) => (format!("{cause}, then move its events with the command below"), sql.clone()),
         None => (cause, format!("TABLE {first} LIMIT 10")),
     };
-    let command = format!(r#"psql "$DATABASE_URL" -c {}"#, text::shell_word(&sql));
+    let command = text::psql(&sql);
     let mut alert = Alert::new(Rule::UndeliveredOutbox, message, help, command);
     alert.diagnostic.help.push(IF_IT_IS_NOT_OURS.to_owned());
     Some(alert)

@@ -97,7 +97,7 @@ fn age(
     })
 }
 
-/// A wait that is longer than `max-age` is known at its start.
+/// Alerts as soon as a retry is put off for longer than `max-age`.
 fn postponed(polling: &Polling, limits: &Settings) -> Option<Alert> {
     let long = || polling.waits.iter().filter(|wait| wait.seconds > limits.max_age.as_secs_f64());
     let (last, events) = (long().next_back()?, long().map(|wait| wait.events).sum());

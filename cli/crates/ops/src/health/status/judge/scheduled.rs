@@ -25,7 +25,7 @@ pub fn alert(figures: &Figures, has_relay: bool, limits: &Settings) -> Option<Al
             Rule::Unmovable,
             format!("{overdue}, since the outbox refuses {}", text::count(scheduled.refused)),
             "they are tried every 10 seconds; remove the cause, or delete a row to cancel its event",
-            &format!(r#"psql "$DATABASE_URL" -c {}"#, text::shell_word(&select)),
+            &text::psql(&select),
         );
     }
     let lacks_relay = (figures.polling.as_ref())
