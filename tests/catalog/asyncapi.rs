@@ -40,6 +40,18 @@ fn the_parser_accepts_the_shop_and_every_shape() {
 }
 
 #[test]
+fn topics_that_differ_only_in_punctuation_keep_a_channel_each() {
+    let mut contracts = [parcel(1), parcel(2)];
+    contracts[0].meta.topic = "shop/parcel".into();
+    contracts[1].meta.topic = "shop:parcel".into();
+    let folder = Folder::with(&contracts);
+    folder.build(&[]);
+    let document = folder.json("site/asyncapi.json");
+    let channels = document["channels"].as_object().unwrap().values();
+    assert_eq!(Vec::from_iter(channels.map(|it| &it["address"])), ["shop/parcel", "shop:parcel"]);
+}
+
+#[test]
 fn each_message_has_the_headers_that_its_own_outbox_declares() {
     let folder = Folder::empty();
     folder.write("north/outbox.toml", "[database]\nheaders = ['X-Tenant']");

@@ -26,7 +26,7 @@ pub fn document(title: &str, events: &[EventPage<'_>], base_url: Option<&str>) -
 
     let (mut channels, mut operations) = (Map::new(), Map::new());
     for (topic, contracts) in topics {
-        let id = draft7::component_name(topic);
+        let id = draft7::component_name(topic, |id| channels.contains_key(id));
         operations.extend(operation(&id, &contracts).map(|send| (format!("send.{id}"), send)));
         channels.insert(id, channel(topic, &contracts));
     }

@@ -21,9 +21,13 @@ pub fn add_components(components: &mut Map<String, Value>, name: &str, schema: &
     }
 }
 
-/// `text` as the name of a component, which AsyncAPI limits to these characters.
-pub fn component_name(text: &str) -> String {
-    text.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_")
+/// `text` as an unused name of a component, which AsyncAPI limits to these characters.
+pub fn component_name(text: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let mut name = text.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_");
+    while is_taken(&name) {
+        name.push('_');
+    }
+    name
 }
 
 struct Respelling<'a> {
@@ -78,11 +82,9 @@ impl<'a> Respelling<'a> {
 
     fn component(&mut self, reference: &'a str) -> &str {
         if !self.names.contains_key(reference) {
-            let definition = component_name(reference.rsplit('/').next().unwrap_or_default());
-            let mut name = format!("{}.{definition}", self.prefix);
-            while self.names.values().any(|taken| *taken == name) {
-                name.push('_');
-            }
+            let definition = reference.rsplit('/').next().unwrap_or_default();
+            let is_taken = |name: &str| self.names.values().any(|taken| taken == name);
+            let name = component_name(&format!("{}.{definition}", self.prefix), is_taken);
             self.names.insert(reference, name);
             self.pending.push(reference);
         }
