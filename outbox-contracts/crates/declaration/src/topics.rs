@@ -180,25 +180,32 @@ pub fn room_in_kafka(topics: &Topics) -> usize {
     MAX_KAFKA_LENGTH.saturating_sub(if has_placeholder { fixed.len() } else { 0 })
 }
 
+/// Whether Kafka takes `name` for a topic.
+pub fn is_kafka_name(name: &str) -> bool {
+    kafka_fault(name).is_none()
+}
+
 /// Refuses settings that give names which Kafka does not take.
 pub fn check_for_kafka(topics: &Topics) -> Result<(), InvalidTopic> {
-    let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "._-".contains(letter);
-    for template in topics.overrides.values().chain([&topics.template]) {
-        let name = topics.fill(template, "a", "a");
-        let fault = match name.chars().find(|letter| !is_allowed(*letter)) {
-            Some(letter) => format!(
-                "holds {letter:?}, which Kafka refuses; under [topics], use ASCII letters, digits, \
-                 `.`, `_` and `-`"
-            ),
-            None if name.len() > MAX_KAFKA_LENGTH => {
-                format!("has more than Kafka's {MAX_KAFKA_LENGTH} characters; shorten it")
-            }
-            None if name == "." || name == ".." => "is no name in Kafka; write a word".to_owned(),
-            None => continue,
-        };
-        return refuse("topic", &topics.prefixed(template), Some(fault));
-    }
-    Ok(())
+    topics.overrides.values().chain([&topics.template]).try_for_each(|template| {
+        refuse("topic", &topics.prefixed(template), kafka_fault(&topics.fill(template, "a", "a")))
+    })
+}
+
+fn kafka_fault(name: &str) -> Option<String> {
+    let is_allowed =
+        |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '.' | '_' | '-');
+    Some(match name.chars().find(|letter| !is_allowed(*letter)) {
+        Some(letter) => format!(
+            "holds {letter:?}, which Kafka refuses; under [topics], use ASCII letters, digits, \
+             `.`, `_` and `-`"
+        ),
+        None if name.len() > MAX_KAFKA_LENGTH => {
+            format!("has more than Kafka's {MAX_KAFKA_LENGTH} characters; shorten it")
+        }
+        None if matches!(name, "" | "." | "..") => "is no name in Kafka; write a word".to_owned(),
+        None => return None,
+    })
 }
 
 fn refuse(role: &'static str, text: &str, fault: Option<String>) -> Result<(), InvalidTopic> {
@@ -301,6 +308,7 @@ mod tests {
         let longest = Topics::new("{type}")?.with_override("order", &long[1..])?;
         check_for_kafka(&longest)?;
         assert!(check_for_kafka(&longest.with_prefix("x")?).is_err());
+        assert!(is_kafka_name("a.b-c_") && !is_kafka_name("") && !is_kafka_name("."));
         assert_eq!(room_in_kafka(&Topics::default()), 236);
         Ok(())
     }

@@ -7,6 +7,7 @@ use std::fmt;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use outbox_declaration::topics::is_kafka_name;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::message::{Header, OwnedHeaders};
 use tokio::time::{Instant, timeout_at};
@@ -176,7 +177,7 @@ impl Sink for KafkaSink {
     }
 
     async fn send(&self, message: &Message) -> Result<(), SinkError> {
-        if !is_legal(message.topic()) {
+        if !is_kafka_name(message.topic()) {
             return Err(SinkError::rejected(format!(
                 "{:?} cannot name a Kafka topic; use up to 249 of A-Z a-z 0-9 . _ -",
                 message.topic()
@@ -197,7 +198,7 @@ impl Sink for KafkaSink {
         // A broker refuses a gap only within a partition, and `{type}` gives a key several topics.
         let on_topic = messages.iter().take_while(|next| next.topic() == first.topic()).count();
         if on_topic >= SHORTEST_PIPELINE
-            && is_legal(first.topic())
+            && is_kafka_name(first.topic())
             && Instant::now() >= *lock(&self.gapless_rests_until)
         {
             // Boxed, so that the thousands of short runs in flight do not each have room for it.
@@ -217,11 +218,6 @@ impl Sink for KafkaSink {
     fn concurrency(&self) -> usize {
         16_384
     }
-}
-
-fn is_legal(topic: &str) -> bool {
-    topic.len() <= 249
-        && topic.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
 }
 
 fn is_about_the_record(error: &KafkaError) -> bool {
