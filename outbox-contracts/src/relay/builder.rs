@@ -167,16 +167,7 @@ impl<S: Sink> RelayBuilder<S> {
     ///
     /// Fails if a setting is out of range; the message gives the range.
     pub fn build(self) -> Result<Relay<S>, RelayError> {
-        let Self {
-            mut config,
-            min_backoff,
-            max_backoff,
-            declaration,
-            table,
-            columns,
-            topics,
-            sink,
-        } = self;
+        let Self { mut config, min_backoff, max_backoff, declaration, table, topics, .. } = self;
         // The file beside the program is ignored if `table` names another outbox.
         let is_about_table =
             |found: &Declaration| table.as_ref().is_none_or(|it| *it == found.outbox);
@@ -186,7 +177,7 @@ impl<S: Sink> RelayBuilder<S> {
         let declaration = declaration.or_else(found).unwrap_or_default();
         config.topics_are_stated = is_stated || declaration.topics != Topics::default();
         config.tables = RelayTables::of(&table.unwrap_or(declaration.outbox));
-        config.columns = columns.unwrap_or(declaration.columns);
+        config.columns = self.columns.unwrap_or(declaration.columns);
         config.topics = topics.unwrap_or(declaration.topics);
         if declaration.delete_after_insert {
             return Err(RelayError::settings(
@@ -199,7 +190,7 @@ impl<S: Sink> RelayBuilder<S> {
         config.backoff = Backoff { min, max: max_backoff.unwrap_or(BACKOFF.max.max(min)) };
         check(&config).map_err(RelayError::settings)?;
         let stats = Stats::new();
-        let publisher = Arc::new(Publisher::new(sink, config.send_timeout, stats.clone()));
+        let publisher = Arc::new(Publisher::new(self.sink, config.send_timeout, stats.clone()));
         Ok(Relay { config, publisher, stats })
     }
 }

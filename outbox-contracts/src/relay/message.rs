@@ -1,12 +1,14 @@
 //! An event on its way to a sink.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::SystemTime;
 
+use outbox_declaration::header_names::set_aside;
 use uuid::Uuid;
 
-use crate::Topics;
+use crate::{EnvelopeFormat, Topics};
 
 /// An event on its way to a sink.
 #[derive(Clone, PartialEq, Eq)]
@@ -137,23 +139,14 @@ impl Message {
 
     /// The headers as a broker carries them. One whose name the sink has `taken` is renamed, and a
     /// CloudEvent gets a content type, without which a receiver takes it for binary mode.
-    #[cfg(any(
-        feature = "kafka",
-        feature = "nats",
-        feature = "rabbitmq",
-        feature = "redis",
-        feature = "sqs"
-    ))]
+    #[allow(dead_code, reason = "each sink that calls it is behind a feature")]
     pub(crate) fn broker_headers(
         &self,
         taken: &'static [&str],
-    ) -> impl Iterator<Item = (std::borrow::Cow<'_, str>, Option<&str>)> {
-        use outbox_declaration::header_names::set_aside;
-
+    ) -> impl Iterator<Item = (Cow<'_, str>, Option<&str>)> {
         let is_type = |name: &str| name.eq_ignore_ascii_case("content-type");
         let has_type = self.headers().any(|(name, value)| is_type(name) && value.is_some());
-        let added =
-            if has_type { None } else { crate::EnvelopeFormat::cloud_event_type(self.payload()) };
+        let added = if has_type { None } else { EnvelopeFormat::cloud_event_type(self.payload()) };
         let own = self.headers().filter(move |(name, _)| added.is_none() || !is_type(name));
         own.chain(added.map(|value| ("content-type", Some(value)))).map(move |(name, value)| {
             let is_taken = taken.iter().any(|it| it.eq_ignore_ascii_case(name));

@@ -14,7 +14,6 @@ pub const INBOX_FORMAT: Format = Format { what: "the inbox's tables", current: 3
 pub struct InboxTables {
     pub inbox: Table,
     pub parked: Table,
-    pub positions: Table,
     pub consumers: Table,
     pub audit: Table,
     pub format: Table,
@@ -25,7 +24,6 @@ impl InboxTables {
         Self {
             inbox: inbox.clone(),
             parked: companion(inbox, "parked"),
-            positions: companion(inbox, "positions"),
             consumers: companion(inbox, "consumers"),
             audit: companion(inbox, "audit"),
             format: companion(inbox, "format"),

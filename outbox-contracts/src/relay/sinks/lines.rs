@@ -109,10 +109,8 @@ fn write_line(message: &Message, line: &mut Vec<u8>) -> io::Result<()> {
         write!(line, r#","{name}":"#)?;
         serde_json::to_writer(&mut *line, text)?;
     }
-    let mut headers = BTreeMap::new();
-    for (name, value) in message.headers() {
-        headers.extend(value.map(|value| (name, value)));
-    }
+    let present = message.headers().filter_map(|(name, value)| Some((name, value?)));
+    let headers: BTreeMap<_, _> = present.collect();
     if !headers.is_empty() {
         line.extend_from_slice(br#","headers":"#);
         serde_json::to_writer(&mut *line, &headers)?;
@@ -120,14 +118,10 @@ fn write_line(message: &Message, line: &mut Vec<u8>) -> io::Result<()> {
     line.extend_from_slice(br#","payload":"#);
     if !message.is_surely_json && serde_json::from_str::<IgnoredAny>(message.payload()).is_err() {
         serde_json::to_writer(&mut *line, message.payload())?;
-        line.extend_from_slice(b"}\n");
-        return Ok(());
+    } else {
+        // In JSON, a line break can only be white space.
+        let unbroken = |byte| if matches!(byte, b'\n' | b'\r') { b' ' } else { byte };
+        line.extend(message.payload().bytes().map(unbroken));
     }
-    // `Message::new` takes any JSON, in which a line break can only be white space.
-    line.extend(message.payload().bytes().map(|byte| match byte {
-        b'\n' | b'\r' => b' ',
-        other => other,
-    }));
-    line.extend_from_slice(b"}\n");
-    Ok(())
+    line.write_all(b"}\n")
 }

@@ -86,12 +86,8 @@ impl HttpSinkBuilder {
         if self.timeout.is_zero() || self.concurrency == 0 {
             return Err(invalid("the HTTP timeout and concurrency must be above zero"));
         }
-        let signers = (self
-            .secrets
-            .iter()
-            .map(|secret| Signer::new(secret))
-            .collect::<Option<_>>())
-        .ok_or_else(|| {
+        let signers: Option<_> = self.secrets.iter().map(|it| Signer::new(it)).collect();
+        let signers = signers.ok_or_else(|| {
             invalid("a signing secret is not valid; write whsec_ and 24 or more bytes in base64")
         })?;
         let mut headers = HeaderMap::new();
