@@ -98,6 +98,11 @@ async fn reports_on_delivery_keep_their_keys() {
     let url = stage.consumer.url();
     let reconcile = ["--consumer", CONSUMER, "--consumer-database-url", &url, "--grace", "0s"];
     record(db, "status", &reconcile, &mut facts).await;
+    record(db, "peek", &[], &mut facts).await;
+    record(db, "erase", &["--aggregate=account", "--key=1", "--dry-run"], &mut facts).await;
+    record(&stage.consumer, "inbox list", &[], &mut facts).await;
+    record(&stage.consumer, "inbox show", &["1"], &mut facts).await;
+    record(&stage.consumer, "inbox discard", &["1", "--dry-run"], &mut facts).await;
 
     let [first, second, sent] =
         [&blocked[0], &blocked[1], &delivered[0]].map(|it| it.id.to_string());
