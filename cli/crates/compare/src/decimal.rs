@@ -96,7 +96,10 @@ impl Decimal {
 /// `BigDecimal` gives 1.5 and 15 one hash, and subschemas with one hash count as the same.
 impl Hash for Decimal {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.normalized().into_bigint_and_scale().hash(state);
+        match self.to_i128() {
+            Some(integer) => (true, integer).hash(state),
+            None => (false, self.0.normalized().into_bigint_and_scale()).hash(state),
+        }
     }
 }
 

@@ -24,7 +24,7 @@ impl<'a> GraphBuilder<'a> {
             return Ok(vec![leaf(Keyword::Values(vec![variant]))]);
         }
         let only_reference = draft <= Draft::Draft7 && keywords.contains_key("$ref");
-        let mut clauses = Vec::new();
+        let mut clauses = Vec::with_capacity(keywords.len());
         if !std::ptr::eq(schema, self.root) && meta::is_meta_schema(schema) {
             clauses.push(leaf(Keyword::MetaSchema));
         }
@@ -207,8 +207,10 @@ impl<'a> GraphBuilder<'a> {
         let reference = self.text(value)?;
         let Some(target) = self.references.resolve(reference, source.resource) else {
             let place = place_of(self.root, source.schema);
-            return Err(Error::Unresolvable {
-reason: "no such subschema is known, and nothing is fetched; correct the reference, or put its target under `$defs`".to_owned(), reference: reference.to_owned(), place });
+            let reason = "no such subschema is known, and nothing is fetched; correct the \
+                          reference, or put its target under `$defs`";
+            let (reason, reference) = (reason.to_owned(), reference.to_owned());
+            return Err(Error::Unresolvable { reason, reference, place });
         };
         // A reference is dynamic only if it first leads to the anchor that it names.
         let fragment = reference.split_once('#').map(|(_, fragment)| fragment);

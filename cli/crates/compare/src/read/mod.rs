@@ -22,6 +22,9 @@ use crate::decimal::Decimal;
 use crate::kind::{Kind, Kinds};
 use crate::{Error, Map, Warning};
 
+/// Room for an ordinary contract. Growing to it step by step took a tenth of a comparison.
+pub(crate) const USUAL_NODES: usize = 56;
+
 /// The subschemas that can be reached from a document's root, which is the first node.
 #[derive(Default)]
 pub(crate) struct Graph {
@@ -179,9 +182,9 @@ impl<'a> GraphBuilder<'a> {
             references: References::new(root, draft),
             scopes,
             has_dynamic_references: false,
-            graph: Graph { draft, ..Graph::default() },
-            sources: Vec::new(),
-            ids: Map::default(),
+            graph: Graph { draft, nodes: Vec::with_capacity(USUAL_NODES), ..Graph::default() },
+            sources: Vec::with_capacity(USUAL_NODES),
+            ids: Map::with_capacity_and_hasher(USUAL_NODES, Default::default()),
         };
         builder.node_in(Target { schema: root, resource: root }, ScopeId::default());
         while let Some(&source) = builder.sources.get(builder.graph.nodes.len()) {
@@ -209,7 +212,8 @@ impl<'a> GraphBuilder<'a> {
             None => Some(outer),
         };
         self.graph.has_unread_scopes |= scope.is_none();
-        let draft = vocabulary::declared_draft(resource).unwrap_or(self.graph.draft);
+        let inner = Some(resource).filter(|&it| !std::ptr::eq(it, self.root));
+        let draft = inner.and_then(vocabulary::declared_draft).unwrap_or(self.graph.draft);
         self.node(Source { schema, resource, draft, scope: scope.unwrap_or(outer) })
     }
 

@@ -28,7 +28,7 @@ use crate::Map;
 use crate::budget::Budget;
 use crate::kind::{Kind, Kinds};
 use crate::pattern::{Pattern, Patterns};
-use crate::read::{Graph, Keyword, Node, NodeId};
+use crate::read::{Graph, Keyword, Node, NodeId, USUAL_NODES};
 use crate::size::Size;
 
 /// A set of values. Equal terms are equal sets, even across the two schemas.
@@ -90,6 +90,8 @@ impl<'a> Terms<'a> {
     pub fn new(graphs: &[&Graph]) -> Self {
         let has_unevaluated = graphs.iter().any(|graph| graph.has_unevaluated);
         let terms = Self { has_unevaluated, ..Self::default() };
+        terms.stored.borrow_mut().reserve(USUAL_NODES);
+        terms.ids.borrow_mut().reserve(USUAL_NODES);
         // In the order of `Term::ANY` and `Term::NEVER`.
         terms.combined(Operator::All, Vec::new());
         terms.combined(Operator::Any, Vec::new());
