@@ -13,16 +13,10 @@ use crate::context::Context;
 pub struct Args {
     /// Also write a job that runs `check` on this CI service
     #[arg(long, value_name = "SERVICE")]
-    ci: Option<Service>,
+    ci: Option<init::Ci>,
 
     #[command(flatten)]
     database: ProposeArgs,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Service {
-    Github,
-    Gitlab,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
@@ -32,11 +26,7 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     let proposed = args.database.propose(&project.config, context)?;
     let config_file = project.config_file;
     let config_file = config_file.unwrap_or_else(|| here.join(outbox_declaration::file::NAME));
-    let ci = args.ci.map(|service| match service {
-        Service::Github => init::Ci::GitHub,
-        Service::Gitlab => init::Ci::GitLab,
-    });
-    let setup = init::run(&config_file, &proposed, ci)?;
+    let setup = init::run(&config_file, &proposed, args.ci)?;
 
     let shown = |file: &PathBuf| file.strip_prefix(&here).unwrap_or(file).display().to_string();
     for file in &setup.created {

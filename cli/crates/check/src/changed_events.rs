@@ -105,7 +105,7 @@ impl Change<'_> {
         Ok(found)
     }
 
-    /// Hashes each file's added and removed lines, so that a rebase onto other edits keeps the hash.
+    /// Hashes each file's added and removed lines, so that the hash survives a rebase.
     fn other_inputs(&self) -> Result<BTreeSet<String>> {
         let mut edits = BTreeSet::new();
         for file in self.files.iter().filter(|file| !is_rust(file)) {

@@ -110,7 +110,7 @@ impl<'a> DeclaredEvents<'a> {
 
     pub fn has_dropped(&self, id: &Id) -> bool {
         !self.events.contains_key(id)
-            && (self.is_everything || !self.discovery.may_be_elsewhere(&id.name, id.version))
+            && (self.is_everything || !self.discovery.may_be_elsewhere(id))
     }
 
     pub fn is_published_as(&self, contracts: &BTreeMap<Id, Contract>) -> bool {

@@ -18,7 +18,8 @@ const GITLAB_PIPELINE_FILE: &str = ".gitlab-ci.yml";
 const FOLDER_PLACEHOLDER: &str = "PROJECT_FOLDER_HERE";
 const INSTALL_PLACEHOLDER: &str = "INSTALL_SCRIPT_HERE";
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+#[value(rename_all = "lower")]
 pub enum Ci {
     GitHub,
     GitLab,

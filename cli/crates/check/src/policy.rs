@@ -79,7 +79,6 @@ impl Policy<'_> {
             lacking.extend(self.waivers.cover(finding, self.consumers));
             finding.severity = match own_severity(finding) {
                 _ if finding.waiver.is_some() => Severity::Warning,
-
                 _ if self.denied == Some(finding.rule) => Severity::Error,
                 own => own,
             };

@@ -50,6 +50,7 @@ fn may_cause(finding: &Finding, found: &Break, reader_schema: &Value) -> bool {
         Rule::PropertyRemoved if is_refused_under_alias(found, &finding.path, reader_schema) => {
             false
         }
+        // The code refuses or rewrites a key that the changed schema still allows.
         Rule::KeysChanged if found.path.to_string() == format!("{}/*", finding.path) => true,
         // If the reader's schema accepts the message, a change of the schema nearby is not the
         // cause, and a waiver for that change must not hide the break.
@@ -62,8 +63,8 @@ fn may_cause(finding: &Finding, found: &Break, reader_schema: &Value) -> bool {
     }
 }
 
-/// An open object skips a property that it has lost. If the new code refuses its value all the
-/// same, it reads the property under an alias, and is stricter than it was.
+/// An open object skips a removed property. So if the new code refuses its value, the code reads it
+/// under an alias, and has become stricter.
 fn is_refused_under_alias(found: &Break, removed: &Path, reader_schema: &Value) -> bool {
     let object = || Place::root(reader_schema).follow(removed.parent().segments());
     (found.rule, found.proof.written_by) == (Rule::MessageRefused, Side::Old)

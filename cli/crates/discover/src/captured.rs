@@ -59,9 +59,7 @@ impl Captured {
     /// A warning for each file that no code reads, so that a misspelt name does not pass for a test.
     pub fn without_event(&self, events: &[Event], absent: &Absent) -> Vec<Diagnostic> {
         let may_exist = |id: &Id| {
-            events.iter().any(|event| event.contract.id() == *id)
-                || absent.has_unnamed
-                || absent.events.contains(&(id.name.clone(), id.version))
+            events.iter().any(|event| event.contract.id() == *id) || absent.may_include(id)
         };
         let mut warnings = Vec::new();
         for (file, id) in &self.files {

@@ -39,6 +39,7 @@ pub use cross::{as_written, changed_dependencies, cross_read, refused_payloads};
 pub use event::Event;
 pub use inputs::Inputs;
 use outbox_diagnostics::Diagnostic;
+use outbox_store::contract::Id;
 pub use present::PresentBuild;
 use reader::Found;
 pub use released::{Exported, ReleasedBuild, ReleasedSource, wrap_rustc};
@@ -61,8 +62,8 @@ pub struct Discovery {
 impl Discovery {
     /// Whether an event that is not in `events` may still exist: in a package that was not
     /// selected, or behind something that kept it from being exported.
-    pub fn may_be_elsewhere(&self, name: &str, version: u32) -> bool {
-        self.absent.has_unnamed || self.absent.events.contains(&(name.to_owned(), version))
+    pub fn may_be_elsewhere(&self, id: &Id) -> bool {
+        self.absent.may_include(id)
     }
 }
 

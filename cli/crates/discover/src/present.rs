@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::cargo::Build;
-use crate::features::{Features, may_change_the_wire};
-use crate::inputs::{Inputs, Records};
+use crate::features::may_change_the_wire;
+use crate::inputs::Inputs;
 use crate::released::{self, Present, ReleasedBuild, ReleasedSource};
 use crate::selection::Selection;
 use crate::session::OlderLibrary;
@@ -16,10 +16,7 @@ pub struct PresentBuild {
     selection: Selection,
     workspace_root: PathBuf,
     target_folder: PathBuf,
-    library: Option<PathBuf>,
-    records: Records,
-    features: Features,
-    borrowed_features: Features,
+    build: Build,
 }
 
 impl PresentBuild {
@@ -28,16 +25,13 @@ impl PresentBuild {
             selection: selection.clone(),
             workspace_root: workspace.root.clone(),
             target_folder: workspace.target_folder.clone(),
-            library: build.library,
-            records: build.records,
-            features: build.features,
-            borrowed_features: build.borrowed_features,
+            build,
         }
     }
 
     /// `exempt` are the command's own files and folders.
     pub fn inputs(&self, exempt: &[&Path]) -> Inputs {
-        self.records.read(&self.workspace_root, &self.target_folder, exempt)
+        self.build.records.read(&self.workspace_root, &self.target_folder, exempt)
     }
 
     /// Builds a commit with the same flags, or takes the build that an earlier run kept.
@@ -47,7 +41,10 @@ impl PresentBuild {
         match released::build(source, &present) {
             Err(error) if error.is::<OlderLibrary>() => {
                 (source.progress)("Its outbox-contracts is older, so today's takes its place.");
-                released::build(source, &Present { library: self.library.as_deref(), ..present })
+                released::build(
+                    source,
+                    &Present { library: self.build.library.as_deref(), ..present },
+                )
             }
             built => built,
         }
@@ -55,7 +52,7 @@ impl PresentBuild {
 
     /// The features that may change the wire, and that only members without events turn on.
     pub fn borrowed_features(&self) -> Vec<&str> {
-        let features = self.borrowed_features.iter().map(String::as_str);
+        let features = self.build.borrowed_features.iter().map(String::as_str);
         features.filter(|feature| may_change_the_wire(feature)).collect()
     }
 
@@ -63,11 +60,12 @@ impl PresentBuild {
     /// whether it is on now.
     pub fn changed_features<'a>(&'a self, released: &'a ReleasedBuild) -> Vec<(&'a str, bool)> {
         let mut changed = Vec::new();
-        for feature in self.features.symmetric_difference(&released.features) {
+        for feature in self.build.features.symmetric_difference(&released.features) {
             let package = feature.split_inclusive('/').next().unwrap_or_default();
-            let is_in_both = self.features.contains(package) && released.features.contains(package);
+            let is_in_both =
+                self.build.features.contains(package) && released.features.contains(package);
             if is_in_both && may_change_the_wire(feature) {
-                changed.push((feature.as_str(), self.features.contains(feature)));
+                changed.push((feature.as_str(), self.build.features.contains(feature)));
             }
         }
         changed

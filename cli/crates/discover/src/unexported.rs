@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use outbox_diagnostics::{Diagnostic, Location, Rule};
 use outbox_probe::Origin;
+use outbox_store::contract::Id;
 
 use super::cargo::TestBinary;
 use super::source::{Cfg, Form, Site, Sources};
@@ -34,6 +35,12 @@ pub struct Absent {
     pub events: BTreeSet<(String, u32)>,
     /// A package that was not selected may have more, whose names only the compiler knows.
     pub has_unnamed: bool,
+}
+
+impl Absent {
+    pub fn may_include(&self, id: &Id) -> bool {
+        self.has_unnamed || self.events.contains(&(id.name.clone(), id.version))
+    }
 }
 
 impl<'a> ExportTracker<'a> {

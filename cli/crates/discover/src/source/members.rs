@@ -11,7 +11,7 @@ use syn::{Attribute, Expr, ExprLit, Ident, Lit, Meta, MetaNameValue};
 use super::cfg::{self, Cfg};
 
 /// A type, a variant or a field.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Member {
     pub location: Location,
     /// The name in Rust. `None` if the member has no property of its own.
@@ -176,35 +176,13 @@ impl Member {
     }
 
     fn new(file: &Path, span: Span, attributes: &[Attribute]) -> Self {
+        let is_condition =
+            |it: &Attribute| it.path().is_ident("cfg") || it.path().is_ident("cfg_attr");
         let mut member = Self {
             location: Location { file: file.to_owned(), line: span.start().line },
-            name: None,
-            rename: None,
-            is_see_through: false,
-            is_flattened: false,
-            members: Vec::new(),
-            types: Vec::new(),
             conditions: vec![Cfg::of(attributes)],
-            functions: Vec::new(),
-            has_default: false,
-            attributes: String::new(),
-            aliases: Vec::new(),
-            is_read_with: false,
-            tag: None,
-            event_name: None,
-            event_version: None,
-            is_custom: false,
-            is_enum: false,
-            is_unwritten: false,
-            is_conditional: attributes
-                .iter()
-                .any(|it| it.path().is_ident("cfg") || it.path().is_ident("cfg_attr")),
-            names_key: false,
-            renames_all: false,
-            renames_all_fields: false,
-            is_other: false,
-            is_skipped: false,
-            is_untagged: false,
+            is_conditional: attributes.iter().any(is_condition),
+            ..Self::default()
         };
         for (condition, meta) in cfg::opened(attributes) {
             let Meta::List(list) = meta else { continue };

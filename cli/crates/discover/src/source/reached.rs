@@ -65,7 +65,9 @@ impl Reached {
                 }
                 TokenTree::Ident(ident) => {
                     let name = ident.to_string();
-                    let is_macro = matches!(pending.last(), Some((TokenTree::Punct(it), _)) if it.as_char() == '!');
+                    let next = pending.last().map(|(token, _)| token);
+                    let is_macro =
+                        matches!(next, Some(TokenTree::Punct(it)) if it.as_char() == '!');
                     self.has_other_inputs |= is_macro && OPAQUE_MACROS.contains(&name.as_str());
                     mentions.push(match &words[..] {
                         [.., outer, a, b] if a == ":" && b == ":" => {

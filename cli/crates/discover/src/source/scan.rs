@@ -253,12 +253,7 @@ impl Scanner<'_> {
         if !self.place.is_in_block {
             self.sources.types_by_name.entry(name).or_default().push(index);
         }
-        self.sources.types.push(TypeDef {
-            name: ident.to_string(),
-            module: self.module(),
-            cfg: self.cfg(),
-            member,
-        });
+        self.push_type(ident, member);
     }
 
     /// No field can name a variant, so it is not indexed by name.
@@ -270,12 +265,12 @@ impl Scanner<'_> {
             event: member.event_name.clone().map(|name| (name, version)),
         };
         self.sources.sites.push(self.site(form, member.location.line, cfg));
-        self.sources.types.push(TypeDef {
-            name: of_enum.to_string(),
-            module: self.module(),
-            cfg: self.cfg(),
-            member,
-        });
+        self.push_type(of_enum, member);
+    }
+
+    fn push_type(&mut self, ident: &Ident, member: Member) {
+        let (name, module, cfg) = (ident.to_string(), self.module(), self.cfg());
+        self.sources.types.push(TypeDef { name, module, cfg, member });
     }
 
     fn add_imports(&mut self, tree: &UseTree, prefix: &[String]) {

@@ -48,16 +48,9 @@ pub fn collect(examination: &mut Examination) -> Result<[Vec<Message>; 2]> {
             let absent = absent.filter(|name| site.sample.value().get(name).is_none());
             explorer.fullest_object(site, &absent.collect::<Vec<_>>())?;
         }
-        let values = values_for(explorer, site).into_iter().enumerate();
-        candidates.extend(values.map(|(rank, value)| (rank, site, value)));
+        candidates.push((site, values_for(explorer, site)));
     }
-    // Each site's first value, then each site's second, so that the limit starves none.
-    candidates.sort_by_key(|(rank, ..)| *rank);
-    let mut payloads = Vec::new();
-    for (_, site, value) in candidates.into_iter().take(MAX_CANDIDATES) {
-        payloads.push((site.sample.with(value), site.path()));
-    }
-    explorer.ask_each_once(&payloads)?;
+    explorer.ask_in_turns(candidates, MAX_CANDIDATES)?;
     for payload in explorer.captured {
         explorer.ask_once(payload, &Path::default())?;
     }

@@ -39,14 +39,9 @@ pub fn ask(explorer: &mut Explorer, sites: &[ProbeSite]) -> Result<()> {
     for field in &fields {
         let mut values = field.values(explorer)?;
         values.retain(|value| field.allows(value));
-        candidates.extend(values.into_iter().enumerate().map(|(rank, it)| (rank, field.site, it)));
+        candidates.push((field.site, values));
     }
-    // Each field's first value, then each field's second, so that the limit starves none.
-    candidates.sort_by_key(|(rank, ..)| *rank);
-    let candidates = candidates.into_iter().take(MAX_CANDIDATES);
-    let payloads: Vec<_> =
-        candidates.map(|(_, site, it)| (site.sample.with(it), site.path())).collect();
-    explorer.ask_each_once(&payloads)?;
+    explorer.ask_in_turns(candidates, MAX_CANDIDATES)?;
     fields.iter().take(MAX_SEARCHES).try_for_each(|field| field.find_limits(explorer))
 }
 

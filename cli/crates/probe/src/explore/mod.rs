@@ -74,6 +74,12 @@ impl ProbeSite<'_> {
         (self.path().then(Segment::Property(name.to_owned())), pointer)
     }
 
+    /// Whether no other subschema, such as a `$ref` or a union, leads here at the same path.
+    pub fn is_outermost(&self) -> bool {
+        let outermost = self.sample.parts.iter().find(|part| part.path == *self.path());
+        outermost.is_some_and(|part| part.pointer == self.pointer)
+    }
+
     /// The sample's value here, if this site describes an object.
     pub fn object(&self) -> Option<&Map<String, Value>> {
         self.sample.value().as_object().filter(|_| tree::own_types(self.node).contains(&"object"))
@@ -134,11 +140,24 @@ impl<'a> Explorer<'a> {
         self.ask_and_record(jsonb::text(payload, &[]), payload, path)
     }
 
-    /// As [`Self::ask_once`], for many payloads whose answers are wanted only as round trips.
-    pub fn ask_each_once(&mut self, payloads: &[(Value, &Path)]) -> Result<()> {
+    /// Asks about each site's first value, then each site's second, so that `limit` starves none.
+    /// The answers are wanted only as round trips.
+    pub fn ask_in_turns(
+        &mut self,
+        values: Vec<(&ProbeSite, Vec<Value>)>,
+        limit: usize,
+    ) -> Result<()> {
+        let mut ranked = Vec::new();
+        for (site, values) in values {
+            ranked.extend(values.into_iter().enumerate().map(|(rank, it)| (rank, site, it)));
+        }
+        ranked.sort_by_key(|(rank, ..)| *rank);
+        let ranked = ranked.into_iter().take(limit);
+        let payloads: Vec<_> =
+            ranked.map(|(_, site, it)| (site.sample.with(it), site.path())).collect();
         let texts: Vec<_> = payloads.iter().map(|(payload, _)| jsonb::text(payload, &[])).collect();
         self.ask_ahead(texts.iter())?;
-        for (text, (payload, path)) in texts.into_iter().zip(payloads) {
+        for (text, (payload, path)) in texts.into_iter().zip(&payloads) {
             self.ask_and_record(text, payload, path)?;
         }
         Ok(())

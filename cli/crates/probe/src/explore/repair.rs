@@ -198,7 +198,7 @@ impl<'a> Explorer<'a> {
     }
 
     /// Returns whether the samples change by it.
-    fn keep_repair(&mut self, part: &Part, value: Value) -> bool {
+    pub fn keep_repair(&mut self, part: &Part, value: Value) -> bool {
         let place = (part.path.clone(), part.pointer.clone());
         self.sampler.repairs.insert(place, value.clone()) != Some(value)
     }

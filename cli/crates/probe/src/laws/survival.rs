@@ -181,7 +181,7 @@ fn has_effect(explorer: &mut Explorer, site: &ProbeSite, written: &Value) -> Res
             if first.is_none() {
                 // The first value was refused in silence, or is a default that is not written.
                 explorer.ask(&site.sample.with(value.clone()), site.path())?;
-                explorer.sampler.repairs.insert((part.path.clone(), part.pointer.clone()), value);
+                explorer.keep_repair(part, value);
             }
             return Ok(true);
         }
@@ -221,7 +221,7 @@ fn survives_among_neighbours(explorer: &mut Explorer, site: &ProbeSite) -> Resul
         if after.is_some_and(|after| site.path().get(&after) != site.path().get(&before)) {
             explorer.ask(&payload, site.path())?;
             if value != *site.sample.value() {
-                explorer.sampler.repairs.insert((part.path.clone(), part.pointer.clone()), value);
+                explorer.keep_repair(part, value);
             }
             return Ok(true);
         }

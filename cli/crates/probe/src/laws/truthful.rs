@@ -144,12 +144,8 @@ pub fn has_no_other_values(
     if path.is_root() || !explorer.is_decisive(site) {
         return Ok(None);
     }
-    let outermost = site.sample.parts.iter().find(|part| part.path == *path);
     let types = tree::types(explorer.schema, site.node);
-    if outermost.is_some_and(|part| part.pointer == site.pointer)
-        && !types.is_empty()
-        && !types.contains(&"null")
-    {
+    if site.is_outermost() && !types.is_empty() && !types.contains(&"null") {
         // A `Value` that was given a schema keeps anything, and is the user's to fill rightly.
         let stranger = if types.contains(&"boolean") { json!([[false]]) } else { json!(false) };
         if rewritten(explorer, site, Value::Null)? == Some(Value::Null)

@@ -14,12 +14,8 @@ pub fn learn(
     site: &ProbeSite,
     corrections: &mut Corrections,
 ) -> Result<()> {
-    let outermost = site.sample.parts.iter().find(|part| part.path == *site.path());
     let types = tree::types(explorer.schema, site.node);
-    if types.len() < 2
-        || outermost.is_none_or(|part| part.pointer != site.pointer)
-        || !site.answer.is_accepted()
-    {
+    if types.len() < 2 || !site.is_outermost() || !site.answer.is_accepted() {
         return Ok(());
     }
     for name in types {
