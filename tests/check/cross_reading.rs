@@ -57,6 +57,18 @@ fn a_break_that_no_schema_shows_comes_with_the_types_own_error() {
 }
 
 #[test]
+fn two_checks_at_once_share_one_build_of_the_released_code() {
+    let project = branched("crossed-at-once", WITH_CONTACT);
+    project.edit(LIB, "if true", "if text.contains('@')");
+    let runs = std::thread::scope(|scope| {
+        let checks = [(); 2].map(|()| scope.spawn(|| project.run(&["check"])));
+        checks.map(|check| check.join().unwrap().expect(1).says("needs an @"))
+    });
+    let builds = runs.iter().filter(|run| run.stderr.contains("Building the released code"));
+    assert_eq!(builds.count(), 1);
+}
+
+#[test]
 fn events_that_share_a_process_are_each_read_though_one_moves_and_one_ends_it() {
     let event = |number: u32| {
         let more = if number == 3 { "pub mark: Mark" } else { "" };
