@@ -18,6 +18,7 @@ SELECT id FROM {held} AS held
 WHERE (held.aggregateid, held.aggregatetype) = (blocked.aggregateid, blocked.aggregatetype) ORDER BY seq LIMIT 1;
 
 -- name: held
+-- `OFFSET 0` has the events found by their ids, and not by reading all of each blocked key's.
 SELECT 1 AS rank, NULL::timestamptz AS at, seq, id, aggregatetype, aggregateid, type, payload, headers,
        CASE WHEN head <> id THEN 'waiting' WHEN retry_at IS NULL THEN 'quarantined' ELSE 'retrying' END AS state,
        CASE WHEN head <> id THEN 'it is behind ' || head
@@ -25,7 +26,8 @@ SELECT 1 AS rank, NULL::timestamptz AS at, seq, id, aggregatetype, aggregateid, 
             WHEN last_error IS NULL THEN 'it is to be tried again'
             ELSE 'its last try failed: ' || last_error END AS why
 FROM (SELECT {from_kept}, retry_at, last_error, ({head}) AS head
-      FROM {held} AS event JOIN {blocked} AS blocked USING (aggregateid, aggregatetype)) AS held;
+      FROM (SELECT * FROM {held} WHERE id = ANY({event_ids}) OFFSET 0) AS event
+      JOIN {blocked} AS blocked USING (aggregateid, aggregatetype)) AS held;
 
 -- name: polled
 SELECT 2, NULL::timestamptz, seq, id, aggregatetype, aggregateid, type, payload, headers,
