@@ -7,7 +7,7 @@ mod tests;
 
 use outbox_compare::Verdict;
 use outbox_consumers::Consumer;
-use outbox_diagnostics::{Level, Rule, Severity};
+use outbox_diagnostics::{Area, Level, Rule, Severity};
 
 use crate::report::{Finding, Report};
 use crate::waivers::Waivers;
@@ -77,8 +77,17 @@ impl Policy<'_> {
         let mut lacking = Vec::new();
         for finding in findings.iter_mut() {
             lacking.extend(self.waivers.cover(finding, self.consumers));
+        }
+        // A doubt about the whole payload only warns once all its breaks are waived, because stored
+        // waivers may name the breaks alone.
+        let is_named =
+            |it: &&Finding| it.verdict == Verdict::Breaking && it.rule.area() == Area::Payload;
+        let mut breaks = findings.iter().filter(is_named).peekable();
+        let is_accepted = breaks.peek().is_some() && breaks.all(|it| it.waiver.is_some());
+        for finding in findings.iter_mut() {
             finding.severity = match own_severity(finding) {
                 _ if finding.waiver.is_some() => Severity::Warning,
+                _ if finding.is_general_doubt && is_accepted => Severity::Warning,
                 _ if self.denied == Some(finding.rule) => Severity::Error,
                 own => own,
             };

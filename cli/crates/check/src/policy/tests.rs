@@ -118,12 +118,19 @@ fn the_waivers_of_a_whole_alias_cover_a_finding() {
 }
 
 #[test]
-fn a_doubt_fails_beside_a_waived_break() {
-    let findings = [waivable(Rule::TypeChanged, Breaking), found(Rule::Undecided, Undecided)];
-    assert_eq!(
-        outcome(Policy::default(), WAIVER, &findings, &[]),
-        "breaking: warning type-changed, error undecided"
-    );
+fn a_general_doubt_fails_unless_every_break_beside_it_is_waived() {
+    let doubt = || Finding { is_general_doubt: true, ..found(Rule::Undecided, Undecided) };
+    let waived = || waivable(Rule::TypeChanged, Breaking);
+    for (findings, expected) in [
+        (vec![doubt()], "error undecided"),
+        (vec![waived(), doubt()], "warning undecided"),
+        (vec![waived(), found(Rule::RangeChanged, Breaking), doubt()], "error undecided"),
+        (vec![waived(), found(Rule::Undecided, Undecided)], "error undecided"),
+        (vec![waivable(Rule::TopicChanged, Breaking), doubt()], "error undecided"),
+    ] {
+        let outcome = outcome(Policy::default(), WAIVER, &findings, &[]);
+        assert!(outcome.ends_with(expected), "{outcome}");
+    }
 }
 
 #[test]

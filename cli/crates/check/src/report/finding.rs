@@ -35,6 +35,8 @@ pub struct Finding {
     pub type_source: Option<String>,
     /// Other ways to waive it. Each is a list of fingerprints that must all be waived.
     pub aliases: Vec<Vec<String>>,
+    /// Whether it only doubts the payload as a whole, and names no change.
+    pub is_general_doubt: bool,
     pub waiver: Option<Waived>,
     /// Other effects of the same edit. This finding's waiver covers them.
     pub includes: Vec<Included>,
@@ -82,6 +84,7 @@ impl From<Diagnostic> for Finding {
             type_fingerprint: None,
             type_source: None,
             aliases: Vec::new(),
+            is_general_doubt: false,
             waiver: None,
             includes: Vec::new(),
             cause: None,
@@ -112,9 +115,11 @@ impl Finding {
 
     /// A change to the payload of this `version` of an event.
     pub fn of_change(change: outbox_compare::Finding, version: Option<u32>, at: Location) -> Self {
+        let is_general_doubt = change.is_general_doubt();
         let outbox_compare::Finding { rule, verdict, path, message, breaks, example, .. } = change;
         let diagnostic = Diagnostic::new(rule, message).at_path(path).at(at);
-        Self { verdict, breaks, example, ..diagnostic.into() }.with_safe_way(version)
+        Self { verdict, breaks, example, is_general_doubt, ..diagnostic.into() }
+            .with_safe_way(version)
     }
 
     /// A warning for each keyword that the comparison ignored.
