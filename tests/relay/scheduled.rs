@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::time::{Duration, SystemTime};
 
+use outbox_contracts::relay::Drained;
 use outbox_contracts::testing::Enqueued;
 use outbox_contracts::{Batch, Declaration, EncodedEvent, EnqueueError, Outbox, OutboxEvent};
 use outbox_contracts_tests::{Database, eventually};
@@ -175,7 +176,7 @@ async fn an_event_that_the_outbox_refuses_steps_aside_with_its_key() {
     commit(&db, events.collect()).await;
     db.execute("ALTER TABLE outbox ADD CONSTRAINT unlucky CHECK (payload ->> 'n' <> '4')").await;
     let sink = Recorder::new();
-    drain(relay(&db, sink.clone())).await.unwrap();
+    assert_eq!(drain(relay(&db, sink.clone())).await.unwrap(), Drained::Partly);
     assert_eq!((sink.numbers("a"), sink.numbers("b").len()), (vec![0, 2], 15));
     db.run(&["status"]).await.exits(1).says("alert[unmovable]").says("13 events fell due");
     assert_eq!(count(&db, "outbox_scheduled WHERE last_error LIKE '%unlucky%'").await, 1);
@@ -187,6 +188,19 @@ async fn an_event_that_the_outbox_refuses_steps_aside_with_its_key() {
 }
 
 #[tokio::test]
+async fn a_drain_does_not_claim_the_events_that_another_mover_still_has() {
+    let db = outbox().await;
+    commit(&db, Batch::from_iter([reminder("a", 1, PAST), reminder("b", 2, later())])).await;
+    let mut other = begin(&db).await;
+    move_due(&mut *other, 1).await;
+    let sink = Recorder::new();
+    assert_eq!(drain(relay(&db, sink.clone())).await.unwrap(), Drained::Partly);
+    other.commit().await.unwrap();
+    assert_eq!(drain(relay(&db, sink.clone())).await.unwrap(), Drained::Everything);
+    assert_eq!(sink.numbers("a"), [1]);
+}
+
+#[tokio::test]
 async fn a_mover_that_fails_stops_no_other_event() {
     let db = outbox().await;
     db.configure("database.delivery = 'polling'");
@@ -195,7 +209,8 @@ async fn a_mover_that_fails_stops_no_other_event() {
     db.execute("DROP FUNCTION outbox_move_due").await;
     assert_eq!(sent(&db, "a").await, [1]);
     db.execute("UPDATE outbox_scheduled SET created_at = now() - interval '1 hour'").await;
-    db.run(&["relay", "--sink=stdout", "--once", "--change-sink"]).await.exits(1).says("fell due");
+    db.run(&["relay", "--sink=stdout", "--once", "--change-sink"]).await.exits(1).says("remain");
+    db.run(&["status"]).await.exits(1).says("fell due");
     db.run(&["doctor"]).await.exits(1).says("error[no-mover]");
     db.run(&["migrate"]).await.exits(0);
     db.run(&["relay", "--sink=stdout", "--once"]).await.exits(0).says("Reminded");

@@ -120,7 +120,8 @@ pub enum Drained {
     Everything,
     /// Only quarantined events, and those waiting behind them, are left.
     AllButQuarantined,
-    /// The relay was stopped, or gave up on an event that is still being retried.
+    /// The relay was stopped, or gave up on an event that is still being retried, or on a
+    /// scheduled one that is due and cannot be moved into the outbox.
     Partly,
 }
 

@@ -11,13 +11,17 @@ use crate::relay::store::Store;
 use crate::relay::{Drained, RelayError, Stats, TroubleKind};
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(50);
-/// The least time that a drain waits for retries that an earlier run left behind.
+/// The least time that a drain waits for retries that an earlier run left behind, and for
+/// scheduled events that another relay may be moving.
 const LEAST_WAIT: Duration = Duration::from_secs(2);
 
 /// What a drain is to deliver, and how long it may go without progress.
 pub struct Drain {
     stall_timeout: Duration,
-    /// The last `seq` drawn when the drain began.
+    began: Instant,
+    /// Whether some scheduled events that were due by then never reached the outbox.
+    has_unmoved: bool,
+    /// The last `seq` drawn once the others had reached it.
     last_seq: Option<i64>,
     /// When an event was last delivered or quarantined.
     pub(super) last_advance: Instant,
@@ -27,7 +31,14 @@ pub struct Drain {
 impl Drain {
     pub fn new(stall_timeout: Duration) -> Self {
         let now = Instant::now();
-        Self { stall_timeout, last_seq: None, last_advance: now, next_check: now }
+        Self {
+            stall_timeout,
+            began: now,
+            has_unmoved: false,
+            last_seq: None,
+            last_advance: now,
+            next_check: now,
+        }
     }
 
     /// Whether the database has been in trouble for too long. A slow statement is always waited
@@ -49,6 +60,10 @@ impl Drain {
     ) -> sqlx::Result<Option<Result<Drained, RelayError>>> {
         // Before the first read there may be no floors, and the check would scan every dead row.
         let Some(last_seq) = self.last_seq else {
+            self.has_unmoved = store.has_event_overdue_by(self.began.elapsed()).await?;
+            if self.has_unmoved && self.began.elapsed() < LEAST_WAIT {
+                return Ok(None);
+            }
             let last_value = store.sequence_writers(START).await?.last_value;
             self.last_seq = Some(if last_value == START { i64::MAX } else { last_value });
             return Ok(None);
@@ -67,7 +82,9 @@ impl Drain {
         self.next_check = Instant::now() + CHECK_INTERVAL;
         let only_retries_are_left = !left.has_pending && !is_sending;
         Ok(if !left.has_pending && !left.has_retrying {
-            Some(Ok(if left.has_blocked {
+            Some(Ok(if self.has_unmoved {
+                Drained::Partly
+            } else if left.has_blocked {
                 Drained::AllButQuarantined
             } else {
                 Drained::Everything

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::time::Duration;
 
+use outbox_tables::schedule::figures_sql;
 use outbox_tables::{SHARDS, sql};
 use sqlx::Row;
 use sqlx::postgres::PgRow;
@@ -34,6 +35,14 @@ impl Store<'_> {
         let looked_at = call.fetch_one(tx.executor()).await?.try_get(0)?;
         tx.commit().await?;
         Ok(looked_at)
+    }
+
+    /// Whether a scheduled event has been due for `time` or longer.
+    pub async fn has_event_overdue_by(&mut self, time: Duration) -> sqlx::Result<bool> {
+        let mut seconds = 0.0;
+        let keep = |row: PgRow| row.try_get("overdue_seconds").map(|found| seconds = found);
+        self.connection.read_at_once(&figures_sql(&self.config.tables.outbox), keep).await?;
+        Ok(seconds > time.as_secs_f64())
     }
 
     /// Reads a page from each shard in one statement, so that polling all costs as little as one.
