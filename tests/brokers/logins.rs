@@ -128,6 +128,8 @@ async fn only_the_right_authority_is_trusted(
     };
     trust("wrong");
     outbox.try_drain().await.exits(2).says("certificate");
-    trust("right");
+    let right = std::fs::read_to_string(format!("{folder}/right.crt")).unwrap();
+    std::fs::write(format!("{folder}/marked.crt"), format!("\u{feff}{right}")).unwrap();
+    trust("marked");
     outbox.drain().await.exits(0);
 }

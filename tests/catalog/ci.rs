@@ -86,9 +86,10 @@ fn a_gitlab_pipeline_is_created_or_left_to_its_owner() {
     assert!(folder.read(".gitlab-ci.yml").contains(GITLAB_JOB));
     assert!(folder.read(GITLAB_JOB).contains(r#"GIT_DEPTH: "0""#));
 
-    folder.write(".gitlab-ci.yml", "# mine");
+    let mine = format!("# include: {GITLAB_JOB}");
+    folder.write(".gitlab-ci.yml", &mine);
     folder.run(&["init", "--ci", "gitlab"]).exits(0).says("under `include:`").says("`stage`");
-    assert_eq!(folder.read(".gitlab-ci.yml"), "# mine");
+    assert_eq!(folder.read(".gitlab-ci.yml"), mine);
 }
 
 /// A pull request from a fork sees none of the repository's variables.

@@ -105,6 +105,9 @@ fn every_build_must_read_the_captured_payloads() {
     let payload = r#"{"type":"OrderPlaced","version":1,"id":"1","contact":"N/A"}"#;
     project.write("captured-payloads/OrderPlaced.v1.jsonl", format!("\u{feff}{payload}\r\n"));
     project.run(&["check"]).expect(1).says("captured-payload-refused");
+    let file = |extension| project.path(&format!("captured-payloads/OrderPlaced.v1.{extension}"));
+    std::fs::rename(file("jsonl"), file("NDJSON")).unwrap();
+    project.run(&["check"]).expect(1).says("captured-payload-refused");
     project.edit(LIB, "text != \"N/A\"", "true");
     project.run(&["check", "--mode=backward"]).expect(0);
 }

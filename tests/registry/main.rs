@@ -130,7 +130,8 @@ fn tls_trusts_only_the_right_authority(registry: &Apicurio) {
     project.write("outbox.toml", project.read("outbox.toml") + "ca-file = 'ca.crt'\n");
     project.write("ca.crt", fs::read(registry.authority("wrong.crt")).unwrap());
     project.run(&["publish"]).expect(2).says("UnknownIssuer");
-    project.write("ca.crt", fs::read(registry.authority("right.crt")).unwrap());
+    let right = fs::read_to_string(registry.authority("right.crt")).unwrap();
+    project.write("ca.crt", format!("\u{feff}{right}"));
     assert_eq!(publish(&project, &[], 0), ["create"; 5]);
 }
 
@@ -260,7 +261,7 @@ async fn a_running_relay_gives_each_message_a_revision_that_accepts_it(registry:
         db.command(&["relay", "--sink=kafka", "--max-attempts=1", "--brokers", &brokers]);
     let mut relay = Process::spawn(relay.env("OUTBOX_REGISTRY_TOKEN_FILE", token.path()));
     eventually("the token is refused", async || relay.stderr().contains("401")).await;
-    fs::write(&token, "right-token\n").unwrap();
+    fs::write(&token, "\u{feff}right-token\r\n").unwrap();
     let quarantined = "SELECT count(*) FROM outbox_blocked WHERE retry_at IS NULL";
     eventually("the last is quarantined", async || db.value::<i64>(quarantined).await == 1).await;
     relay.terminate().await.exits(0);

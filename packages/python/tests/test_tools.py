@@ -106,6 +106,9 @@ def test_types_with_check_writes_nothing_and_finds_every_change() -> None:
     check = [*TYPES, "--language=python", "--check"]
     assert run(*check) == 1 and not Path("models").exists()
     assert run(*TYPES) == 0 and run(*check) == 0
+    module = Path("models/__init__.py")
+    module.write_text(module.read_text(), "utf-8-sig", newline="\r\n")
+    assert run(*check) == 0
     edit("order/OrderPlaced.v2", semver="2.1.0")
     assert run(*check) == 1
     assert run(*TYPES) == 0 and run(*check) == 0

@@ -37,6 +37,8 @@ test("--check notices a new revision, and a failure changes no file", async (t) 
   await command();
   const written = readFileSync(module, "utf8");
   assert.equal((await command("--check"))[0], 0);
+  writeFileSync(join(project, "schemas", ORDER), `\uFEFF${order}`);
+  assert.equal((await command("--check"))[0], 0);
 
   writeFileSync(join(project, "schemas", ORDER), order.replace("2.0.0", "2.1.0"));
   assert.equal((await command("--check"))[0], 1);

@@ -48,6 +48,16 @@ async fn a_wrong_setting_is_named_before_anything_is_changed() {
 }
 
 #[tokio::test]
+async fn other_ends_of_lines_are_the_same_mapping() {
+    let mapping = MAPPING.replace(r#""sent_at IS NULL""#, "'''sent_at\nIS NULL'''");
+    let team = Team::with(TABLE, &mapping).await;
+    let script = team.db.run(&["sql"]).await.exits(0).stdout;
+    assert!(script.contains("sent_at\nIS NULL"), "{script}");
+    team.configure(&mapping.replace('\n', "\r\n"));
+    assert_eq!(team.db.run(&["sql"]).await.exits(0).stdout, script);
+}
+
+#[tokio::test]
 async fn what_else_reads_or_extends_the_table_is_named() {
     let publication = "CREATE PUBLICATION their_own FOR TABLE theirs";
     let team = Team::with(&format!("{TABLE}; {publication}"), &[MAPPING, MARK].concat()).await;

@@ -167,6 +167,10 @@ fn check_finds_types_that_are_behind_and_no_foreign_file_is_replaced() {
     assert!(!folder.path().join("events").exists());
     run(&[]).exits(0).says("wrote events/mod.rs (contracts: 1)");
     run(&["--check"]).exits(0);
+    let module = folder.path().join("events/mod.rs");
+    let saved = format!("\u{feff}{}", fs::read_to_string(&module).unwrap().replace('\n', "\r\n"));
+    fs::write(module, saved).unwrap();
+    run(&["--check"]).exits(0);
 
     for change in [r#""2.1.0""#, r#""2.0.0", "deprecated": """#] {
         publish(r#""2.0.0""#, change);

@@ -78,7 +78,8 @@ impl Setup {
         let pipeline = top.join(GITLAB_PIPELINE_FILE);
         let is_new =
             self.create(pipeline.clone(), &format!("include:\n  - local: {GITLAB_JOB_FILE}\n"))?;
-        if !is_new && !files::read_text(&pipeline)?.contains(GITLAB_JOB_FILE) {
+        let names_job = |line: &str| line.split('#').take(1).any(|it| it.contains(GITLAB_JOB_FILE));
+        if !is_new && !files::read_text(&pipeline)?.lines().any(names_job) {
             self.advise(format!(
                 "add `- local: {GITLAB_JOB_FILE}` under `include:` in {GITLAB_PIPELINE_FILE}; \
                  if its `stages` lack `test`, change the job's `stage`"

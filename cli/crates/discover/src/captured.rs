@@ -23,7 +23,7 @@ pub struct Captured {
 }
 
 impl Captured {
-    /// Reads each `<Name>.v<N>.json` or `.jsonl` in `folder`, which need not exist.
+    /// Reads each `<Name>.v<N>.json`, `.jsonl` or `.ndjson` in `folder`, which need not exist.
     pub fn read(folder: &Path) -> Result<Self> {
         let unreadable = || format!("cannot read {}", folder.display());
         let entries = match fs::read_dir(folder) {
@@ -39,7 +39,8 @@ impl Captured {
         files.sort();
         let mut captured = Self::default();
         for file in files {
-            if file.extension().is_none_or(|it| it != "json" && it != "jsonl") {
+            let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
+            if !matches!(extension.to_str(), Some("json" | "jsonl" | "ndjson")) {
                 continue;
             }
             let id = file.file_stem().and_then(|stem| event_of(stem.to_str()?));

@@ -54,10 +54,12 @@ pub fn is_current(path: &Path, text: &str) -> Result<bool> {
     }
     let shown = path.display();
     let found = std::fs::read(path).with_context(|| format!("cannot read {shown}"))?;
+    let found = String::from_utf8_lossy(&found);
+    let found = found.trim_start_matches('\u{feff}');
     ensure!(
-        found.starts_with(MARK.as_bytes()),
+        found.starts_with(MARK),
         "{shown} was not written by `types`; move it away, or choose another --out"
     );
     // A checkout may change the ends of lines.
-    Ok(String::from_utf8_lossy(&found).lines().eq(text.lines()))
+    Ok(found.lines().eq(text.lines()))
 }

@@ -59,7 +59,7 @@ impl BrokerSink {
 
 /// The file holds a user's JWT and seed, as `nsc` writes it, or the seed of an NKey alone.
 fn with_credentials(options: ConnectOptions, path: &PathBuf) -> Result<ConnectOptions, RelayError> {
-    let read = |text: String| match text.trim() {
+    let read = |text: String| match text.trim_start_matches('\u{feff}').trim() {
         seed if seed.starts_with("SU") => Ok(options.nkey(seed.to_owned())),
         _ => options.credentials(&text),
     };

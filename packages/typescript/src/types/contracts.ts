@@ -11,13 +11,15 @@ import { isObject, type JsonObject, parseJson, printJson, valueAt, without } fro
 const CONTRACT_FORMAT = 2;
 const INDEX_FORMAT = 1;
 const TIMEOUT_MS = 30_000;
+/** Drops a byte order mark, which a file may have and a payload may not. */
+const utf8 = new TextDecoder("utf-8", { fatal: true });
 
 /** Every contract of `source`, by name and version. */
 export async function loadContracts(source: string): Promise<Contract[]> {
   const files = /^https?:\/\//i.test(source) ? await download(source) : await readFolder(source);
   const contracts: Contract[] = [];
   for (const [name, bytes] of files) {
-    const contract = await attempt(name, () => toContract(parseJson(bytes)));
+    const contract = await attempt(name, () => toContract(parseJson(utf8.decode(bytes))));
     const earlier = contract && contracts.find((other) => isSame(other, contract));
     if (earlier && printJson(earlier) !== printJson(contract))
       throw new Error(`${name} is a second, different ${label(earlier)}`);
@@ -60,7 +62,7 @@ async function download(address: string): Promise<Map<string, Uint8Array>> {
   };
   const bytes = await get("index.json");
   const paths = await attempt(`${base.href}index.json`, () => {
-    const index = parseJson(bytes);
+    const index = parseJson(utf8.decode(bytes));
     refuseNewer(index, INDEX_FORMAT);
     const listed = valueAt(index, "contracts");
     if (!Array.isArray(listed)) throw new Error("it is not a catalogue's index");

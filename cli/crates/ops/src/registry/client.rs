@@ -8,6 +8,7 @@ use std::{env, fmt, fs};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use outbox_diagnostics::printable;
 use outbox_store::contract::{Contract, Id};
+use outbox_store::files;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Certificate, Client, Method, StatusCode, Url, redirect};
 use serde::Deserialize;
@@ -92,8 +93,8 @@ impl Registry {
             client = client.tls_certs_only([]);
         } else if let Some(file) = &settings.ca_file {
             let shown = file.display();
-            let pem = fs::read(file).with_context(|| format!("cannot read {shown}"))?;
-            let authorities = Certificate::from_pem_bundle(&pem).unwrap_or_default();
+            let pem = files::read_text(file)?;
+            let authorities = Certificate::from_pem_bundle(pem.as_bytes()).unwrap_or_default();
             ensure!(!authorities.is_empty(), "{shown} holds no certificate in PEM");
             client = client.tls_certs_merge(authorities);
         }
@@ -259,7 +260,7 @@ impl Login {
 
 fn read_token(file: &Path) -> Result<String> {
     // A token that was put there by mistake would be shown with the path.
-    let token = fs::read_to_string(file)
+    let token = (fs::File::open(file).map_err(Into::into).and_then(files::text))
         .with_context(|| format!("cannot read the file that {TOKEN_FILE_VARIABLE} names"))?;
     Ok(token.trim().to_owned())
 }

@@ -54,7 +54,8 @@ impl Endpoint {
                 return Err(invalid(format!("{name} needs a url that starts with {secure}://")));
             }
             let unreadable = |error| invalid(format!("{name}: {}: {error}", path.display()));
-            std::fs::read(path).map(Some).map_err(unreadable)
+            let pem = std::fs::read_to_string(path).map_err(unreadable)?;
+            Ok(Some(pem.trim_start_matches('\u{feff}').as_bytes().to_vec()))
         };
         let authority = read("ca-file", &settings.ca_file)?;
         let identity = match (

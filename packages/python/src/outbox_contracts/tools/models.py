@@ -64,7 +64,7 @@ def pending_changes(contracts: list[Published], out: Path) -> dict[Path, str | N
     changes: dict[Path, str | None] = {
         path: text
         for path, text in texts.items()
-        if not path.exists() or path.read_text("utf-8", "replace") != text
+        if not path.exists() or path.read_text("utf-8-sig", "replace") != text
     }
     return changes | {it: None for it in out.glob("*.py") if it not in texts and _is_generated(it)}
 
@@ -81,7 +81,7 @@ def _module_name(name: str) -> str:
 
 
 def _is_generated(path: Path) -> bool:
-    return path.read_bytes().startswith(MARK.encode())
+    return path.read_text("utf-8-sig", "replace").startswith(MARK)
 
 
 def _module(published: Published, name: str) -> str:
