@@ -30,6 +30,12 @@ use crate::inbox::Inbox;
 use crate::producer::Refusal;
 use crate::{Batch, EnqueueError, Insert, Outbox, Outgoing};
 
+/// The client's error where a type does not name one.
+#[cfg(feature = "postgres")]
+pub(crate) type DefaultClientError = ::sqlx::Error;
+#[cfg(not(feature = "postgres"))]
+pub(crate) type DefaultClientError = std::convert::Infallible;
+
 /// Succeeds only inside a transaction, and changes nothing there. Clients ask this when they have
 /// begun none themselves, since the caller may have written `BEGIN` by hand.
 #[cfg(any(feature = "postgres", feature = "sqlx-0_8", feature = "diesel-2"))]

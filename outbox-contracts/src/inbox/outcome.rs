@@ -8,17 +8,13 @@ use uuid::Uuid;
 
 use super::Inbox;
 use crate::Table;
+use crate::clients::DefaultClientError;
 
 /// An error can quote the whole payload.
 const MAX_DETAIL_CHARS: usize = 2000;
 
 /// `E` is the client's own error.
 pub type Result<T, E> = std::result::Result<T, InboxError<E>>;
-
-#[cfg(feature = "postgres")]
-pub type DefaultClientError = sqlx::Error;
-#[cfg(not(feature = "postgres"))]
-pub type DefaultClientError = std::convert::Infallible;
 
 /// What was committed for a message. After any outcome it is safe to acknowledge the message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

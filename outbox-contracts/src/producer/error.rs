@@ -3,12 +3,8 @@
 use std::convert::Infallible;
 
 use super::writer::MAX_BATCH_BYTES;
+use crate::clients::DefaultClientError;
 use crate::{EncodeError, Table};
-
-#[cfg(feature = "postgres")]
-type DefaultClientError = sqlx::Error;
-#[cfg(not(feature = "postgres"))]
-type DefaultClientError = Infallible;
 
 /// An error from before any client was asked.
 pub type Refusal = EnqueueError<Infallible>;

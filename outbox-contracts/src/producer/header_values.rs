@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::Refusal;
 use crate::event::const_text;
-use crate::event::envelope::time_now;
+use crate::event::envelope::{HOLDS_NUL, time_now};
 use crate::{Declaration, Delivery, EncodedEvent, Headers};
 
 pub const TRACE_HEADERS: [&str; 2] = ["traceparent", "tracestate"];
@@ -19,7 +19,7 @@ const BAD_NAME: &str = "needs another name: use ASCII letters, digits, dots, das
     underscores, and no name that the delivery sets";
 const NOT_FOR_HTTP: &str = "must be printable ASCII with no space at either end, since HTTP \
     would change or refuse anything else; percent-encode it";
-const HOLDS_NUL: &str = "holds a NUL character, which PostgreSQL rejects; strip or encode it";
+
 const NOT_A_URI: &str = "must be a URI reference, such as \"/shop/orders\"";
 
 /// What an OpenTelemetry propagator writes to.

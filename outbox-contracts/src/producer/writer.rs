@@ -175,11 +175,11 @@ impl Writer {
         let (later, now): (Vec<_>, Vec<_>) =
             events.iter().zip(ids.iter().copied()).partition(|(event, _)| event.due.is_some());
         let mut parts = [now, later].into_iter().filter(|part| !part.is_empty());
-        parts.try_for_each(|part| self.alike(&part, insert))
+        parts.try_for_each(|part| self.add_statements(&part, insert))
     }
 
     /// Either all of `events` are scheduled, or none is.
-    fn alike<'a>(
+    fn add_statements<'a>(
         &self,
         events: &[(&'a EncodedEvent, Uuid)],
         insert: &mut Insert<'a>,

@@ -9,7 +9,7 @@ use sqlx::postgres::PgConnectOptions;
 use uuid::Uuid;
 
 use super::config::Config;
-use super::destination::Arrival;
+use super::destination::Takeover;
 use super::publish::Publisher;
 use super::{Relay, RelayError, Sink, Stats};
 use crate::backoff::Backoff;
@@ -39,7 +39,7 @@ impl<S: Sink> RelayBuilder<S> {
             columns: Columns::default(),
             topics: Topics::default(),
             topics_are_stated: false,
-            arrival: Arrival {
+            takeover: Takeover {
                 destination: sink.destination(),
                 may_stand_by: true,
                 may_change_kind: false,
@@ -93,13 +93,13 @@ impl<S: Sink> RelayBuilder<S> {
 
     /// Lets this relay move the outbox to another kind of sink, once the old relays have gone.
     pub fn change_sink(mut self, change: bool) -> Self {
-        self.config.arrival.may_change_kind = change;
+        self.config.takeover.may_change_kind = change;
         self
     }
 
     /// Whether to wait while relays deliver to another address, which is the default, or to fail.
     pub fn stand_by(mut self, wait: bool) -> Self {
-        self.config.arrival.may_stand_by = wait;
+        self.config.takeover.may_stand_by = wait;
         self
     }
 

@@ -6,7 +6,7 @@ use outbox_tables::RelayTables;
 use sqlx::postgres::PgConnectOptions;
 use uuid::Uuid;
 
-use super::destination::Arrival;
+use super::destination::Takeover;
 use crate::backoff::Backoff;
 use crate::{Columns, Topics};
 
@@ -18,7 +18,7 @@ pub struct Config {
     pub topics: Topics,
     /// False if the topics are the default ones only because nobody has named any.
     pub topics_are_stated: bool,
-    pub arrival: Arrival,
+    pub takeover: Takeover,
     /// Tells apart relays that share a name, and a relay from its own earlier life.
     pub instance: Uuid,
     pub name: String,

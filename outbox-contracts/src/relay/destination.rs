@@ -32,15 +32,15 @@ impl fmt::Display for Destination {
 
 /// A relay's destination, and what it does about an outbox that has another.
 #[derive(Clone)]
-pub struct Arrival {
+pub struct Takeover {
     pub destination: Destination,
     pub may_stand_by: bool,
     pub may_change_kind: bool,
 }
 
-impl Arrival {
+impl Takeover {
     /// Whether to take the outbox over now, from relays that deliver to `other` or did so last.
-    pub fn takes_over(&self, other: &Destination, is_live: bool) -> Result<bool, RelayError> {
+    pub fn is_due(&self, other: &Destination, is_live: bool) -> Result<bool, RelayError> {
         let own = &self.destination;
         let is_new_kind = own.kind != other.kind && *other != Destination::stdout();
         if !self.may_change_kind && (is_new_kind || is_live && !self.may_stand_by) {

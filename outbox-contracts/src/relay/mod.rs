@@ -166,7 +166,7 @@ impl<S: Sink> Relay<S> {
         stall_timeout: Duration,
         stop: impl Future,
     ) -> Result<Drained, RelayError> {
-        self.config.arrival.may_stand_by = false;
+        self.config.takeover.may_stand_by = false;
         self.work(Some(Drain::new(stall_timeout)), stop).await
     }
 

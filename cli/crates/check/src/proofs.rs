@@ -73,6 +73,5 @@ fn is_refused_under_alias(found: &Break, removed: &Path, reader_schema: &Value) 
 }
 
 fn accepts(schema: &Value, found: &Break) -> bool {
-    let violations = |schema: Schema| schema.violations(&found.proof.payload);
-    Schema::new(schema.clone()).and_then(violations).is_ok_and(|it| it.is_empty())
+    Schema::new(schema.clone()).is_ok_and(|schema| schema.accepts(&found.proof.payload))
 }

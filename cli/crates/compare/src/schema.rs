@@ -80,7 +80,7 @@ impl Schema {
     /// each variant, nulls, empty and filled collections, and the ends of integer ranges.
     pub fn samples(&self) -> Vec<Value> {
         let mut samples = crate::samples::of(&self.graph);
-        samples.retain(|sample| self.violations(sample).is_ok_and(|found| found.is_empty()));
+        samples.retain(|sample| self.accepts(sample));
         samples
     }
 
@@ -88,6 +88,11 @@ impl Schema {
     /// included. The validator is built on first use.
     pub fn violations(&self, payload: &Value) -> Result<Vec<Violation>, Error> {
         self.validators.violations(self, payload)
+    }
+
+    /// Whether [`Self::violations`] would find none.
+    pub fn accepts(&self, payload: &Value) -> bool {
+        self.violations(payload).is_ok_and(|found| found.is_empty())
     }
 
     /// Whether `payload` fits this schema. `None` where validators would disagree.

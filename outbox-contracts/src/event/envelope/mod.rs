@@ -11,6 +11,7 @@ mod jsonb;
 mod layout;
 mod tagging;
 
+pub(crate) use self::jsonb::HOLDS_NUL;
 pub use decode::{DecodeError, Envelope};
 pub use encode::{EncodeError, EncodedEvent};
 pub use format::EnvelopeFormat;

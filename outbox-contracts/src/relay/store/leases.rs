@@ -9,7 +9,7 @@ use super::Store;
 use super::connection::query;
 use super::setup::{refuse_hidden_rows, tables_read};
 use crate::relay::Snapshot;
-use crate::relay::destination::{Arrival, Destination};
+use crate::relay::destination::{Destination, Takeover};
 use crate::relay::error::Interruption;
 use crate::relay::horizon::START;
 
@@ -52,7 +52,7 @@ impl Store<'_> {
         }
         self.has_archive = row.try_get("has_archive")?;
 
-        if held.shards.is_empty() && !arrive(tx.executor(), names, &config.arrival).await? {
+        if held.shards.is_empty() && !take_over(tx.executor(), names, &config.takeover).await? {
             tx.commit().await?;
             if !std::mem::replace(&mut self.has_stood_by, true) {
                 tracing::warn!("standing by until the relays with another destination have gone");
@@ -129,14 +129,18 @@ impl Store<'_> {
 }
 
 /// Makes this relay's destination the outbox's, or says that it has to stand by.
-async fn arrive(tx: &mut PgConnection, names: &Names, own: &Arrival) -> Result<bool, Interruption> {
+async fn take_over(
+    tx: &mut PgConnection,
+    names: &Names,
+    own: &Takeover,
+) -> Result<bool, Interruption> {
     let with_own = |sql| query(sql).bind(&own.destination.kind).bind(&own.destination.address);
     query(sql!(names, "leases.sql", "take_turn")).execute(&mut *tx).await?;
     let find = with_own(sql!(names, "leases.sql", "other_destination"));
     let Some(row) = find.fetch_optional(&mut *tx).await? else { return Ok(true) };
     if let Some(kind) = row.try_get("sink")? {
         let other = Destination::new(kind, row.try_get("address")?);
-        if !own.takes_over(&other, row.try_get("is_live")?)? {
+        if !own.is_due(&other, row.try_get("is_live")?)? {
             return Ok(false);
         }
     }

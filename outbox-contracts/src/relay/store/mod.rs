@@ -45,7 +45,7 @@ impl<'a> Store<'a> {
         let mut connection = Connection::open(&config.database, config.lease).await?;
         let setup = Setup::check(&mut connection, config).await?;
         let names = Arc::new(names(config));
-        if config.arrival.destination == Destination::stdout() {
+        if config.takeover.destination == Destination::stdout() {
             setup::require_copies(&mut connection, &names).await?;
         }
         Ok(Self {
@@ -61,11 +61,11 @@ impl<'a> Store<'a> {
 
     /// The table that delivered events are copied to, if any.
     fn copies(&self) -> Option<&'a Table> {
-        let Config { tables, arrival, .. } = self.config;
+        let Config { tables, takeover, .. } = self.config;
         if self.has_archive {
             return Some(&tables.archive);
         }
-        (arrival.destination == Destination::stdout()).then_some(&tables.printed)
+        (takeover.destination == Destination::stdout()).then_some(&tables.printed)
     }
 
     /// The lease that the next heartbeat takes.

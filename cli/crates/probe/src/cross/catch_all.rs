@@ -65,6 +65,5 @@ fn catches(root: &Value, later: &Value, earlier: &Value) -> bool {
         return false;
     };
     resembles(root, later, &sample)
-        && standalone(root, later)
-            .is_some_and(|later| later.violations(&sample).is_ok_and(|all| all.is_empty()))
+        && standalone(root, later).is_some_and(|later| later.accepts(&sample))
 }

@@ -89,7 +89,7 @@ fn values_for(explorer: &Explorer, site: &ProbeSite) -> Vec<Value> {
     if !stated.is_empty()
         && let Ok(limits) = Schema::new(stated.into())
     {
-        values.retain(|value| limits.violations(value).is_ok_and(|all| all.is_empty()));
+        values.retain(|value| limits.accepts(value));
     }
     values
 }
