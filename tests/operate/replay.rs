@@ -63,7 +63,7 @@ async fn outside_text_cannot_steer_the_terminal_and_numbers_keep_their_digits() 
         UPDATE outbox_held SET payload = '{"n": 123456789012345678901234567890.5}'"#;
     stage.producer.execute(tamper).await;
 
-    let list = replay(&stage, "list").await.exits(0).says(r"\u001b]0;title\u0007\u000aforged line");
+    let list = replay(&stage, "list").await.exits(0).says(r"\u001b]0;title\u0007\nforged line");
     assert_eq!(
         list.stdout.lines().count(),
         4,

@@ -81,7 +81,8 @@ pub fn time(time: DateTime<Utc>) -> String {
 
 /// Lines of aligned, printable cells.
 pub fn columns<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let lines = rows.into_iter().map(|row| row.map(|cell| printable(&cell)).join("\t") + "\n");
+    let shown = |cell: String| printable(&cell.replace('\n', r"\n")).to_string();
+    let lines = rows.into_iter().map(|row| row.map(shown).join("\t") + "\n");
     let (mut aligned, text) = (Vec::new(), lines.collect::<String>());
     let mut writer = TabWriter::new(&mut aligned).minwidth(0);
     // Writing to memory cannot fail.
@@ -111,7 +112,7 @@ mod tests {
 
     #[test]
     fn a_cell_cannot_break_or_reorder_its_line() {
-        assert_eq!(columns([["é\n\u{202e}\u{2066}".to_owned()]]), "é\\u000a\\u202e\\u2066\n");
+        assert_eq!(columns([["é\n\u{202e}\u{2066}".to_owned()]]), "é\\n\\u202e\\u2066\n");
     }
 
     #[test]

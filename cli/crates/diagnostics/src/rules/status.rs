@@ -85,7 +85,7 @@ super::table::rules! {
         id: "sink-trouble",
         level: Error,
         summary: "A relay's sink is unavailable, does not answer, or refuses events while none gets through.",
-        safe_way: "restore the sink or its credentials; events wait, and delivery resumes by itself",
+        safe_way: "restore the sink or its credentials; events wait, and delivery resumes by itself. If it refuses only one event, that is quarantined once others get through",
     }
     DatabaseTrouble {
         id: "database-trouble",

@@ -96,6 +96,11 @@ pub async fn propose(
         Ok(message) => proposal.message = Some(message),
         Err(error) => proposal.notes.push(format!("no message can be shown: {error}")),
     }
+    if capture.key.is_none() {
+        let note = "no column looks like the message's key; add `key` to [[capture]], or the \
+                    events are sent in no order";
+        proposal.notes.push(note.to_owned());
+    }
     proposal.notes.push(
         "next: make the message match your publisher's, and run `outbox-contracts migrate`"
             .to_owned(),

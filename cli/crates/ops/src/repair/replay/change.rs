@@ -98,7 +98,10 @@ impl Tables<'_> {
         let located = self.locate(id).await?;
         let why = match located.map(|located| (located.state, located.behind)) {
             Some((_, Some(head))) => &format!("waits behind {head}; start with that one"),
-            Some((EventState::Retrying, _)) => "is not quarantined: the relay is still trying it",
+            Some((EventState::Retrying, _)) => {
+                "is not quarantined: the relay is still trying it; wait until it has used its \
+                 tries, which count if the sink rejects it (HTTP 422) or other events get through"
+            }
             Some((EventState::Pending, _)) => "is not quarantined: it is in the outbox",
             Some((EventState::Delivered, _)) => "was delivered; `replay resend` sends it again",
             Some((EventState::Discarded, _)) => "was discarded; `replay show` prints its payload",
