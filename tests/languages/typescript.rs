@@ -240,9 +240,8 @@ async fn a_login_over_tls_needs_the_right_authority_and_password() {
 async fn the_example_verifies_the_relays_webhooks() {
     const SECRET: &str = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw";
     let (db, port) = (shop_with_a_sale().await, free_port());
-    db.execute("CREATE TABLE parcels (order_id uuid, city text, cents bigint, status text)").await;
     let mut receiver = node(&["dist/webhook.js"]);
-    receiver.env("DATABASE_URL", db.url()).env("WEBHOOK_SECRET", SECRET);
+    receiver.env("DATABASE_URL", db.url()).env("OUTBOX_WEBHOOK_SECRET", SECRET);
     let _receiver = Process::spawn(receiver.env("PORT", port.to_string()));
     let address = format!("127.0.0.1:{port}");
     eventually("it listens", async || std::net::TcpStream::connect(&address).is_ok()).await;

@@ -1,11 +1,15 @@
 import { createServer } from "node:http";
 import { buffer } from "node:stream/consumers";
 
-import { keepRetrying, WebhookError, WebhookVerifier } from "outbox-contracts";
+import { keepRetrying, migrateInbox, WebhookError, WebhookVerifier } from "outbox-contracts";
 
-import { shipping } from "./shipping.js";
+import { pool, shipping, TABLES } from "./shipping.js";
 
-const verifier = new WebhookVerifier(process.env.WEBHOOK_SECRET ?? "", { headers: ["tenant"] });
+const verifier = new WebhookVerifier(process.env.OUTBOX_WEBHOOK_SECRET ?? "", { headers: ["tenant"] });
+
+await migrateInbox(pool);
+await pool.query(TABLES);
+await shipping.retryAll(); // This build may have mended what an earlier one failed on.
 
 createServer(async (request, response) => {
   try {
