@@ -81,3 +81,12 @@ async fn the_manuals_example_maps_its_table() {
     let (command, listed) = block("console").split_once('\n').unwrap();
     assert_eq!(team.run(command.trim_start_matches("$ outbox-contracts")).await.stdout, listed);
 }
+
+#[tokio::test]
+async fn init_says_when_it_finds_no_key() {
+    let team = Team::with(TABLE, "").await;
+    let keyed = team.run("init --table theirs").await.exits(0);
+    assert!(!(keyed.stdout + &keyed.stderr).contains("in no order"));
+    team.execute("ALTER TABLE theirs RENAME key TO patient_ref").await;
+    team.run("init --table theirs").await.exits(0).says("add `key`").says("in no order");
+}
