@@ -7,7 +7,7 @@ use outbox_declaration::Declaration;
 use outbox_declaration::file::FORMAT;
 #[cfg(feature = "delivery")]
 use outbox_ops::{capture, cleanup, health::status, registry, relay, setup::debezium};
-use outbox_store::{files, toml_file};
+use outbox_store::toml_file;
 use serde::Deserialize;
 
 /// The type of a section that only the delivery commands read. A build without them skips it.
@@ -51,7 +51,7 @@ pub struct Config {
 
 impl Config {
     pub fn read(path: &Path) -> Result<Self> {
-        let text = files::read_text(path)?;
+        let text = toml_file::text(path)?;
         let config = toml_file::parse(&text, path, FORMAT)?;
         let config = Self { declaration: toml_file::parse(&text, path, FORMAT)?, ..config };
         #[cfg(feature = "delivery")]

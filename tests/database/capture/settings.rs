@@ -55,6 +55,8 @@ async fn other_ends_of_lines_are_the_same_mapping() {
     assert!(script.contains("sent_at\nIS NULL"), "{script}");
     team.configure(&mapping.replace('\n', "\r\n"));
     assert_eq!(team.db.run(&["sql"]).await.exits(0).stdout, script);
+    team.configure(&MAPPING.replace("sent_at IS NULL", r"key <> '\r\n'"));
+    team.db.run(&["sql"]).await.exits(0).says("key <> '\r\n'");
 }
 
 #[tokio::test]

@@ -8,7 +8,7 @@ use chrono::{NaiveDate, Utc};
 use outbox_consumers::Consumer;
 use outbox_diagnostics::{Diagnostic, Location, Rule};
 use outbox_store::settings::Waiver;
-use outbox_store::{files, toml_file};
+use outbox_store::toml_file;
 
 use crate::report::{Finding, Waived};
 
@@ -22,7 +22,7 @@ pub struct Waivers<'a> {
 impl<'a> Waivers<'a> {
     /// `file` is the settings file that the waivers were read from.
     pub fn read(waivers: &'a [Waiver], file: &Path) -> Result<Self> {
-        let text = if waivers.is_empty() { String::new() } else { files::read_text(file)? };
+        let text = if waivers.is_empty() { String::new() } else { toml_file::text(file)? };
         Self::new(waivers, file, &text)
     }
 

@@ -8,6 +8,14 @@ pub use outbox_declaration::file::line_at;
 use outbox_diagnostics::closest;
 use serde::de::DeserializeOwned;
 
+use crate::files;
+
+/// The file's text, with `\n` as every line's end. TOML keeps those inside a long string, where a
+/// checkout that changes them must not change the setting.
+pub fn text(path: &Path) -> Result<String> {
+    Ok(files::read_text(path)?.replace("\r\n", "\n"))
+}
+
 /// Reads a file whose optional `format` must be `known`.
 pub fn parse<T: DeserializeOwned>(text: &str, path: &Path, known: u32) -> Result<T> {
     file::parse(text, known).map_err(|error| {

@@ -122,9 +122,7 @@ impl TryFrom<Section> for Capture {
                  add `pending`, which is \"true\" for them all, or remove `order`",
             );
         }
-        // A checkout may change the ends of lines, which must not count as another mapping.
-        let sql = |text: String| text.replace("\r\n", "\n");
-        let afterwards = match (section.mark.map(sql), section.delete) {
+        let afterwards = match (section.mark, section.delete) {
             (Some(_), true) => return refuse("has both `mark` and `delete`; keep one"),
             (Some(mark), false) => Afterwards::Mark(mark),
             (None, true) => Afterwards::Delete,
@@ -132,15 +130,15 @@ impl TryFrom<Section> for Capture {
         };
         Ok(Self {
             source,
-            aggregate: sql(section.aggregate),
-            event_type: sql(section.r#type),
-            payload: sql(section.payload),
-            key: section.key.map(sql),
-            id: section.id.map(sql),
-            headers: section.headers.map(sql),
-            not_before: section.not_before.map(sql),
-            pending: section.pending.map(sql),
-            order: section.order.map(sql),
+            aggregate: section.aggregate,
+            event_type: section.r#type,
+            payload: section.payload,
+            key: section.key,
+            id: section.id,
+            headers: section.headers,
+            not_before: section.not_before,
+            pending: section.pending,
+            order: section.order,
             afterwards,
         })
     }
