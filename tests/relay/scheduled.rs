@@ -198,6 +198,11 @@ async fn a_drain_does_not_claim_the_events_that_another_mover_still_has() {
     other.commit().await.unwrap();
     assert_eq!(drain(relay(&db, sink.clone())).await.unwrap(), Drained::Everything);
     assert_eq!(sink.numbers("a"), [1]);
+
+    insert(db.pool(), "a", 3).await;
+    db.execute("ALTER TABLE outbox_scheduled RENAME due_at TO unreadable").await;
+    assert_eq!(drain(relay(&db, sink.clone())).await.unwrap(), Drained::Partly);
+    assert_eq!(sink.numbers("a"), [1, 3]);
 }
 
 #[tokio::test]

@@ -19,7 +19,7 @@ const LEAST_WAIT: Duration = Duration::from_secs(2);
 pub struct Drain {
     stall_timeout: Duration,
     began: Instant,
-    /// Whether some scheduled events that were due by then never reached the outbox.
+    /// Whether some scheduled events that were due by then may not have reached the outbox.
     has_unmoved: bool,
     /// The last `seq` drawn once the others had reached it.
     last_seq: Option<i64>,
@@ -60,7 +60,11 @@ impl Drain {
     ) -> sqlx::Result<Option<Result<Drained, RelayError>>> {
         // Before the first read there may be no floors, and the check would scan every dead row.
         let Some(last_seq) = self.last_seq else {
-            self.has_unmoved = store.has_event_overdue_by(self.began.elapsed()).await?;
+            self.has_unmoved = match store.has_event_overdue_by(self.began.elapsed()).await {
+                // A fault of that table stops no other event.
+                Err(sqlx::Error::Database(_)) => true,
+                found => found?,
+            };
             if self.has_unmoved && self.began.elapsed() < LEAST_WAIT {
                 return Ok(None);
             }
