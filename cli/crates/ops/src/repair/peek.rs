@@ -155,7 +155,8 @@ impl<'a> Peek<'a> {
         print: impl Fn(&str) -> Result<bool>,
     ) -> Result<()> {
         let mut tx = indexed_snapshot(db).await?;
-        let mut new = self.oldest_ids(&mut tx, self.limit()).await?;
+        let mut new = self.oldest_ids(&mut tx, WINDOW.max(self.limit())).await?;
+        new.truncate(self.limit() as usize);
         let mut known: HashSet<_> = self.newest_ids(&mut tx).await?.into_iter().collect();
         tx.commit().await?;
         known.extend(&new);
