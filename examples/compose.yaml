@@ -1,5 +1,5 @@
 # PostgreSQL, Kafka and Kafka Connect with Debezium, for development on one machine.
-# docs/debezium.md has the steps.
+# Set `host = "postgres"` under [debezium] in outbox.toml; docs/debezium.md has the other steps.
 #
 # UNTESTED: the project's tests run these servers from their own packages, never from this file.
 name: outbox

@@ -36,7 +36,7 @@ pub struct ReviewArgs {
     #[arg(long, value_name = "REF")]
     against: Option<String>,
 
-    /// Which directions must hold [default: `mode` in outbox.toml, else full]
+    /// Which directions must hold; give `generate` the same [default: `mode` in outbox.toml, else full]
     #[arg(long, value_parser = mode_parser())]
     mode: Option<Mode>,
 

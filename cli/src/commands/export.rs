@@ -11,7 +11,8 @@ use crate::context::{Context, SchemasArg};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The folder to write in. Files that `export` did not write are left alone
+    /// The folder to write in. Files that `export` did not write are left alone. Its own have no
+    /// `x-outbox` block, so keep the contracts as the record
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
 

@@ -82,7 +82,8 @@ impl Inbox {
 #[cfg(feature = "postgres")]
 impl Inbox {
     /// Records the event within `tx`, and returns whether it is new to this consumer. If another
-    /// transaction has just claimed it, this waits for that one to commit or roll back.
+    /// transaction has just claimed it, this waits for that one to commit or roll back. The role
+    /// must be able to write the inbox and read `<table>_format`.
     ///
     /// # Errors
     ///

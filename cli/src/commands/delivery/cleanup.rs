@@ -21,7 +21,7 @@ pub struct Args {
     #[command(flatten)]
     delivery: DeliveryArgs,
 
-    /// Delete rows older than this, such as 7d [default: the retention in outbox.toml]
+    /// Delete rows older than this, such as 7d; `audit-retention` still holds [default: the retention in outbox.toml]
     #[arg(long, value_name = "DURATION")]
     older_than: Option<humantime::Duration>,
 

@@ -24,7 +24,8 @@ pub struct Args {
     #[command(flatten)]
     settings: Flags,
 
-    /// Deliver what is in the outbox now, then exit: 1 if any event is left
+    /// Deliver what is in the outbox now, or wait for the relay that holds it, then exit: 1 if
+    /// any event is left, and 2 if the database or the sink is out
     #[arg(long)]
     once: bool,
 
