@@ -9,6 +9,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use schemars::generate::SchemaSettings;
 use schemars::{Schema, SchemaGenerator};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::variant_schema;
@@ -43,6 +44,24 @@ struct ErasedEvent<'a> {
 struct Rewritten {
     json: serde_json::Result<String>,
     computed_key: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Answer {
+    Rejected {
+        path: String,
+        reason: String,
+    },
+    Unwritable {
+        reason: String,
+    },
+    /// The body is text, which keeps repeated names and large numbers as they were written.
+    Written {
+        body: String,
+        key: Option<String>,
+        unknown: Vec<String>,
+    },
 }
 
 /// Serves a struct.
@@ -124,7 +143,7 @@ impl ErasedEvent<'_> {
         json!({"root": root, "definitions": generator.take_definitions(false)})
     }
 
-    fn answer(&self, question: &str) -> Value {
+    fn answer(&self, question: &str) -> Answer {
         let info = EventInfo { envelope: EnvelopeFormat::BARE, ..self.info };
         UNKNOWN.set(Some(Vec::new()));
         let read = Envelope::expecting(question.as_bytes(), &[info]);
@@ -139,29 +158,30 @@ impl ErasedEvent<'_> {
         };
         let body = match body {
             Ok(body) => body,
-            Err(error) => return json!({"unwritable": {"reason": error.to_string()}}),
+            Err(error) => return Answer::Unwritable { reason: error.to_string() },
         };
         let key_in_body = || Envelope::expecting(body.as_bytes(), &[info]).ok()?.key(&info);
         // A key that `encode` would refuse is no key.
         let passed = info.has_passed_key().then(|| info.key_field.to_owned());
         let key = passed.or(computed_key).or_else(key_in_body).filter(|key| !key.is_empty());
-        // As text, which keeps repeated names and large numbers as they were written.
-        json!({"written": {"body": body, "key": key, "unknown": UNKNOWN.take()}})
+        Answer::Written { body, key, unknown: UNKNOWN.take().unwrap_or_default() }
     }
 }
 
-fn refusal(error: &DecodeError) -> Value {
+fn refusal(error: &DecodeError) -> Answer {
     match error {
         DecodeError::Fields { path, reason, .. } => rejection(path, reason),
         other => rejection(".", &other.to_string()),
     }
 }
 
-fn rejection(path: &str, reason: &str) -> Value {
-    json!({"rejected": {"path": path, "reason": reason}})
+fn rejection(path: &str, reason: &str) -> Answer {
+    Answer::Rejected { path: path.to_owned(), reason: reason.to_owned() }
 }
 
 /// Writes past the harness's capture. If the command has gone, there is nobody to tell.
-fn say(message: &Value) {
-    let _ = io::stdout().write_all(format!("\n{MARK}{message}\n").as_bytes());
+fn say(message: &impl Serialize) {
+    if let Ok(message) = serde_json::to_string(message) {
+        let _ = io::stdout().write_all(format!("\n{MARK}{message}\n").as_bytes());
+    }
 }
