@@ -74,7 +74,8 @@ def _read(path: Path) -> tomlkit.TOMLDocument:
         raise ToolError(f"cannot read {path}: {error}") from error
     if (found := document.get("format", FORMAT)) != FORMAT:
         raise ToolError(
-            f"{path} has format {found!r}, and this release reads {FORMAT}; upgrade outbox-contracts"
+            f"{path} has format {found!r}, and this release reads {FORMAT}; "
+            "upgrade outbox-contracts"
         )
     return document
 
