@@ -131,5 +131,9 @@ async fn only_the_right_authority_is_trusted(
     let right = std::fs::read_to_string(format!("{folder}/right.crt")).unwrap();
     std::fs::write(format!("{folder}/marked.crt"), format!("\u{feff}{right}")).unwrap();
     trust("marked");
+    if name == "nats" {
+        outbox.try_drain().await.exits(2).says("ca-file has a byte order mark");
+        trust("right");
+    }
     outbox.drain().await.exits(0);
 }

@@ -55,6 +55,10 @@ impl Endpoint {
             }
             let unreadable = |error| invalid(format!("{name}: {}: {error}", path.display()));
             let pem = std::fs::read_to_string(path).map_err(unreadable)?;
+            // That client reads the file itself, at each connection, and would find nothing in it.
+            if sink == SinkName::Nats && pem.starts_with('\u{feff}') {
+                return Err(invalid(format!("{name} has a byte order mark; save it without one")));
+            }
             Ok(Some(pem.trim_start_matches('\u{feff}').as_bytes().to_vec()))
         };
         let authority = read("ca-file", &settings.ca_file)?;
