@@ -22,7 +22,7 @@ use crate::decimal::Decimal;
 use crate::kind::{Kind, Kinds};
 use crate::{Error, Map, Warning};
 
-/// Room for an ordinary contract. Growing to it step by step took a tenth of a comparison.
+/// Room for an ordinary contract, so that its graph is allocated once.
 pub(crate) const USUAL_NODES: usize = 56;
 
 /// The subschemas that can be reached from a document's root, which is the first node.
